@@ -1,0 +1,160 @@
+//! The `#[tool]` attribute. Use it through `toolcell_sdk`, where it is documented.
+
+use proc_macro2::TokenStream;
+use quote::{format_ident, quote};
+use syn::ext::IdentExt;
+use syn::{Attribute, Error, Expr, FnArg, ItemFn, LitStr, Pat, Result, ReturnType};
+
+#[expect(missing_docs, reason = "the SDK's re-export has the documentation")]
+#[proc_macro_attribute]
+pub fn tool(
+    options: proc_macro::TokenStream,
+    item: proc_macro::TokenStream,
+) -> proc_macro::TokenStream {
+    let mut parsed = Options::default();
+    let parser = syn::meta::parser(|option| parsed.read(&option));
+    syn::parse_macro_input!(options with parser);
+    let function = syn::parse_macro_input!(item as ItemFn);
+    expand(&parsed, function).unwrap_or_else(Error::into_compile_error).into()
+}
+
+#[derive(Default)]
+struct Options {
+    name: Option<LitStr>,
+    effect: Option<TokenStream>,
+    examples: Vec<Expr>,
+    policy: Option<Expr>,
+}
+
+impl Options {
+    fn read(&mut self, option: &syn::meta::ParseNestedMeta<'_>) -> Result<()> {
+        match option.path.require_ident()?.to_string().as_str() {
+            "name" => self.name = Some(option.value()?.parse()?),
+            "example" => self.examples.push(option.value()?.parse()?),
+            "policy" => self.policy = Some(option.value()?.parse()?),
+            "effect" => {
+                let effect: LitStr = option.value()?.parse()?;
+                self.effect = Some(match effect.value().as_str() {
+                    "read-only" => quote!(ReadOnly),
+                    "writes" => quote!(Writes),
+                    "destructive" => quote!(Destructive),
+                    _ => {
+                        return Err(Error::new(
+                            effect.span(),
+                            r#"expected "read-only", "writes" or "destructive""#,
+                        ));
+                    }
+                });
+            }
+            _ => return Err(option.error("expected `name`, `effect`, `example` or `policy`")),
+        }
+        Ok(())
+    }
+}
+
+fn expand(options: &Options, mut function: ItemFn) -> Result<TokenStream> {
+    let signature = &mut function.sig;
+    if signature.asyncness.is_some() || !signature.generics.params.is_empty() {
+        return Err(Error::new_spanned(
+            signature,
+            "a tool is a plain function: not async, not generic",
+        ));
+    }
+    let (mut names, mut fields) = (Vec::new(), Vec::new());
+    for input in &mut signature.inputs {
+        let FnArg::Typed(parameter) = input else {
+            return Err(Error::new_spanned(input, "a tool cannot take `self`"));
+        };
+        let Pat::Ident(pattern) = &*parameter.pat else {
+            return Err(Error::new_spanned(
+                &parameter.pat,
+                "a tool's parameter needs a plain name",
+            ));
+        };
+        if let syn::Type::Reference(borrowed) = &*parameter.ty {
+            return Err(Error::new_spanned(
+                borrowed,
+                "a tool's parameter is owned: write `String`, not `&str`",
+            ));
+        }
+        // Doc comments and serde attributes are not legal on parameters, so they move to the field.
+        let (attributes, name, ty) =
+            (std::mem::take(&mut parameter.attrs), &pattern.ident, &parameter.ty);
+        fields.push(quote!(#(#attributes)* #name: #ty));
+        names.push(name.clone());
+    }
+
+    let ident = signature.ident.clone();
+    let name = options.name.as_ref().map_or_else(|| ident.unraw().to_string(), LitStr::value);
+    let description = doc_comment(&function.attrs);
+    if description.is_empty() {
+        return Err(Error::new_spanned(
+            ident,
+            "add a doc comment: it tells the model what the tool does",
+        ));
+    }
+    let returned = match &signature.output {
+        ReturnType::Default => quote!(()),
+        ReturnType::Type(_, ty) => quote!(#ty),
+    };
+    let is_result = matches!(&signature.output, ReturnType::Type(_, ty) if matches!(&**ty,
+        syn::Type::Path(ty) if ty.path.segments.last().is_some_and(|last| last.ident.to_string().ends_with("Result"))));
+    let (output, unwrap) = match is_result {
+        true => (quote!(<#returned as private::Fallible>::Value), quote!(?)),
+        false => (returned, quote!()),
+    };
+    let effect = options.effect.clone().unwrap_or_else(|| quote!(Writes));
+    let examples = &options.examples;
+    let policy =
+        options.policy.as_ref().map_or_else(|| quote!(None), |policy| quote!(Some(#policy)));
+    let arguments = format_ident!("ToolArguments");
+
+    Ok(quote! {
+        #function
+
+        const _: () = {
+            use ::toolcell_sdk::__private as private;
+            use private::{AsContent as _, AsJson as _};
+
+            #[derive(private::serde::Deserialize, private::schemars::JsonSchema)]
+            #[serde(crate = "::toolcell_sdk::__private::serde", deny_unknown_fields)]
+            #[schemars(crate = "::toolcell_sdk::__private::schemars")]
+            struct #arguments { #(#fields),* }
+
+            private::inventory::submit!(private::Tool {
+                name: #name,
+                description: #description,
+                effect: private::Effect::#effect,
+                examples: &[#(#examples),*],
+                policy: #policy,
+                version: env!("CARGO_PKG_VERSION"),
+                input_schema: private::input_schema::<#arguments>,
+                output_schema: || (&private::Returns::<#output>::TYPE).schema(),
+                call: |text| {
+                    let _arguments: #arguments = private::parse(text)?;
+                    let value = #ident(#(_arguments.#names),*) #unwrap;
+                    (&private::Returns::<#output>::TYPE).content(value)
+                },
+            });
+        };
+    })
+}
+
+/// Lines of a paragraph are joined, since the model has no use for the source's line width.
+fn doc_comment(attributes: &[Attribute]) -> String {
+    let lines = attributes.iter().filter(|attribute| attribute.path().is_ident("doc")).filter_map(
+        |attribute| match &attribute.meta.require_name_value().ok()?.value {
+            Expr::Lit(syn::ExprLit { lit: syn::Lit::Str(line), .. }) => {
+                Some(line.value().trim().to_owned())
+            }
+            _ => None,
+        },
+    );
+    let mut text = String::new();
+    for line in lines {
+        let starts_anew = line.is_empty() || line.starts_with(['-', '*']) || text.ends_with('\n');
+        text.push(if starts_anew { '\n' } else { ' ' });
+        text += &line;
+    }
+    text.trim().to_owned()
+}
