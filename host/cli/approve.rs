@@ -1,0 +1,77 @@
+//! Asks the person at the terminal.
+
+use std::io::IsTerminal;
+
+use super::terminal::{BOLD, CAUTION, Question, one_line, quoted};
+use crate::{Approval, ApprovalRequest, Approver};
+
+pub(super) struct TerminalApprover;
+
+pub(super) fn is_attended() -> bool {
+    std::io::stdin().is_terminal() && std::io::stderr().is_terminal()
+}
+
+#[async_trait::async_trait]
+impl Approver for TerminalApprover {
+    async fn approve(&self, request: &ApprovalRequest) -> Approval {
+        if !is_attended() {
+            return Approval::Unavailable;
+        }
+        let (tool, plugin) = (one_line(&request.tool), one_line(&request.plugin));
+        let grants = match request.grants.as_slice() {
+            [] => "  nothing: no files, network or settings".into(),
+            grants => grants
+                .iter()
+                .map(|grant| format!("  {}", one_line(grant)))
+                .collect::<Vec<_>>()
+                .join("\n"),
+        };
+        let question = Question::begin();
+        question.show(&format!(
+            "\n{CAUTION}Approval needed{CAUTION:#} for {BOLD}{tool}{BOLD:#} from the plugin {plugin} (sha256 {})\n\
+             Arguments:\n{}\nThe plugin may:\n{grants}\n",
+            &request.plugin_sha256[..12],
+            quoted(&format!("{:#}", request.arguments)),
+        ));
+        loop {
+            let answer =
+                ask(&question, &format!("Run {tool}? [y]es, [n]o, or [a]lways in this run: "))
+                    .await;
+            match answer.as_deref() {
+                Some("y" | "yes") => return Approval::Yes,
+                Some("a" | "always") => return Approval::YesForRun,
+                Some("n" | "no" | "") | None => return Approval::No,
+                Some(_) => {}
+            }
+        }
+    }
+}
+
+/// A line from the terminal, trimmed and in lower case, or `None` at the end of input.
+async fn ask(question: &Question, prompt: &str) -> Option<String> {
+    Some(ask_exactly(question, prompt).await?.to_lowercase())
+}
+
+#[cfg(unix)]
+pub(super) async fn ask_exactly(question: &Question, prompt: &str) -> Option<String> {
+    use rustix::event::{PollFd, PollFlags, Timespec, poll};
+
+    // What was typed before the question appeared is no answer to it.
+    rustix::termios::tcflush(std::io::stdin(), rustix::termios::QueueSelector::IFlush).ok()?;
+    question.show(prompt);
+    // Reading only once a line is there leaves nothing behind if the call is cancelled.
+    let input = std::io::stdin();
+    while poll(&mut [PollFd::new(&input, PollFlags::IN)], Some(&Timespec::default())).ok()? == 0 {
+        tokio::time::sleep(std::time::Duration::from_millis(20)).await;
+    }
+    let mut line = [0; 4096];
+    let length = rustix::io::read(&input, &mut line).ok().filter(|&length| length > 0)?;
+    Some(String::from_utf8_lossy(&line[..length]).trim().to_owned())
+}
+
+#[cfg(not(unix))]
+pub(super) async fn ask_exactly(question: &Question, prompt: &str) -> Option<String> {
+    question.show(prompt);
+    let line = tokio::task::spawn_blocking(|| std::io::stdin().lines().next()).await;
+    Some(line.ok()??.ok()?.trim().to_owned())
+}

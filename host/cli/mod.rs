@@ -1,0 +1,89 @@
+//! The command line. This is the only module that prints.
+
+mod approve;
+mod args;
+mod call;
+mod list;
+mod progress;
+mod setup;
+mod terminal;
+
+use clap::Parser;
+use tokio_util::sync::CancellationToken;
+
+use self::args::{Cli, Command};
+use crate::sandbox::compile;
+
+/// How a command ended, unless its usage or configuration was wrong: that is an `Err`, and exits 2.
+#[derive(Clone, Copy, PartialEq)]
+enum Status {
+    Done = 0,
+    Failed = 1,
+}
+
+/// Runs the command in the process's arguments, and exits.
+pub fn main() -> ! {
+    let cli = Cli::parse();
+    let ended = match cli.command {
+        Command::Compile { compact } => Ok(compile_for_parent(compact)),
+        _ => start(cli),
+    };
+    std::process::exit(match ended {
+        Ok(status) => status as i32,
+        Err(error) => {
+            terminal::error(&format!("{error:#}"));
+            2
+        }
+    })
+}
+
+fn start(cli: Cli) -> anyhow::Result<Status> {
+    terminal::show_library_warnings();
+    setup::raise_open_file_limit();
+    let runtime = tokio::runtime::Runtime::new()?;
+    let ended = runtime.block_on(dispatch(cli));
+    // A thread may be stuck on a dead disk or a silent terminal; the exit does not wait for it.
+    runtime.shutdown_background();
+    ended
+}
+
+async fn dispatch(cli: Cli) -> anyhow::Result<Status> {
+    let setup = setup::Setup::new(cli.folders)?;
+    match cli.command {
+        Command::Call(args) => call::call(&setup, args).await,
+        Command::List(args) => list::list(&setup, args).await,
+        Command::Compile { .. } => unreachable!("it runs without a runtime"),
+    }
+}
+
+fn compile_for_parent(compact: bool) -> Status {
+    match compile::serve_parent(compact, &mut std::io::stdout().lock()) {
+        Ok(()) => Status::Done,
+        Err(cause) => {
+            eprintln!("{cause}");
+            Status::Failed
+        }
+    }
+}
+
+/// A token that the next Ctrl-C or SIGTERM cancels.
+fn on_interrupt() -> anyhow::Result<CancellationToken> {
+    #[cfg(unix)]
+    let interrupted = {
+        use tokio::signal::unix::{SignalKind, signal};
+        let (mut interrupt, mut terminate) =
+            (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+        async move {
+            tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} }
+        }
+    };
+    #[cfg(not(unix))]
+    let interrupted = tokio::signal::ctrl_c();
+    let token = CancellationToken::new();
+    let guard = token.clone().drop_guard();
+    tokio::spawn(token.clone().run_until_cancelled_owned(async move {
+        let _ = interrupted.await;
+        drop(guard);
+    }));
+    Ok(token)
+}

@@ -1,0 +1,166 @@
+//! All printing. Text from plugins and models passes through here, and stays text.
+
+use std::fmt::Write as _;
+use std::io::{IsTerminal, Write};
+use std::sync::Mutex;
+
+use anstyle::{AnsiColor, Style};
+use tracing::Level;
+use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
+
+use crate::sandbox::lock;
+
+pub(super) const BOLD: Style = Style::new().bold();
+pub(super) const DIM: Style = Style::new().dimmed();
+pub(super) const GOOD: Style = AnsiColor::Green.on_default();
+pub(super) const BAD: Style = AnsiColor::Red.on_default().bold();
+pub(super) const CAUTION: Style = AnsiColor::Yellow.on_default().bold();
+
+/// Lines that wait while a question is on the screen.
+static HELD: Mutex<Option<Vec<String>>> = Mutex::new(None);
+
+/// Characters that show as nothing, or reorder the text around them.
+pub(super) fn is_invisible(c: char) -> bool {
+    matches!(c, '\u{200b}' | '\u{2028}'..='\u{202e}' | '\u{2060}'..='\u{206f}' | '\u{feff}' | '\u{e0000}'..='\u{e007f}')
+}
+
+/// `text` with everything that could drive a terminal or hide in one written as an escape.
+pub(super) fn printable(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for c in text.replace("\r\n", "\n").chars() {
+        if (c.is_control() && c != '\n' && c != '\t') || is_invisible(c) {
+            shown.extend(c.escape_default());
+        } else {
+            shown.push(c);
+        }
+    }
+    shown
+}
+
+pub(super) fn one_line(text: &str) -> String {
+    printable(text).replace('\n', "\\n")
+}
+
+/// Untrusted text with a bar before each line, so that it cannot pass for ours.
+pub(super) fn quoted(text: &str) -> String {
+    let lines: Vec<_> =
+        printable(text.trim_end()).lines().map(|line| format!("  {DIM}│{DIM:#} {line}")).collect();
+    lines.join("\n")
+}
+
+/// Writes data to standard output: exactly to a pipe or file, made harmless to a terminal.
+pub(super) fn out(text: &str) {
+    let mut stdout = std::io::stdout().lock();
+    let shown = stdout.is_terminal().then(|| printable(text));
+    let written =
+        stdout.write_all(shown.as_deref().unwrap_or(text).as_bytes()).and_then(|()| stdout.flush());
+    match written {
+        Ok(()) => {}
+        // The reader, such as `head`, has all that it wants.
+        Err(cause) if cause.kind() == std::io::ErrorKind::BrokenPipe => std::process::exit(0),
+        Err(cause) => {
+            error(&format!("cannot write to standard output: {cause}"));
+            std::process::exit(1)
+        }
+    }
+}
+
+pub(super) fn out_line(text: &str) {
+    out(text);
+    if !text.ends_with('\n') {
+        out("\n");
+    }
+}
+
+/// Writes a line, whose untrusted parts are already printable, to standard error.
+pub(super) fn status(line: String) {
+    match &mut *lock(&HELD) {
+        Some(held) => held.push(line),
+        None => to_stderr(&(line + "\n")),
+    }
+}
+
+fn to_stderr(text: &str) {
+    // There is nowhere left to report a failure of standard error.
+    let _ = anstream::stderr().lock().write_all(text.as_bytes());
+}
+
+fn labelled(style: Style, label: &str, message: &str) {
+    let message = printable(message)
+        .replace('\n', "\n  ")
+        .replace("\n  hint:", &format!("\n{BOLD}hint:{BOLD:#}"));
+    status(format!("{style}{label}:{style:#} {message}"));
+}
+
+pub(super) fn error(message: &str) {
+    labelled(BAD, "error", message);
+}
+
+pub(super) fn warning(message: &str) {
+    labelled(CAUTION, "warning", message);
+}
+
+pub(super) fn note(message: &str) {
+    labelled(BOLD, "note", message);
+}
+
+/// While this lives, nothing else is printed to standard error.
+pub(super) struct Question(());
+
+impl Question {
+    pub fn begin() -> Self {
+        *lock(&HELD) = Some(Vec::new());
+        Self(())
+    }
+
+    pub fn show(&self, text: &str) {
+        to_stderr(text);
+    }
+}
+
+impl Drop for Question {
+    fn drop(&mut self) {
+        let held = lock(&HELD).take();
+        held.into_iter().flatten().for_each(status);
+    }
+}
+
+pub(super) fn show_library_warnings() {
+    struct Show;
+
+    impl<S: tracing::Subscriber> Layer<S> for Show {
+        fn on_event(&self, event: &tracing::Event<'_>, _: Context<'_, S>) {
+            let mut message = String::new();
+            event.record(&mut |_: &tracing::field::Field, value: &dyn std::fmt::Debug| {
+                let _ = write!(message, "{value:?}");
+            });
+            if *event.metadata().level() == Level::INFO {
+                note(&message)
+            } else {
+                warning(&message)
+            }
+        }
+    }
+
+    // Other crates' events may hold a guest's text or a secret, so they are off.
+    let ours = tracing_subscriber::filter::Targets::new().with_target("toolcell", Level::INFO);
+    let _ = tracing::subscriber::set_global_default(
+        tracing_subscriber::registry().with(Show).with(ours),
+    );
+}
+
+/// A table, or nothing if it has no rows.
+pub(super) fn columns<const N: usize>(header: [String; N], mut rows: Vec<[String; N]>) -> String {
+    if !rows.is_empty() {
+        rows.insert(0, header);
+    }
+    let widths: [usize; N] = std::array::from_fn(|column| {
+        rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0)
+    });
+    let line = |row: &[String; N]| {
+        let cells: Vec<_> =
+            row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}")).collect();
+        cells.join("  ").trim_end().to_owned() + "\n"
+    };
+    rows.iter().map(line).collect()
+}

@@ -1,0 +1,50 @@
+//! Runs a language model's tools as sandboxed WebAssembly.
+//!
+//! A [`Toolbox`] loads a folder of plugins and runs each call in a new instance, under the limits
+//! and grants of the plugin's policy. Every call ends in an [`Output`] or a [`ToolError`].
+//!
+//! ```no_run
+//! # async fn example() -> Result<(), Box<dyn std::error::Error>> {
+//! let toolbox = toolcell::Toolbox::open("plugins").await?;
+//! let output = toolbox.call("calculate", r#"{"expression": "2^100"}"#).await?;
+//! println!("{}", output.text());
+//! # Ok(()) }
+//! ```
+//!
+//! Calls need a Tokio runtime with its timers and I/O on. Warnings go to `tracing`.
+
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod cli;
+mod policy;
+mod sandbox;
+mod tool;
+mod toolbox;
+
+pub use async_trait::async_trait;
+pub use sandbox::{Activity, Denial, HttpExchange, Network, Runtime, RuntimeBuilder};
+pub use tokio_util::sync::CancellationToken;
+pub use tool::{Content, Effect, ErrorCode, Format, Output, Pager, Tool, ToolError};
+pub use toolbox::{
+    Approval, ApprovalRequest, Approver, Arguments, CallInfo, CallOptions, CallReport, Event,
+    EventSink, LoadError, Toolbox, ToolboxBuilder,
+};
+
+/// The start of every HTTP client. An embedder's own choice of TLS provider is left in place.
+fn http_client() -> reqwest::ClientBuilder {
+    #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds in seconds")]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    reqwest::Client::builder().user_agent(concat!("toolcell/", env!("CARGO_PKG_VERSION")))
+}
+
+/// Property tests run the same cases every time.
+#[cfg(test)]
+fn seeded(cases: u32) -> proptest::test_runner::Config {
+    let rng_seed = proptest::test_runner::RngSeed::Fixed(0x700C_CE11);
+    proptest::test_runner::Config {
+        cases,
+        rng_seed,
+        failure_persistence: None,
+        ..Default::default()
+    }
+}

@@ -1,0 +1,5 @@
+//! The `toolcell` command.
+
+fn main() {
+    toolcell::cli::main()
+}

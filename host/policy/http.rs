@@ -1,0 +1,245 @@
+//! `[[http]]`: which requests a plugin may send, and what the host adds to them.
+
+use http::{HeaderName, Method};
+
+use super::quoted;
+use super::reader::{Item, Result};
+use super::target::Target;
+use super::template::Template;
+use crate::tool::text::suggestion;
+
+const METHODS: &[&str] = &[
+    "GET",
+    "HEAD",
+    "POST",
+    "PUT",
+    "PATCH",
+    "DELETE",
+    "OPTIONS",
+    "QUERY",
+    "PROPFIND",
+    "PROPPATCH",
+    "MKCOL",
+    "COPY",
+    "MOVE",
+    "LOCK",
+    "UNLOCK",
+    "REPORT",
+    "SEARCH",
+    "PURGE",
+];
+/// These decide where a request goes or where it ends.
+const FRAMING_HEADERS: &[&str] =
+    &["host", "content-length", "transfer-encoding", "connection", "upgrade"];
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct HttpRule {
+    pub line: usize,
+    /// Its host may be `*` or start with `*.`.
+    pub prefix: Target,
+    pub methods: Vec<Method>,
+    pub headers: Vec<(HeaderName, Template)>,
+    pub query: Vec<(String, Template)>,
+    private: bool,
+}
+
+pub(crate) fn only_reads(method: &Method) -> bool {
+    method == Method::GET || method == Method::HEAD
+}
+
+/// The one rule that applies: the most specific host, then the longest path.
+pub(crate) fn rule_for<'a>(rules: &'a [HttpRule], target: &Target) -> Option<&'a HttpRule> {
+    rules.iter().filter(|rule| rule.covers(target)).max_by_key(|rule| rule.specificity())
+}
+
+/// The change to the policy that would allow a request, or `None` if no policy can.
+pub(crate) fn remedy(
+    rules: &[HttpRule],
+    method: &Method,
+    target: &Target,
+    private: bool,
+) -> Option<String> {
+    if !METHODS.contains(&method.as_str()) || target.host().contains('*') {
+        return None;
+    }
+    // The new rule will shadow the one that applies now, so it takes over that rule's settings.
+    let current = rule_for(rules, target);
+    let mut rule = current.cloned().unwrap_or_else(|| HttpRule {
+        line: 0,
+        prefix: target.clone(),
+        methods: Vec::new(),
+        headers: Vec::new(),
+        query: Vec::new(),
+        private: false,
+    });
+    rule.prefix = target.clone();
+    rule.private |= private;
+    if !rule.methods.contains(method) {
+        rule.methods.push(method.clone());
+    }
+    Some(match current.filter(|current| current.ties_with(&rule)) {
+        Some(tied) => format!("replace the rule at line {} with:\n{}", tied.line, rule.to_lines()),
+        None => format!("add:\n{}", rule.to_lines()),
+    })
+}
+
+impl HttpRule {
+    pub fn templates(&self) -> impl Iterator<Item = &Template> {
+        let headers = self.headers.iter().map(|(_, value)| value);
+        headers.chain(self.query.iter().map(|(_, value)| value))
+    }
+
+    pub fn has_secret(&self) -> bool {
+        self.templates().flat_map(Template::variables).next().is_some()
+    }
+
+    /// A rule that names an address or `localhost` grants that address.
+    pub fn allows_private(&self) -> bool {
+        self.private || self.prefix.address().is_some() || self.prefix.is_loopback()
+    }
+
+    pub fn summary(&self) -> String {
+        let methods: Vec<_> = self.methods.iter().map(Method::as_str).collect();
+        let mut summary = format!("send {} to {}", methods.join(", "), self.prefix.url);
+        if self.private {
+            summary += ", private addresses included";
+        }
+        let secrets: Vec<_> = self.templates().flat_map(Template::variables).collect();
+        if !secrets.is_empty() {
+            summary += &format!(", with the secret {}", secrets.join(", "));
+        }
+        summary
+    }
+
+    /// What every matching host ends with, if the host is a wildcard.
+    fn wildcard_suffix(&self) -> Option<&str> {
+        self.prefix.host().strip_prefix('*')
+    }
+
+    fn same_service(&self, target: &Target) -> bool {
+        self.prefix.url.scheme() == target.url.scheme()
+            && self.prefix.url.port() == target.url.port()
+    }
+
+    fn covers(&self, target: &Target) -> bool {
+        let host_matches = match self.wildcard_suffix() {
+            Some(suffix) => target.host().ends_with(suffix),
+            None => target.host() == self.prefix.host(),
+        };
+        host_matches
+            && self.same_service(target)
+            && target.segments.starts_with(&self.prefix.segments)
+    }
+
+    fn specificity(&self) -> (usize, usize) {
+        (self.wildcard_suffix().map_or(usize::MAX, str::len), self.prefix.segments.len())
+    }
+
+    fn ties_with(&self, other: &Self) -> bool {
+        self.same_service(&other.prefix)
+            && self.prefix.host() == other.prefix.host()
+            && self.prefix.segments == other.prefix.segments
+    }
+
+    fn to_lines(&self) -> String {
+        let methods: Vec<_> = self.methods.iter().map(|method| quoted(method.as_str())).collect();
+        let mut lines = vec![
+            "[[http]]".to_owned(),
+            format!("url = {}", quoted(self.prefix.without_query())),
+            format!("methods = [{}]", methods.join(", ")),
+        ];
+        let headers = self.headers.iter().map(|(name, value)| ("headers", name.as_str(), value));
+        let query = self.query.iter().map(|(name, value)| ("query", name.as_str(), value));
+        for (table, name, value) in headers.chain(query) {
+            lines.push(format!("{table}.{} = {}", quoted(name), quoted(&value.text)));
+        }
+        if self.private {
+            lines.push("private = true".into());
+        }
+        lines.join("\n")
+    }
+}
+
+pub(super) fn read(list: Item<'_>) -> Result<Vec<HttpRule>> {
+    let mut rules: Vec<HttpRule> = Vec::new();
+    for item in list.list()? {
+        let table = item.table(&["url", "methods", "headers", "query", "private"])?;
+        let url = table.require("url")?;
+        let rule = HttpRule {
+            line: item.line(),
+            prefix: prefix(url)?,
+            methods: table.read("methods", methods)?.unwrap_or(vec![Method::GET, Method::HEAD]),
+            headers: table.read("headers", headers)?.unwrap_or_default(),
+            query: table.read("query", query)?.unwrap_or_default(),
+            private: table.flag("private")?.unwrap_or(false),
+        };
+        if rule.has_secret() && rule.wildcard_suffix().is_some() {
+            return Err(url.fault("needs an exact host, since this rule sends a secret"));
+        }
+        if rule.has_secret() && rule.prefix.url.scheme() != "https" && !rule.prefix.is_loopback() {
+            return Err(
+                url.fault("needs `https://` or a loopback host, since this rule sends a secret")
+            );
+        }
+        if let Some(tied) = rules.iter().find(|other| other.ties_with(&rule)) {
+            let line = tied.line;
+            return Err(
+                url.fault(format!("ties with the rule at line {line}; merge the two rules"))
+            );
+        }
+        rules.push(rule);
+    }
+    Ok(rules)
+}
+
+fn prefix(item: Item<'_>) -> Result<Target> {
+    let text = item.string()?.trim();
+    let target = Target::parse(text).map_err(|fault| item.fault(fault))?;
+    if text.contains(['?', '#']) {
+        return Err(item.fault("cannot have a query or a fragment; put parameters under `query`"));
+    }
+    if text.contains("${") {
+        return Err(
+            item.fault("cannot have a variable; those go in `headers`, `query` and `[env]`")
+        );
+    }
+    let name = target.host().strip_prefix("*.").unwrap_or(target.host());
+    if (name.contains('*') && target.host() != "*") || target.url.path().contains('*') {
+        return Err(item
+            .fault("may use `*` only as the host or its first part; a path is a prefix already"));
+    }
+    Ok(target)
+}
+
+fn methods(list: Item<'_>) -> Result<Vec<Method>> {
+    let method = |item: Item<'_>| {
+        let name = item.string()?.trim().to_ascii_uppercase();
+        if name == "CONNECT" || name == "TRACE" {
+            return Err(item.fault(format!("cannot allow {name}")));
+        }
+        name.parse().ok().filter(|_| METHODS.contains(&name.as_str())).ok_or_else(|| {
+            let advice = suggestion(&name, METHODS.iter().copied());
+            item.fault(format!("has the unknown method `{name}`{advice}"))
+        })
+    };
+    list.list()?.map(method).collect()
+}
+
+fn headers(table: Item<'_>) -> Result<Vec<(HeaderName, Template)>> {
+    let header = |item: Item<'_>| {
+        let name =
+            item.key.parse::<HeaderName>().map_err(|_| item.fault("is not a header name"))?;
+        if FRAMING_HEADERS.contains(&name.as_str()) {
+            return Err(item.fault("is a header that only the host may set"));
+        }
+        if item.string()?.contains(char::is_control) {
+            return Err(item.fault("has a control character, which a header cannot hold"));
+        }
+        Ok((name, Template::read(item)?))
+    };
+    table.entries()?.map(header).collect()
+}
+
+fn query(table: Item<'_>) -> Result<Vec<(String, Template)>> {
+    table.entries()?.map(|item| Ok((item.key.to_owned(), Template::read(item)?))).collect()
+}

@@ -1,0 +1,146 @@
+//! A plugin's policy: its limits, its grants and the rules on its tools.
+
+pub(crate) mod address;
+mod dirs;
+pub(crate) mod http;
+mod limits;
+mod reader;
+pub(crate) mod target;
+mod template;
+#[cfg(test)]
+mod tests;
+mod tools;
+
+use std::path::Path;
+
+use sha2::{Digest, Sha256};
+
+pub(crate) use dirs::{DirGrant, STATE_MOUNT};
+pub(crate) use limits::Limits;
+pub(crate) use reader::PolicyError;
+use reader::{Item, Result};
+pub(crate) use template::{Template, Variables};
+pub(crate) use tools::ToolPolicies;
+
+const MAX_POLICY_BYTES: u64 = 1 << 20;
+const DEFAULT_STATE_BYTES: u64 = 16 << 20;
+
+/// The default has the default limits and no grant.
+#[derive(Debug, Default)]
+pub(crate) struct Policy {
+    /// SHA-256 of the policy's text; `None` where there is no policy.
+    pub digest: Option<String>,
+    /// The only plugin file that this policy lets load.
+    pub sha256: Option<String>,
+    pub limits: Limits,
+    pub dirs: Vec<DirGrant>,
+    pub state_size: Option<u64>,
+    pub http: Vec<http::HttpRule>,
+    pub env: Vec<EnvEntry>,
+    pub tools: ToolPolicies,
+}
+
+#[derive(Debug)]
+pub(crate) struct EnvEntry {
+    pub name: String,
+    pub value: Template,
+    pub secret: bool,
+}
+
+impl Policy {
+    /// The text of a policy file, or `None` if there is no such file.
+    pub fn read(path: &Path) -> Result<Option<String>> {
+        let unreadable = |cause: String| PolicyError::whole(format!("cannot read it: {cause}"));
+        // A link that leads nowhere is a policy that was meant to apply.
+        if path.symlink_metadata().is_err_and(|e| e.kind() == std::io::ErrorKind::NotFound) {
+            return Ok(None);
+        }
+        let metadata = path.metadata().map_err(|error| unreadable(error.to_string()))?;
+        if !metadata.is_file() || metadata.len() > MAX_POLICY_BYTES {
+            return Err(unreadable("a policy is a regular file of at most 1 MiB".into()));
+        }
+        std::fs::read_to_string(path).map(Some).map_err(|error| unreadable(error.to_string()))
+    }
+
+    /// Relative paths in the policy start at `base`.
+    pub fn parse(text: &str, base: &Path) -> Result<Self> {
+        let document = reader::parse(text)?;
+        let keys = ["sha256", "limits", "dirs", "state", "http", "env", "tools"];
+        let root = document.root().table(&keys)?;
+        let state_size = root.read("state", state_size)?;
+        Ok(Self {
+            digest: Some(hex::encode(Sha256::digest(text))),
+            sha256: root.read("sha256", sha256)?,
+            limits: root.read("limits", Limits::read)?.unwrap_or_default(),
+            dirs: root
+                .read("dirs", |item| dirs::read(item, base, state_size.is_some()))?
+                .unwrap_or_default(),
+            state_size,
+            http: root.read("http", http::read)?.unwrap_or_default(),
+            env: root.read("env", env)?.unwrap_or_default(),
+            tools: root.read("tools", ToolPolicies::read)?.unwrap_or_default(),
+        })
+    }
+
+    /// Whether a plugin could change anything under this policy.
+    pub fn grants_change(&self) -> bool {
+        self.state_size.is_some()
+            || self.dirs.iter().any(|dir| dir.write)
+            || self
+                .http
+                .iter()
+                .flat_map(|rule| &rule.methods)
+                .any(|method| !http::only_reads(method))
+    }
+
+    /// One line for each grant, for a person. It names variables and never their values.
+    pub fn grants(&self) -> Vec<String> {
+        let dirs = self.dirs.iter().map(|dir| {
+            let access = if dir.write { "read and write" } else { "read" };
+            format!("{access} {} (as {})", dir.path.display(), dir.mount)
+        });
+        let state = self
+            .state_size
+            .map(|size| format!("keep {} of private state", crate::tool::text::size(size)));
+        let env = self.env.iter().map(|entry| {
+            let kind = if entry.secret { "secret" } else { "setting" };
+            format!("see the {kind} {}", entry.name)
+        });
+        dirs.chain(state).chain(self.http.iter().map(http::HttpRule::summary)).chain(env).collect()
+    }
+}
+
+fn sha256(item: Item<'_>) -> Result<String> {
+    let text = item.string()?.trim();
+    let digits = text.strip_prefix("sha256:").unwrap_or(text);
+    if digits.len() != 64 || !digits.bytes().all(|b| b.is_ascii_hexdigit()) {
+        return Err(item.fault("must be 64 hexadecimal digits, as `sha256sum` prints them"));
+    }
+    Ok(digits.to_ascii_lowercase())
+}
+
+fn state_size(item: Item<'_>) -> Result<u64> {
+    let size = item.table(&["size"])?.read("size", |size| size.size())?;
+    Ok(size.unwrap_or(DEFAULT_STATE_BYTES))
+}
+
+fn env(item: Item<'_>) -> Result<Vec<EnvEntry>> {
+    let entry = |item: Item<'_>| {
+        let name = item.key.to_owned();
+        if name.is_empty() || name.contains(['=', '\0']) {
+            return Err(item.fault("is not a valid name for a variable"));
+        }
+        if !item.is_table() {
+            return Ok(EnvEntry { name, value: Template::read(item)?, secret: false });
+        }
+        let table = item.table(&["value", "secret"])?;
+        let value = Template::read(table.require("value")?)?;
+        Ok(EnvEntry { name, value, secret: table.flag("secret")?.unwrap_or(false) })
+    };
+    item.entries()?.map(entry).collect()
+}
+
+/// `text` as a TOML string, for policy lines that the host suggests.
+pub(crate) fn quoted(text: &str) -> String {
+    toml::Value::from(text).to_string()
+}

@@ -1,0 +1,90 @@
+//! A URL in the one form that is checked, resolved and sent.
+
+use std::net::IpAddr;
+
+use percent_encoding::{percent_decode, percent_decode_str};
+use url::{Host, Url};
+
+/// A server behind other servers may decode a path more than once.
+const DECODINGS_CHECKED: usize = 3;
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Target {
+    pub url: Url,
+    /// Decoded one by one, so that an encoded slash stays inside its segment.
+    pub(super) segments: Vec<Vec<u8>>,
+}
+
+impl Target {
+    /// The error reads on from the URL.
+    pub fn parse(text: &str) -> Result<Self, String> {
+        // The URL parser tidies away just what a server might read differently, so look first.
+        let (_, rest) = text.split_once("://").ok_or("must start with `https://` or `http://`")?;
+        let rest = rest.split(['?', '#']).next().unwrap_or_default();
+        let (authority, path) = rest.split_once('/').unwrap_or((rest, ""));
+        if authority.contains('@') {
+            return Err("has a user name or password".into());
+        }
+        if authority.is_empty() || authority.ends_with(':') {
+            return Err("has an empty host or port".into());
+        }
+        if rest.contains(|c: char| c == '\\' || c.is_control()) || climbs(path) {
+            return Err("has a dot segment, a backslash or a control character".into());
+        }
+
+        let mut url = Url::parse(text).map_err(|error| format!("is not a valid URL: {error}"))?;
+        if !matches!(url.scheme(), "http" | "https") {
+            return Err("must start with `https://` or `http://`".into());
+        }
+        if url.port() == Some(0) {
+            return Err("has the port 0".into());
+        }
+        if let Some(name) = url.domain().and_then(|name| name.strip_suffix('.')).map(str::to_owned)
+        {
+            url.set_host(Some(&name)).map_err(|error| format!("is not a valid URL: {error}"))?;
+        }
+        if url.domain().is_some_and(|name| name.split('.').any(str::is_empty)) {
+            return Err("has an empty part in its host name".into());
+        }
+        url.set_fragment(None);
+        let segments = url.path().trim_end_matches('/').split('/').skip(1);
+        let segments = segments.map(|segment| percent_decode_str(segment).collect()).collect();
+        Ok(Self { url, segments })
+    }
+
+    pub fn host(&self) -> &str {
+        self.url.host_str().unwrap_or_default()
+    }
+
+    /// The host, if it is written as an address.
+    pub fn address(&self) -> Option<IpAddr> {
+        match self.url.host()? {
+            Host::Ipv4(address) => Some(address.into()),
+            Host::Ipv6(address) => Some(address.into()),
+            Host::Domain(_) => None,
+        }
+    }
+
+    pub fn is_loopback(&self) -> bool {
+        self.host() == "localhost" || self.address().is_some_and(|address| address.is_loopback())
+    }
+
+    /// The URL up to its query, which may hold data.
+    pub fn without_query(&self) -> &str {
+        &self.url[..url::Position::AfterPath]
+    }
+}
+
+/// Whether any reading of `path` has a dot segment, a backslash or a NUL.
+fn climbs(path: &str) -> bool {
+    let decode = |path: &Vec<u8>| Some(percent_decode(path).collect());
+    let decoded =
+        std::iter::successors(Some(path.as_bytes().to_vec()), decode).nth(DECODINGS_CHECKED);
+    let decoded = decoded.unwrap_or_default();
+    // Some servers drop a segment's `;parameters` before they resolve it.
+    let mut names =
+        decoded.split(|&b| b == b'/').filter_map(|part| part.split(|&b| b == b';').next());
+    decoded.contains(&b'\\')
+        || decoded.contains(&0)
+        || names.any(|name| matches!(name.trim_ascii(), b"." | b".."))
+}

@@ -1,0 +1,76 @@
+//! Values with `${NAME}` and `${NAME:-default}` in them.
+
+use super::reader::{Item, Result};
+
+/// Looks a variable up by name.
+pub(crate) type Variables = dyn Fn(&str) -> Option<String> + Send + Sync;
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Template {
+    /// As the policy has it.
+    pub text: String,
+    pieces: Vec<Piece>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+enum Piece {
+    Literal(String),
+    Variable { name: String, default: Option<String> },
+}
+
+impl Template {
+    pub(super) fn read(item: Item<'_>) -> Result<Self> {
+        let text = item.string()?;
+        let malformed = || {
+            item.fault("has a stray `$`: write `${NAME}`, `${NAME:-default}`, or `$$` for a dollar")
+        };
+        let mut pieces = Vec::new();
+        let mut rest = text;
+        while let Some((literal, after)) = rest.split_once('$') {
+            pieces.push(Piece::Literal(literal.into()));
+            if let Some(after) = after.strip_prefix('$') {
+                pieces.push(Piece::Literal("$".into()));
+                rest = after;
+                continue;
+            }
+            let (inside, after) = after
+                .strip_prefix('{')
+                .and_then(|after| after.split_once('}'))
+                .ok_or_else(malformed)?;
+            let (name, default) = inside
+                .split_once(":-")
+                .map_or((inside, None), |(name, default)| (name, Some(default)));
+            let is_name =
+                !name.is_empty() && name.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'_');
+            if !is_name || inside.contains("${") {
+                return Err(malformed());
+            }
+            let default = default.map(|default| default.replace("$$", "$"));
+            pieces.push(Piece::Variable { name: name.into(), default });
+            rest = after;
+        }
+        pieces.push(Piece::Literal(rest.into()));
+        Ok(Self { text: text.into(), pieces })
+    }
+
+    pub fn variables(&self) -> impl Iterator<Item = &str> {
+        self.pieces.iter().filter_map(|piece| match piece {
+            Piece::Variable { name, .. } => Some(name.as_str()),
+            Piece::Literal(_) => None,
+        })
+    }
+
+    /// The value, or the name of a variable that is unset and has no default.
+    pub fn expand(
+        &self,
+        lookup: &dyn Fn(&str) -> Option<String>,
+    ) -> std::result::Result<String, &str> {
+        let pieces = self.pieces.iter().map(|piece| match piece {
+            Piece::Literal(text) => Ok(text.clone()),
+            Piece::Variable { name, default } => {
+                lookup(name).or_else(|| default.clone()).ok_or(name.as_str())
+            }
+        });
+        pieces.collect()
+    }
+}

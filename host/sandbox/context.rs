@@ -1,0 +1,156 @@
+//! The state of one call. Everything that a guest can reach passes through it.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use wasmtime::component::{ComponentType, Linker, Lower, ResourceTable};
+use wasmtime::{CallHook, CallHookHandler, Store, StoreContextMut};
+use wasmtime_wasi::p2::bindings::sockets;
+use wasmtime_wasi::sockets::{WasiSockets, WasiSocketsCtxView, WasiSocketsView};
+use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
+
+use super::files::{self, Files, Mount};
+use super::ledger::Ledger;
+use super::memory::MemoryBudget;
+use super::net::{self, Client, Outbound};
+use super::stdio::Capture;
+use super::{Runtime, Settings};
+use crate::policy::Policy;
+
+pub(super) const MAX_HANDLES: usize = 1024;
+pub(super) const MAX_RANDOM_BYTES: u64 = 64 * 1024;
+/// One host call may always take this much from the guest, however small `limits.output` is.
+const MIN_TRANSFER_BYTES: u64 = 4 << 20;
+/// Room for the lists and records around a result of exactly `limits.output`.
+const TRANSFER_SLACK_BYTES: u64 = 64 * 1024;
+const FUEL_BETWEEN_YIELDS: u64 = 2_000_000;
+const TIME_SLICE: Duration = Duration::from_micros(400);
+
+/// What a call may use. The default has the default limits and no grant.
+#[derive(Default)]
+pub(crate) struct Grants {
+    pub policy: Arc<Policy>,
+    pub settings: Arc<Settings>,
+    pub mounts: Vec<Mount>,
+    pub client: Arc<Client>,
+}
+
+pub(super) struct Context {
+    pub wasi: WasiCtx,
+    pub table: ResourceTable,
+    pub memory: MemoryBudget,
+    pub files: Files,
+    pub outbound: Outbound,
+    pub http: wasmtime_wasi_http::WasiHttpCtx,
+    pub ledger: Arc<Ledger>,
+    settings: Arc<Settings>,
+    slice_start: Instant,
+}
+
+impl Context {
+    pub fn store(runtime: &Runtime, grants: Grants) -> Result<Store<Self>, String> {
+        let limits = grants.policy.limits;
+        let ledger = Ledger::new(grants.settings.redactor.clone(), runtime.0.open_files_per_call);
+        let mut wasi = WasiCtx::builder();
+        wasi.stdout(Capture(ledger.clone()))
+            .stderr(Capture(ledger.clone()))
+            .envs(&grants.settings.env)
+            .max_random_size(MAX_RANDOM_BYTES)
+            .allow_tcp(false)
+            .allow_udp(false)
+            .allow_ip_name_lookup(false);
+        let mut table = ResourceTable::new();
+        table.set_max_capacity(MAX_HANDLES);
+        let context = Self {
+            outbound: Outbound::new(&grants, ledger.clone()),
+            http: net::context(),
+            files: Files::mount(grants.mounts, limits.disk, &ledger, &mut wasi)?,
+            wasi: wasi.build(),
+            table,
+            memory: MemoryBudget::new(limits.memory),
+            ledger,
+            settings: grants.settings,
+            slice_start: Instant::now(),
+        };
+
+        let mut store = Store::new(&runtime.engine()?.wasmtime, context);
+        store.limiter(|context| &mut context.memory);
+        store.set_max_component_handles(MAX_HANDLES);
+        let transfer = limits.output.max(MIN_TRANSFER_BYTES).saturating_add(TRANSFER_SLACK_BYTES);
+        store.set_hostcall_fuel(usize::try_from(transfer).unwrap_or(usize::MAX));
+        store.call_hook_async(TakeTurns);
+        store
+            .fuel_async_yield_interval(Some(FUEL_BETWEEN_YIELDS))
+            .and_then(|()| store.set_fuel(limits.fuel))
+            .map_err(|error| error.to_string())?;
+        Ok(store)
+    }
+
+    fn denied_sockets(&mut self) -> WasiSocketsCtxView<'_> {
+        self.ledger.deny(
+            "use a raw socket or look up a name; plugins reach the network only by HTTP",
+            None,
+        );
+        self.sockets()
+    }
+}
+
+impl WasiView for Context {
+    fn ctx(&mut self) -> WasiCtxView<'_> {
+        WasiCtxView { ctx: &mut self.wasi, table: &mut self.table }
+    }
+}
+
+/// Yields by the clock. Host calls cost no fuel, so a loop of them would otherwise keep its thread,
+/// and wasmtime's own yield wakes at once, which starves tokio's timers and sockets.
+struct TakeTurns;
+
+#[async_trait::async_trait]
+impl CallHookHandler<Context> for TakeTurns {
+    async fn handle_call_event(
+        &self,
+        mut store: StoreContextMut<'_, Context>,
+        event: CallHook,
+    ) -> wasmtime::Result<()> {
+        if matches!(event, CallHook::CallingHost) && store.data().slice_start.elapsed() > TIME_SLICE
+        {
+            tokio::task::yield_now().await;
+            store.data_mut().slice_start = Instant::now();
+        }
+        Ok(())
+    }
+}
+
+pub(super) fn link(linker: &mut Linker<Context>) -> wasmtime::Result<()> {
+    wasmtime_wasi::p2::add_to_linker_async(linker)?;
+    linker.allow_shadowing(true);
+    files::link(linker)?;
+    net::link(linker)?;
+    // Sockets stay off, but must link. The accessor runs at each use, which records the denial.
+    sockets::tcp_create_socket::add_to_linker::<_, WasiSockets>(linker, Context::denied_sockets)?;
+    sockets::udp_create_socket::add_to_linker::<_, WasiSockets>(linker, Context::denied_sockets)?;
+    sockets::ip_name_lookup::add_to_linker::<_, WasiSockets>(linker, Context::denied_sockets)?;
+    ["0.2.0-draft", "0.2.0-rc.1"].into_iter().try_for_each(|version| link_config(linker, version))
+}
+
+#[derive(ComponentType, Lower)]
+#[component(variant)]
+#[expect(dead_code, reason = "the interface has these errors, and a look-up in memory has none")]
+enum ConfigError {
+    #[component(name = "upstream")]
+    Upstream(String),
+    #[component(name = "io")]
+    Io(String),
+}
+
+/// Pre-release versions match only exactly, and components in use import either.
+fn link_config(linker: &mut Linker<Context>, version: &str) -> wasmtime::Result<()> {
+    let mut config = linker.instance(&format!("wasi:config/store@{version}"))?;
+    config.func_wrap("get", |store, (key,): (String,)| {
+        let entry = store.data().settings.env.iter().find(|(name, _)| *name == key);
+        Ok((Ok::<_, ConfigError>(entry.map(|(_, value)| value.clone())),))
+    })?;
+    config.func_wrap("get-all", |store, (): ()| {
+        Ok((Ok::<_, ConfigError>(store.data().settings.env.clone()),))
+    })
+}

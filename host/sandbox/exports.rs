@@ -1,0 +1,101 @@
+//! Calls into a guest's `toolcell:plugin/tools`, and takes its values into our types.
+
+use wasmtime::Store;
+
+use self::exports::toolcell::plugin::tools as wit;
+use super::context::Context;
+use super::engine::Engine;
+use crate::tool::manifest::{DeclaredTool, Manifest, parse_json};
+use crate::tool::schema::Schema;
+use crate::tool::text::clip;
+use crate::tool::{Content, Effect, ErrorCode, Output, ToolError};
+
+wasmtime::component::bindgen!({ path: "wit/plugin.wit", world: "plugin", exports: { default: async } });
+
+/// What the guest returned, before any check.
+pub(super) type Returned = Result<Output, ToolError>;
+
+/// A linked component, ready to instantiate.
+pub(super) struct Code(PluginPre<Context>);
+
+impl Code {
+    pub fn link(
+        engine: &Engine,
+        component: &wasmtime::component::Component,
+    ) -> Result<Self, String> {
+        let cause = |error: wasmtime::Error| clip(&format!("{error:#}"), 500).into_owned();
+        let linked = engine.linker.instantiate_pre(component).map_err(|error| {
+            format!("it imports something that this host does not offer: {}", cause(error))
+        })?;
+        PluginPre::new(linked).map(Self).map_err(|error| {
+            format!("it does not export `toolcell:plugin/tools@0.1.0`: {}", cause(error))
+        })
+    }
+
+    pub async fn describe(
+        &self,
+        store: &mut Store<Context>,
+    ) -> wasmtime::Result<Result<Manifest, String>> {
+        let plugin = self.0.instantiate_async(&mut *store).await?;
+        Ok(manifest(plugin.toolcell_plugin_tools().call_describe(store).await?))
+    }
+
+    pub async fn call(
+        &self,
+        store: &mut Store<Context>,
+        tool: &str,
+        arguments: &str,
+        context: &str,
+    ) -> wasmtime::Result<Returned> {
+        let plugin = self.0.instantiate_async(&mut *store).await?;
+        Ok(
+            match plugin.toolcell_plugin_tools().call_call(store, tool, arguments, context).await? {
+                Ok(pieces) => Ok(pieces.into_iter().map(content).collect::<Vec<_>>().into()),
+                // The message is cut only after it is redacted, or half a secret could be left.
+                Err(error) => Err(ToolError {
+                    error_code: ErrorCode::from_plugin(error.error_code),
+                    message: error.message,
+                    retryable: error.retryable,
+                }),
+            },
+        )
+    }
+}
+
+fn content(piece: wit::Content) -> Content {
+    match piece {
+        wit::Content::Text(text) => Content::Text(text),
+        wit::Content::Json(text) => Content::Json(text),
+        wit::Content::Blob(wit::Blob { media_type, bytes }) => Content::Blob { media_type, bytes },
+    }
+}
+
+fn manifest(manifest: wit::Manifest) -> Result<Manifest, String> {
+    Manifest::check_tool_count(manifest.tools.len())?;
+    let tools = manifest.tools.into_iter().map(|declared| {
+        let name = clip(&declared.name, 80).into_owned();
+        tool(declared).map_err(|fault| format!("tool `{name}`: {fault}"))
+    });
+    Ok(Manifest {
+        version: clip(&manifest.version, 64).into_owned(),
+        tools: tools.collect::<Result<_, _>>()?,
+        requested_policy: manifest.requested_policy,
+    })
+}
+
+fn tool(tool: wit::Tool) -> Result<DeclaredTool, String> {
+    let output = tool.output_schema.map(|text| parse_json("its output schema", &text));
+    let examples = tool.examples.iter().map(|text| parse_json("an example", text));
+    Ok(DeclaredTool {
+        name: tool.name,
+        description: tool.description,
+        input: Schema::new(parse_json("its input schema", &tool.input_schema)?),
+        output: output.transpose()?.map(Schema::new),
+        examples: examples.collect::<Result<_, _>>()?,
+        effect: match tool.effect {
+            wit::Effect::ReadOnly => Effect::ReadOnly,
+            wit::Effect::Writes => Effect::Writes,
+            wit::Effect::Destructive => Effect::Destructive,
+        },
+    })
+}

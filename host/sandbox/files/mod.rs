@@ -1,0 +1,118 @@
+//! Granted folders. Wasmtime keeps a guest inside them; this adds the disk quota, and refuses
+//! special files and any making or moving of symbolic links.
+
+mod guard;
+mod interface;
+mod quota;
+
+use std::collections::HashMap;
+use std::fs::DirBuilder;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use wasmtime::component::{HasData, Linker};
+use wasmtime_wasi::filesystem::WasiFilesystemCtxView;
+use wasmtime_wasi::p2::bindings::filesystem::{preopens, types};
+use wasmtime_wasi::{FsPerms, WasiCtxBuilder};
+
+use self::guard::Guard;
+use self::quota::{Meter, StateQuota};
+use super::context::Context;
+use super::ledger::Ledger;
+use crate::policy::{DirGrant, STATE_MOUNT};
+
+/// A folder that one call sees.
+pub(crate) enum Mount {
+    /// `resolved` is the grant's path without links.
+    Granted {
+        grant: DirGrant,
+        resolved: PathBuf,
+    },
+    State {
+        path: PathBuf,
+        size: u64,
+    },
+}
+
+impl Mount {
+    fn guest_path(&self) -> &str {
+        match self {
+            Self::Granted { grant, .. } => &grant.mount,
+            Self::State { .. } => STATE_MOUNT,
+        }
+    }
+
+    /// The grant, if it does not allow writing.
+    fn read_only(&self) -> Option<&DirGrant> {
+        match self {
+            Self::Granted { grant, .. } if !grant.write => Some(grant),
+            _ => None,
+        }
+    }
+}
+
+/// Where a descriptor was opened.
+#[derive(Clone)]
+struct Place {
+    mount: usize,
+    /// As the guest sees it. It is for people, and goes stale on a rename.
+    path: String,
+}
+
+pub(super) struct Files {
+    mounts: Vec<Mount>,
+    /// One for each mount.
+    meters: Vec<Meter>,
+    places: HashMap<u32, Place>,
+    /// Host memory held by open folder listings.
+    listed_bytes: usize,
+}
+
+impl Files {
+    pub fn mount(
+        mounts: Vec<Mount>,
+        disk: u64,
+        ledger: &Arc<Ledger>,
+        wasi: &mut WasiCtxBuilder,
+    ) -> Result<Self, String> {
+        let mut meters: Vec<Meter> = Vec::new();
+        for mount in &mounts {
+            let (path, state) = match mount {
+                Mount::Granted { resolved, .. } => (resolved, None),
+                Mount::State { path, size } => (path, Some(StateQuota::new(path.clone(), *size))),
+            };
+            let access =
+                if mount.read_only().is_some() { FsPerms::ReadOnly } else { FsPerms::ReadWrite };
+            wasi.preopened_dir(path, mount.guest_path(), access)
+                .map_err(|error| format!("cannot open `{}`: {error:#}", path.display()))?;
+            meters.push(match meters.first() {
+                Some(first) => first.sharing_disk(state),
+                None => Meter::new(ledger.clone(), disk, state),
+            });
+        }
+        Ok(Self { mounts, meters, places: HashMap::new(), listed_bytes: 0 })
+    }
+}
+
+/// Makes `builder` create missing folders, for this user alone.
+pub(crate) fn private_dir(builder: &mut DirBuilder) -> &mut DirBuilder {
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(builder, 0o700);
+    builder.recursive(true)
+}
+
+struct Guarded;
+
+impl HasData for Guarded {
+    type Data<'a> = Guard<'a>;
+}
+
+fn guard(context: &mut Context) -> Guard<'_> {
+    let wasi = WasiFilesystemCtxView { ctx: context.wasi.filesystem(), table: &mut context.table };
+    Guard { wasi, files: &mut context.files, ledger: &context.ledger }
+}
+
+pub(super) fn link(linker: &mut Linker<Context>) -> wasmtime::Result<()> {
+    types::add_to_linker::<_, Guarded>(linker, guard)?;
+    preopens::add_to_linker::<_, Guarded>(linker, guard)
+}

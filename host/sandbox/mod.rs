@@ -1,0 +1,33 @@
+//! Runs guests. This is the only module that names wasmtime.
+
+mod cache;
+mod code;
+pub(crate) mod compile;
+mod context;
+mod engine;
+mod exports;
+mod files;
+mod gate;
+mod ledger;
+mod memory;
+mod net;
+mod redact;
+mod run;
+mod runtime;
+mod settings;
+mod stdio;
+
+pub(crate) use code::{Component, Source, Stamp};
+pub(crate) use context::Grants;
+pub(crate) use files::{Mount, private_dir};
+pub use ledger::{Activity, Denial, HttpExchange};
+pub(crate) use net::Client;
+pub use net::Network;
+pub(crate) use run::{Invocation, Stop};
+pub use runtime::{Runtime, RuntimeBuilder};
+pub(crate) use settings::Settings;
+
+/// Locks a mutex whose data stays usable whatever a holder did before it panicked.
+pub(crate) fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}

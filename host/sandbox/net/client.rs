@@ -1,0 +1,178 @@
+//! A toolbox's connections, and the guard on the addresses that they go to.
+
+use std::io;
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use futures_util::future::BoxFuture;
+use ipnet::IpNet;
+use reqwest::dns::{Addrs, Name, Resolve, Resolving};
+
+use crate::policy::address::is_public;
+use crate::policy::target::Target;
+use crate::tool::text::with_causes;
+
+type Resolver = dyn Fn(String) -> BoxFuture<'static, io::Result<Vec<IpAddr>>> + Send + Sync;
+
+/// How plugins' requests reach the network. By default: directly, with the system's resolver and
+/// certificate authorities. Proxy settings in the environment are not read.
+#[derive(Clone, Default)]
+#[must_use]
+pub struct Network {
+    proxy: Option<String>,
+    authorities: Vec<Vec<u8>>,
+    public_ranges: Vec<String>,
+    resolver: Option<Arc<Resolver>>,
+}
+
+impl Network {
+    /// Sends requests through this HTTP or HTTPS proxy. Names are then checked and not resolved,
+    /// so keeping plugins from private addresses by name is the proxy's job.
+    pub fn proxy(mut self, url: impl Into<String>) -> Self {
+        self.proxy = Some(url.into());
+        self
+    }
+
+    /// Trusts the certificate authorities in this PEM text, beside the system's.
+    pub fn trust(mut self, pem: impl Into<Vec<u8>>) -> Self {
+        self.authorities.push(pem.into());
+        self
+    }
+
+    /// Counts a range such as `198.18.0.0/15` as public, for networks whose DNS maps public names
+    /// to reserved addresses.
+    pub fn public_range(mut self, cidr: impl Into<String>) -> Self {
+        self.public_ranges.push(cidr.into());
+        self
+    }
+
+    /// Looks names up with this function. Its answers are checked like the system's.
+    pub fn resolver<F>(mut self, resolve: impl Fn(String) -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = io::Result<Vec<IpAddr>>> + Send + 'static,
+    {
+        self.resolver = Some(Arc::new(move |name| Box::pin(resolve(name))));
+        self
+    }
+}
+
+/// Each has its own pool, so that no connection outlives the check that allowed it.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Route {
+    PublicOnly,
+    AnyAddress,
+    Proxy,
+}
+
+#[derive(Default)]
+pub(crate) struct Client {
+    proxy: Option<reqwest::Proxy>,
+    authorities: Vec<reqwest::Certificate>,
+    public_ranges: Arc<[IpNet]>,
+    resolver: Option<Arc<Resolver>>,
+    /// By route. Reading the system's certificates is slow, so each is made on first use.
+    pools: [OnceLock<Result<reqwest::Client, String>>; 3],
+}
+
+impl Client {
+    pub fn new(network: Network) -> Result<Self, String> {
+        let proxy = network.proxy.map(|text| {
+            // The URL may hold a password, so it is not repeated.
+            let url =
+                url::Url::parse(&text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+            url.and_then(|url| reqwest::Proxy::all(url).ok())
+                .ok_or("the proxy must be a URL such as `http://proxy.example:3128`")
+        });
+        let mut authorities = Vec::new();
+        for pem in &network.authorities {
+            let found =
+                reqwest::Certificate::from_pem_bundle(pem).ok().filter(|found| !found.is_empty());
+            authorities.extend(found.ok_or("the CA file holds no certificate in PEM form")?);
+        }
+        let ranges = network.public_ranges.iter().map(|text| {
+            text.parse()
+                .map_err(|_| format!("`{text}` is not an address range such as `198.18.0.0/15`"))
+        });
+        Ok(Self {
+            proxy: proxy.transpose()?,
+            authorities,
+            public_ranges: ranges.collect::<Result<_, _>>()?,
+            resolver: network.resolver,
+            pools: Default::default(),
+        })
+    }
+
+    /// Whether the host is non-public by its very name, with no look-up.
+    pub(super) fn is_known_private(&self, target: &Target) -> bool {
+        match target.address() {
+            Some(address) => !is_public(address, &self.public_ranges),
+            None => target.host().rsplit('.').next() == Some("localhost"),
+        }
+    }
+
+    pub(super) fn has_proxy(&self) -> bool {
+        self.proxy.is_some()
+    }
+
+    pub(super) fn pool(&self, route: Route) -> Result<&reqwest::Client, &str> {
+        self.pools[route as usize]
+            .get_or_init(|| self.build(route))
+            .as_ref()
+            .map_err(String::as_str)
+    }
+
+    fn build(&self, route: Route) -> Result<reqwest::Client, String> {
+        let public_ranges = (route == Route::PublicOnly).then(|| self.public_ranges.clone());
+        let mut builder = crate::http_client()
+            .no_proxy()
+            // The guest follows redirects itself, so that each hop is checked.
+            .redirect(reqwest::redirect::Policy::none())
+            // An embedder's build may have these features on, and they would hide the true size.
+            .no_gzip()
+            .no_brotli()
+            .no_zstd()
+            .no_deflate()
+            .pool_idle_timeout(Duration::from_secs(30))
+            .pool_max_idle_per_host(8)
+            .tls_certs_merge(self.authorities.clone())
+            .dns_resolver(CheckedResolver { resolver: self.resolver.clone(), public_ranges });
+        if let Some(proxy) = self.proxy.clone().filter(|_| route == Route::Proxy) {
+            builder = builder.proxy(proxy);
+        }
+        builder.build().map_err(|error| with_causes(&error))
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("the name has no public address")]
+pub(super) struct NotPublic;
+
+/// The connector uses only what this returns, so the addresses checked are those connected to.
+struct CheckedResolver {
+    resolver: Option<Arc<Resolver>>,
+    /// `None` lets every address through.
+    public_ranges: Option<Arc<[IpNet]>>,
+}
+
+impl Resolve for CheckedResolver {
+    fn resolve(&self, name: Name) -> Resolving {
+        let (resolver, public_ranges) = (self.resolver.clone(), self.public_ranges.clone());
+        Box::pin(async move {
+            let mut addresses = match (name.as_str(), resolver) {
+                ("localhost", _) => vec![Ipv4Addr::LOCALHOST.into(), Ipv6Addr::LOCALHOST.into()],
+                (name, Some(resolver)) => resolver(name.to_owned()).await?,
+                (name, None) => {
+                    tokio::net::lookup_host((name, 0)).await?.map(|found| found.ip()).collect()
+                }
+            };
+            if let Some(ranges) = public_ranges.filter(|_| !addresses.is_empty()) {
+                addresses.retain(|&address| is_public(address, &ranges));
+                if addresses.is_empty() {
+                    return Err(NotPublic.into());
+                }
+            }
+            Ok(Box::new(addresses.into_iter().map(|address| SocketAddr::new(address, 0))) as Addrs)
+        })
+    }
+}

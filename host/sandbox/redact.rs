@@ -1,0 +1,231 @@
+//! Overwrites known secrets, in the encodings that servers commonly echo, keeping the length.
+
+use std::borrow::Cow;
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use aho_corasick::AhoCorasick;
+use base64::prelude::{BASE64_STANDARD_NO_PAD, BASE64_URL_SAFE_NO_PAD, Engine};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde_json::Value;
+
+const MASK: u8 = b'*';
+/// A shorter run of base64 turns up by chance in honest data.
+const MIN_BASE64_CHARS: usize = 6;
+const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
+const RESERVED_IN_PATHS: &AsciiSet = &RESERVED.remove(b'/');
+const RESERVED_IN_JAVASCRIPT: &AsciiSet =
+    &RESERVED.remove(b'!').remove(b'*').remove(b'\'').remove(b'(').remove(b')');
+
+#[derive(Default)]
+pub(crate) struct Redactor {
+    patterns: Vec<String>,
+    finder: Option<AhoCorasick>,
+}
+
+impl Redactor {
+    pub(super) fn new<'a>(secrets: impl IntoIterator<Item = &'a String>) -> Result<Self, String> {
+        let patterns: BTreeSet<_> =
+            secrets.into_iter().flat_map(|secret| spellings(secret)).collect();
+        let patterns: Vec<_> = patterns.into_iter().filter(|pattern| !pattern.is_empty()).collect();
+        let finder = (!patterns.is_empty()).then(|| AhoCorasick::new(&patterns)).transpose();
+        Ok(Self { patterns, finder: finder.map_err(|_| "a secret is too long to redact")? })
+    }
+
+    fn matches<'a>(&'a self, bytes: &'a [u8]) -> impl Iterator<Item = std::ops::Range<usize>> + 'a {
+        self.finder
+            .iter()
+            .flat_map(move |finder| finder.find_overlapping_iter(bytes))
+            .map(|m| m.range())
+    }
+
+    pub(super) fn bytes<'a>(&self, bytes: &'a [u8]) -> Cow<'a, [u8]> {
+        let mut masked = Cow::Borrowed(bytes);
+        for range in self.matches(bytes) {
+            masked.to_mut()[range].fill(MASK);
+        }
+        masked
+    }
+
+    pub fn text<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        match self.bytes(text.as_bytes()) {
+            Cow::Borrowed(_) => text.into(),
+            Cow::Owned(masked) => String::from_utf8_lossy(&masked).into_owned().into(),
+        }
+    }
+
+    pub fn json<'a>(&self, value: &'a Value) -> Cow<'a, Value> {
+        if self.finder.is_none() {
+            return Cow::Borrowed(value);
+        }
+        Cow::Owned(match value {
+            Value::String(text) => self.text(text).into(),
+            Value::Array(items) => items.iter().map(|item| self.json(item).into_owned()).collect(),
+            Value::Object(fields) => fields
+                .iter()
+                .map(|(name, field)| (self.text(name), self.json(field).into_owned()))
+                .collect(),
+            other => match self.text(&other.to_string()) {
+                Cow::Borrowed(_) => other.clone(),
+                Cow::Owned(masked) => masked.into(),
+            },
+        })
+    }
+
+    pub(super) fn stream(self: &Arc<Self>) -> RedactingStream {
+        RedactingStream { redactor: self.clone(), held: Vec::new(), held_masked: 0 }
+    }
+
+    /// The length of the longest end of `bytes` that more bytes could make into a secret.
+    fn unfinished(&self, bytes: &[u8]) -> usize {
+        let overlap = |pattern: &String| {
+            let pattern = pattern.as_bytes();
+            (1..pattern.len()).rev().find(|&length| bytes.ends_with(&pattern[..length]))
+        };
+        self.patterns.iter().filter_map(overlap).max().unwrap_or(0)
+    }
+}
+
+/// Redacts data that arrives in pieces, holding back only what might be the start of a secret.
+pub(super) struct RedactingStream {
+    redactor: Arc<Redactor>,
+    held: Vec<u8>,
+    /// How much of `held` ends a secret whose start has been passed on.
+    held_masked: usize,
+}
+
+impl RedactingStream {
+    pub fn push(&mut self, chunk: &[u8]) -> Vec<u8> {
+        self.held.extend_from_slice(chunk);
+        self.release(self.held.len() - self.redactor.unfinished(&self.held))
+    }
+
+    pub fn finish(&mut self) -> Vec<u8> {
+        self.release(self.held.len())
+    }
+
+    fn release(&mut self, count: usize) -> Vec<u8> {
+        let mut released = self.held[..count].to_vec();
+        let mut masked_to = 0;
+        let secrets = std::iter::once(0..self.held_masked).chain(self.redactor.matches(&self.held));
+        for range in secrets.filter(|range| range.start <= count) {
+            released[range.start..range.end.min(count)].fill(MASK);
+            masked_to = masked_to.max(range.end);
+        }
+        self.held.drain(..count);
+        self.held_masked = masked_to.saturating_sub(count);
+        released
+    }
+}
+
+fn spellings(secret: &str) -> Vec<String> {
+    let mut percent: Vec<String> =
+        [NON_ALPHANUMERIC, RESERVED, RESERVED_IN_PATHS, RESERVED_IN_JAVASCRIPT]
+            .map(|set| utf8_percent_encode(secret, set).to_string())
+            .into();
+    percent.push(url::form_urlencoded::byte_serialize(secret.as_bytes()).collect());
+    let lower_case: Vec<_> = percent.iter().map(|text| with_lower_case_escapes(text)).collect();
+
+    let quoted = Value::from(secret).to_string();
+    let json = &quoted[1..quoted.len() - 1];
+    let ascii = with_unicode_escapes(json, |c| !c.is_ascii());
+    let html_safe = with_unicode_escapes(json, |c| matches!(c, '<' | '>' | '&'));
+    let plain = [
+        secret.into(),
+        json.into(),
+        json.replace('/', "\\/"),
+        ascii.replace('/', "\\/"),
+        ascii,
+        html_safe,
+    ];
+    plain.into_iter().chain(percent).chain(lower_case).chain(base64_runs(secret)).collect()
+}
+
+fn with_lower_case_escapes(encoded: &str) -> String {
+    let mut lowered = encoded.to_owned();
+    for (at, _) in encoded.match_indices('%') {
+        lowered[at..at + 3].make_ascii_lowercase();
+    }
+    lowered
+}
+
+fn with_unicode_escapes(text: &str, escaped: impl Fn(char) -> bool) -> String {
+    let spell = |c: char| match escaped(c) {
+        true => c.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")).collect(),
+        false => c.to_string(),
+    };
+    text.chars().map(spell).collect()
+}
+
+/// The base64 characters that depend on the secret alone, at each of its three alignments.
+fn base64_runs(secret: &str) -> Vec<String> {
+    let mut runs = Vec::new();
+    for engine in [BASE64_STANDARD_NO_PAD, BASE64_URL_SAFE_NO_PAD] {
+        runs.push(engine.encode(secret));
+        for offset in 0..3 {
+            let encoded = engine.encode([&[0; 2][..offset], secret.as_bytes()].concat());
+            let (start, end) = ((offset * 8).div_ceil(6), (offset + secret.len()) * 8 / 6);
+            runs.extend(encoded.get(start..end).map(str::to_owned));
+        }
+    }
+    let escaped: Vec<_> = runs.iter().map(|run| run.replace('/', "\\/")).collect();
+    runs.into_iter().chain(escaped).filter(|run| run.len() >= MIN_BASE64_CHARS).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use base64::prelude::BASE64_STANDARD;
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn redactor(secrets: &[String]) -> Arc<Redactor> {
+        Arc::new(Redactor::new(secrets).unwrap())
+    }
+
+    #[test]
+    fn common_encodings_are_overwritten_at_their_length() {
+        let redactor = redactor(&["k/y \"é\"+42".into()]);
+        let echoes = [
+            "k/y \"é\"+42",
+            "k%2Fy%20%22%C3%A9%22%2B42",
+            "k%2fy+%22%c3%a9%22%2b42",
+            r#"k/y \"é\"+42"#,
+            r#"k\/y \"\u00e9\"+42"#,
+        ];
+        for echo in echoes {
+            assert_eq!(
+                redactor.text(&format!("<{echo}>")),
+                format!("<{}>", "*".repeat(echo.len()))
+            );
+        }
+        assert_eq!(redactor.text("k/y and other honest text"), "k/y and other honest text");
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded(512))]
+
+        #[test]
+        fn any_split_gives_what_the_whole_gives(
+            secrets in prop::collection::vec("[ab]{1,6}", 1..4),
+            chunks in prop::collection::vec("[abc]{0,7}", 0..12),
+        ) {
+            let redactor = redactor(&secrets);
+            let mut stream = redactor.stream();
+            let mut streamed: Vec<u8> = chunks.iter().flat_map(|chunk| stream.push(chunk.as_bytes())).collect();
+            streamed.extend(stream.finish());
+            let streamed = String::from_utf8(streamed).unwrap();
+            let whole = chunks.concat();
+            prop_assert_eq!(&streamed, &redactor.text(&whole));
+            prop_assert_eq!(streamed.len(), whole.len());
+            prop_assert!(secrets.iter().all(|secret| !streamed.contains(secret)));
+        }
+
+        #[test]
+        fn base64_is_found_at_any_alignment(secret in "[ -~]{8,40}", before in ".{0,5}", after in ".{0,5}") {
+            let encoded = BASE64_STANDARD.encode(format!("{before}{secret}{after}"));
+            let masked = redactor(std::slice::from_ref(&secret)).text(&encoded).matches('*').count();
+            prop_assert!(masked + 2 >= secret.len() * 8 / 6);
+        }
+    }
+}

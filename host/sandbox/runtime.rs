@@ -1,0 +1,149 @@
+//! What toolboxes share: the engine, compiled code, and the bound on calls.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, OnceLock, Weak};
+use std::time::Duration;
+
+use tokio::sync::Semaphore;
+
+use super::cache::Cache;
+use super::code::Shared;
+use super::compile::Compiler;
+use super::engine::Engine;
+use super::gate::Gate;
+
+/// Instances kept free for `describe`, so that busy calls cannot hold up a load.
+const DESCRIBE_SLOTS: usize = 8;
+const MAX_CONCURRENCY: usize = 1024;
+
+/// Compiles and runs plugins for any number of toolboxes. Clones share everything.
+#[derive(Clone)]
+pub struct Runtime(pub(super) Arc<Inner>);
+
+pub(super) struct Inner {
+    engine: OnceLock<Result<Engine, String>>,
+    max_concurrent: usize,
+    pub cache: Cache,
+    pub compiler: Compiler,
+    pub gate: Gate,
+    pub describing: Semaphore,
+    /// Loaded plugins by digest. Code is freed with the last toolbox that has it.
+    pub components: Mutex<HashMap<String, Weak<Shared>>>,
+    pub open_files_per_call: usize,
+}
+
+impl Runtime {
+    /// Starts from the defaults that [`RuntimeBuilder`]'s methods state.
+    pub fn builder() -> RuntimeBuilder {
+        let cache = std::env::var_os("TOOLCELL_CACHE").filter(|dir| !dir.is_empty());
+        RuntimeBuilder {
+            cache: cache.map(PathBuf::from).or_else(|| Some(dirs::cache_dir()?.join("toolcell"))),
+            compiler: None,
+            compile_timeout: Duration::from_mins(3),
+            max_concurrent: 64,
+            max_queued: 1024,
+        }
+    }
+
+    pub(crate) fn cache_dir(&self) -> Option<&std::path::Path> {
+        self.0.cache.dir()
+    }
+
+    pub(crate) fn compiler_program(&self) -> Option<&std::path::Path> {
+        self.0.compiler.program.as_deref()
+    }
+
+    pub(crate) fn gate(&self) -> &Gate {
+        &self.0.gate
+    }
+
+    /// Made on first use: a listing from the cache needs no engine.
+    pub(super) fn engine(&self) -> Result<&Engine, String> {
+        let make = || Engine::new(self.0.max_concurrent + DESCRIBE_SLOTS);
+        self.0.engine.get_or_init(make).as_ref().map_err(Clone::clone)
+    }
+}
+
+/// The process's default runtime, which toolboxes use unless they are given another.
+impl Default for Runtime {
+    fn default() -> Self {
+        static DEFAULT: OnceLock<Runtime> = OnceLock::new();
+        DEFAULT.get_or_init(|| Self::builder().build()).clone()
+    }
+}
+
+/// Settings for a [`Runtime`].
+#[must_use]
+pub struct RuntimeBuilder {
+    cache: Option<PathBuf>,
+    compiler: Option<PathBuf>,
+    compile_timeout: Duration,
+    max_concurrent: usize,
+    max_queued: usize,
+}
+
+impl RuntimeBuilder {
+    /// Where compiled code is kept. By default `TOOLCELL_CACHE`, else `toolcell` in the user's
+    /// cache folder.
+    pub fn cache(mut self, dir: impl Into<PathBuf>) -> Self {
+        self.cache = Some(dir.into());
+        self
+    }
+
+    /// Keeps nothing on disk.
+    pub fn no_cache(mut self) -> Self {
+        self.cache = None;
+        self
+    }
+
+    /// Compiles in a child process that is bounded and can be killed. `program` is a `toolcell`
+    /// binary of this version. By default plugins compile on a thread of this process, which
+    /// cannot be stopped: set this if you load plugins that you do not trust.
+    pub fn compile_in_child(mut self, program: impl Into<PathBuf>) -> Self {
+        self.compiler = Some(program.into());
+        self
+    }
+
+    /// How long one plugin may take to compile. By default 3 minutes.
+    pub fn compile_timeout(mut self, timeout: Duration) -> Self {
+        self.compile_timeout = timeout;
+        self
+    }
+
+    /// How many calls run at once, from 1 to 1,024. By default 64.
+    pub fn max_concurrent(mut self, calls: usize) -> Self {
+        self.max_concurrent = calls.clamp(1, MAX_CONCURRENCY);
+        self
+    }
+
+    /// How many more calls may wait before the next gets `rate_limited`. By default 1,024.
+    pub fn max_queued(mut self, calls: usize) -> Self {
+        self.max_queued = calls;
+        self
+    }
+
+    /// Makes the runtime. The engine starts when the first plugin is compiled or called.
+    pub fn build(self) -> Runtime {
+        Runtime(Arc::new(Inner {
+            engine: OnceLock::new(),
+            max_concurrent: self.max_concurrent,
+            cache: Cache::new(self.cache),
+            compiler: Compiler::new(self.compiler, self.compile_timeout),
+            gate: Gate::new(self.max_concurrent, self.max_queued),
+            describing: Semaphore::new(DESCRIBE_SLOTS),
+            components: Mutex::default(),
+            open_files_per_call: open_files_per_call(self.max_concurrent),
+        }))
+    }
+}
+
+/// Calls share half of the process's descriptors evenly, so that none can starve another.
+fn open_files_per_call(max_concurrent: usize) -> usize {
+    #[cfg(unix)]
+    let limit = rustix::process::getrlimit(rustix::process::Resource::Nofile).current;
+    #[cfg(not(unix))]
+    let limit: Option<u64> = None;
+    let share = limit.unwrap_or(u64::MAX) / 2 / max_concurrent as u64;
+    share.clamp(2, 128) as usize
+}

@@ -1,0 +1,110 @@
+//! What a tool is and what a call returns. Nothing here runs a guest.
+
+mod declare;
+mod error;
+pub(crate) mod manifest;
+mod output;
+mod pager;
+mod portable;
+pub(crate) mod schema;
+mod schema_cost;
+pub(crate) mod text;
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+pub use declare::Format;
+pub use error::{ErrorCode, ToolError};
+pub use output::{Content, Output};
+pub use pager::Pager;
+
+/// The plugin name that built-in tools have.
+pub(crate) const BUILT_IN: &str = "toolcell";
+
+/// What a plugin says that a tool does to the world. It can only make the host stricter.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Effect {
+    /// Changes nothing.
+    ReadOnly,
+    /// Changes something.
+    Writes,
+    /// Changes something that cannot be undone. Needs approval unless the policy says otherwise.
+    Destructive,
+}
+
+impl Effect {
+    /// The name that the WIT interface gives this effect.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::ReadOnly => "read-only",
+            Self::Writes => "writes",
+            Self::Destructive => "destructive",
+        }
+    }
+}
+
+/// A tool as it is offered: what its plugin declares, with its policy applied.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Tool {
+    /// The advertised name: the tool's own, or `PLUGIN__TOOL` where two plugins share one.
+    pub name: String,
+    /// The plugin's file name, less `.wasm`.
+    pub plugin: String,
+    /// The policy's description if it has one, else the plugin's.
+    pub description: String,
+    /// JSON Schema of the arguments.
+    pub input_schema: Arc<Value>,
+    /// JSON Schema of the JSON that a call returns.
+    pub output_schema: Option<Arc<Value>>,
+    /// A second JSON Schema, from the policy, that arguments must also pass.
+    pub argument_rules: Option<Arc<Value>>,
+    /// Sample arguments.
+    pub examples: Vec<Value>,
+    /// What the plugin says that the tool does.
+    pub effect: Effect,
+    /// The tool says that it only reads, and its policy lets it do no more.
+    pub read_only: bool,
+    /// The policy grants some network access.
+    pub uses_network: bool,
+    /// Each call waits for approval.
+    pub needs_approval: bool,
+}
+
+impl Tool {
+    pub(crate) fn built_in(
+        name: &str,
+        description: &str,
+        parameters: Value,
+        required: &[&str],
+    ) -> Self {
+        Self {
+            name: name.into(),
+            plugin: BUILT_IN.into(),
+            description: description.into(),
+            input_schema: serde_json::json!({"type": "object", "properties": parameters, "required": required}).into(),
+            output_schema: None,
+            argument_rules: None,
+            examples: Vec::new(),
+            effect: Effect::ReadOnly,
+            read_only: true,
+            uses_network: false,
+            needs_approval: false,
+        }
+    }
+}
+
+/// Whether every provider accepts this as a tool's name.
+pub(crate) fn is_portable_name(name: &str) -> bool {
+    name.len() <= 64
+        && name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
+        && name.chars().all(is_name_char)
+}
+
+pub(crate) fn is_name_char(c: char) -> bool {
+    c.is_ascii_alphanumeric() || c == '_' || c == '-'
+}

@@ -1,0 +1,137 @@
+//! Shortens long results, and keeps them so that the model can read on.
+
+use std::collections::VecDeque;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
+
+use super::{ErrorCode, Tool, ToolError};
+
+const MAX_KEPT_BYTES: usize = 64 << 20;
+const MAX_KEPT_RESULTS: usize = 4096;
+
+/// Cuts results to a size that suits a model. It keeps the latest 64 MiB of those that it has cut.
+pub struct Pager {
+    limit: usize,
+    kept: Mutex<VecDeque<(String, Arc<str>)>>,
+}
+
+#[derive(Deserialize)]
+struct Read {
+    id: String,
+    #[serde(default)]
+    offset: usize,
+}
+
+impl Default for Pager {
+    fn default() -> Self {
+        Self::new(Self::DEFAULT_LIMIT)
+    }
+}
+
+impl Pager {
+    /// The name of the tool that reads on.
+    pub const TOOL: &str = "toolcell__read_result";
+    /// 16 KiB.
+    pub const DEFAULT_LIMIT: usize = 16 * 1024;
+    /// The note on a page needs room, so a lower limit is raised to this.
+    pub const MIN_LIMIT: usize = 256;
+
+    /// No text that it returns is over `limit` bytes.
+    pub fn new(limit: usize) -> Self {
+        Self { limit: limit.max(Self::MIN_LIMIT), kept: Mutex::default() }
+    }
+
+    /// The tool to offer beside the others. Send its calls to [`Self::read`].
+    pub fn tool() -> Tool {
+        let parameters =
+            json!({"id": {"type": "string"}, "offset": {"type": "integer", "minimum": 0}});
+        Tool::built_in(
+            Self::TOOL,
+            "Reads on in a tool result that was cut short.",
+            parameters,
+            &["id", "offset"],
+        )
+    }
+
+    /// `text` if it fits, else its first page.
+    pub fn shorten(&self, text: String) -> String {
+        if text.len() <= self.limit {
+            return text;
+        }
+        // The id is the content's hash, so that it is the same when a run is resumed.
+        let id = hex::encode(&Sha256::digest(&text)[..8]);
+        let page = self.page(&id, &text, 0);
+        let mut kept = self.kept.lock().unwrap_or_else(PoisonError::into_inner);
+        kept.retain(|(other, _)| *other != id);
+        kept.push_back((id, text.into()));
+        let mut bytes: usize = kept.iter().map(|(_, text)| text.len()).sum();
+        while kept.len() > MAX_KEPT_RESULTS || (bytes > MAX_KEPT_BYTES && kept.len() > 1) {
+            bytes -= kept.pop_front().map_or(0, |(_, text)| text.len());
+        }
+        page
+    }
+
+    /// Answers a call to [`Self::tool`].
+    pub fn read(&self, arguments: &Value) -> Result<String, ToolError> {
+        let invalid = |message: String| ToolError::retryable(ErrorCode::INVALID_ARGUMENTS, message);
+        let Read { id, offset } =
+            Read::deserialize(arguments).map_err(|error| invalid(error.to_string()))?;
+        let kept = self.kept.lock().unwrap_or_else(PoisonError::into_inner);
+        let Some((_, text)) = kept.iter().find(|(other, _)| *other == id) else {
+            return Err(invalid(
+                "no result is kept under this `id`; check it, or make the first call again".into(),
+            ));
+        };
+        if offset >= text.len() {
+            return Err(invalid(format!(
+                "`offset` must be below the result's size, {}",
+                text.len()
+            )));
+        }
+        Ok(self.page(&id, text, text.floor_char_boundary(offset)))
+    }
+
+    fn page(&self, id: &str, text: &str, start: usize) -> String {
+        let total = text.len();
+        if total - start <= self.limit {
+            return text[start..].into();
+        }
+        let note = |end: usize| {
+            format!(
+                "\n[Cut at byte {end} of {total}. To read on, call {} with {{\"id\":\"{id}\",\"offset\":{end}}}]",
+                Self::TOOL
+            )
+        };
+        let end = text.floor_char_boundary(start + self.limit - note(total).len());
+        format!("{}{}", &text[start..end], note(end))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(crate::seeded(128))]
+
+        #[test]
+        fn pages_fit_the_limit_and_add_up_to_the_result(text in "[aé中🦀\n]{0,2000}", limit in 256..900usize) {
+            let pager = Pager::new(limit);
+            let (mut page, mut whole) = (pager.shorten(text.clone()), String::new());
+            while let Some((content, note)) = page.split_once("\n[Cut at") {
+                prop_assert!(page.len() <= limit);
+                prop_assert!(note.contains(&text.len().to_string()));
+                whole += content;
+                let arguments = note.split_once(" with ").unwrap().1.trim_end_matches(']');
+                page = pager.read(&serde_json::from_str(arguments).unwrap()).unwrap();
+            }
+            prop_assert!(page.len() <= limit);
+            prop_assert_eq!(whole + &page, text);
+        }
+    }
+}

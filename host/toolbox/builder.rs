@@ -1,0 +1,160 @@
+//! How a toolbox is set up.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+
+use super::approval::{Approvals, Approver};
+use super::folder::{Folders, InMemory};
+use super::load::{self, Loader};
+use super::{EventSink, Inner, Toolbox};
+use crate::policy::Variables;
+use crate::sandbox::{Client, Network, Runtime};
+
+/// A toolbox could not be made. One bad plugin never causes this; see [`Toolbox::warnings`].
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum LoadError {
+    /// The plugins folder, or a policies folder that was named, cannot be read.
+    #[error("cannot read the folder `{}`: {cause}", path.display())]
+    #[non_exhaustive]
+    Folder {
+        /// The folder.
+        path: PathBuf,
+        /// What the system said.
+        cause: std::io::Error,
+    },
+    /// A setting is wrong, such as a tool's name or a proxy's URL.
+    #[error("{0}")]
+    Setting(String),
+}
+
+/// Settings for a [`Toolbox`].
+#[derive(Default)]
+#[must_use]
+pub struct ToolboxBuilder {
+    runtime: Option<Runtime>,
+    plugins: Option<PathBuf>,
+    policies: Option<PathBuf>,
+    state: Option<PathBuf>,
+    in_memory: BTreeMap<String, InMemory>,
+    private: Vec<PathBuf>,
+    only: Vec<String>,
+    approved: Vec<String>,
+    approver: Option<Arc<dyn Approver>>,
+    variables: Option<Arc<Variables>>,
+    network: Network,
+    sinks: Vec<Arc<dyn EventSink>>,
+}
+
+impl ToolboxBuilder {
+    /// By default, the process's [`Runtime::default`].
+    pub fn runtime(mut self, runtime: &Runtime) -> Self {
+        self.runtime = Some(runtime.clone());
+        self
+    }
+
+    /// Loads every `NAME.wasm` in this folder.
+    pub fn folder(mut self, plugins: impl Into<PathBuf>) -> Self {
+        self.plugins = Some(plugins.into());
+        self
+    }
+
+    /// Where each `NAME.toml` is. By default `policies` beside the plugins folder.
+    pub fn policies(mut self, dir: impl Into<PathBuf>) -> Self {
+        self.policies = Some(dir.into());
+        self
+    }
+
+    /// Where plugins' `[state]` folders are made. By default `state` beside the plugins folder.
+    pub fn state(mut self, dir: impl Into<PathBuf>) -> Self {
+        self.state = Some(dir.into());
+        self
+    }
+
+    /// Adds a plugin from memory, with its policy as TOML; an empty policy grants nothing. Relative
+    /// paths in it start at the policies folder, and are refused if there is none.
+    pub fn plugin(
+        mut self,
+        name: impl Into<String>,
+        wasm: impl Into<Vec<u8>>,
+        policy: impl Into<String>,
+    ) -> Self {
+        self.in_memory
+            .insert(name.into(), InMemory { wasm: wasm.into().into(), policy: policy.into() });
+        self
+    }
+
+    /// Refuses any policy that would let a plugin reach this file or folder, such as a log.
+    pub fn keep_private(mut self, path: impl Into<PathBuf>) -> Self {
+        self.private.push(path.into());
+        self
+    }
+
+    /// Offers only the tools named in this way. By default, all.
+    pub fn only(mut self, tool: impl Into<String>) -> Self {
+        self.only.push(tool.into());
+        self
+    }
+
+    /// Approves every call to this tool in advance.
+    pub fn approve(mut self, tool: impl Into<String>) -> Self {
+        self.approved.push(tool.into());
+        self
+    }
+
+    /// Who is asked about calls that need approval. By default nobody, so they are denied.
+    pub fn approver(mut self, approver: impl Approver) -> Self {
+        self.approver = Some(Arc::new(approver));
+        self
+    }
+
+    /// Where a policy's `${NAME}` is looked up, at each call. By default the process's environment.
+    pub fn variables(
+        mut self,
+        lookup: impl Fn(&str) -> Option<String> + Send + Sync + 'static,
+    ) -> Self {
+        self.variables = Some(Arc::new(lookup));
+        self
+    }
+
+    /// How plugins' requests reach the network.
+    pub fn network(mut self, network: Network) -> Self {
+        self.network = network;
+        self
+    }
+
+    /// Adds a receiver of events.
+    pub fn events(mut self, sink: impl EventSink) -> Self {
+        self.sinks.push(Arc::new(sink));
+        self
+    }
+
+    /// Loads the plugins.
+    pub async fn build(self) -> Result<Toolbox, LoadError> {
+        let toolbox = self.assemble()?;
+        load::first(&toolbox.0).await?;
+        Ok(toolbox)
+    }
+
+    /// A toolbox that has not loaded its plugins yet.
+    pub(crate) fn assemble(self) -> Result<Toolbox, LoadError> {
+        let from_environment = || Arc::new(|name: &str| std::env::var(name).ok()) as Arc<Variables>;
+        Ok(Toolbox(Arc::new(Inner {
+            runtime: self.runtime.unwrap_or_default(),
+            folders: Folders::new(
+                self.plugins,
+                self.policies,
+                self.state,
+                self.in_memory,
+                self.private,
+            )?,
+            loader: Mutex::new(Loader::new(self.only, self.approved)),
+            snapshot: Default::default(),
+            variables: self.variables.unwrap_or_else(from_environment),
+            client: Client::new(self.network).map_err(LoadError::Setting)?.into(),
+            approvals: Approvals::new(self.approver),
+            sinks: self.sinks,
+        })))
+    }
+}

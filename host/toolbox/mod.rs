@@ -1,0 +1,103 @@
+//! A set of plugins with their policies, and the one path that every call takes.
+
+mod approval;
+mod builder;
+mod call;
+mod folder;
+mod load;
+mod plugin;
+mod protected;
+mod report;
+mod request;
+mod snapshot;
+mod state;
+
+use std::path::Path;
+use std::sync::{Arc, Mutex};
+
+use arc_swap::ArcSwap;
+
+pub use approval::{Approval, ApprovalRequest, Approver};
+pub use builder::{LoadError, ToolboxBuilder};
+pub(crate) use folder::beside;
+pub use report::{CallInfo, CallReport, Event, EventSink};
+pub(crate) use request::MAX_ARGUMENT_BYTES;
+pub use request::{Arguments, CallOptions};
+
+use self::approval::Approvals;
+use self::folder::Folders;
+use self::load::Loader;
+use self::snapshot::Snapshot;
+use crate::policy::Variables;
+use crate::sandbox::{Client, Runtime};
+use crate::tool::{Output, Tool, ToolError};
+
+/// Plugins, ready to be called. Clones share everything.
+#[derive(Clone)]
+pub struct Toolbox(Arc<Inner>);
+
+struct Inner {
+    runtime: Runtime,
+    folders: Folders,
+    loader: Mutex<Loader>,
+    snapshot: ArcSwap<Snapshot>,
+    variables: Arc<Variables>,
+    client: Arc<Client>,
+    approvals: Approvals,
+    sinks: Vec<Arc<dyn EventSink>>,
+}
+
+impl Toolbox {
+    /// Loads every `.wasm` file in `plugins`, with the policies in `policies` beside it.
+    /// A plugin that fails to load is left out, and named in [`Self::warnings`].
+    pub async fn open(plugins: impl AsRef<Path>) -> Result<Self, LoadError> {
+        Self::builder().folder(plugins.as_ref()).build().await
+    }
+
+    /// Starts from the defaults that [`ToolboxBuilder`]'s methods state.
+    pub fn builder() -> ToolboxBuilder {
+        ToolboxBuilder::default()
+    }
+
+    /// The tools on offer, in a stable order.
+    pub fn tools(&self) -> Vec<Tool> {
+        self.0.snapshot.load().entries.iter().map(|entry| entry.tool.clone()).collect()
+    }
+
+    /// The tool that this name calls.
+    pub fn tool(&self, name: &str) -> Option<Tool> {
+        self.0.snapshot.load().find(name).ok().map(|entry| entry.tool.clone())
+    }
+
+    /// Why each plugin that is left out, or is out of date, failed to load.
+    pub fn warnings(&self) -> Vec<String> {
+        self.0.snapshot.load().warnings.clone()
+    }
+
+    /// Runs one call in a new instance. `arguments` is a JSON object, as a value or as text.
+    pub async fn call(
+        &self,
+        tool: &str,
+        arguments: impl Into<Arguments>,
+    ) -> Result<Output, ToolError> {
+        self.call_with(tool, arguments, CallOptions::default()).await.result
+    }
+
+    /// Like [`Self::call`], with options and a report of what the call did.
+    ///
+    /// Dropping the future stops the guest too, but only cancelling gives the call a last event.
+    pub async fn call_with(
+        &self,
+        tool: &str,
+        arguments: impl Into<Arguments>,
+        options: CallOptions,
+    ) -> CallReport {
+        call::call(&self.0, tool, arguments.into(), options).await
+    }
+
+    /// Reads the plugins and policies again. Running calls finish on the version that they started
+    /// with. A plugin whose new file is broken keeps its old code; one whose policy is invalid stops.
+    pub async fn reload(&self) {
+        load::reload(&self.0).await;
+    }
+}
