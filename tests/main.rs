@@ -1,0 +1,5 @@
+//! Every integration test, in one binary, since each binary links all of wasmtime.
+
+mod cli;
+mod sandbox;
+mod support;

@@ -1,0 +1,1 @@
+//! The sandbox, against guests that try to break it.

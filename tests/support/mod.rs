@@ -1,0 +1,11 @@
+//! What the tests share: guests, a project folder, the real binary and loopback servers.
+
+mod guests;
+mod process;
+mod project;
+mod server;
+
+pub use guests::guest;
+pub use process::{Ran, Running, eventually};
+pub use project::Project;
+pub use server::{Received, Server};

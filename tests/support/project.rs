@@ -1,0 +1,79 @@
+//! A user's folder of plugins and policies, in a home of its own.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::LazyLock;
+
+use tempfile::TempDir;
+use toolcell::{Runtime, Toolbox, ToolboxBuilder};
+
+use super::{Ran, Running, guest};
+
+const BINARY: &str = env!("CARGO_BIN_EXE_toolcell");
+
+static RUNTIME: LazyLock<Runtime> =
+    LazyLock::new(|| Runtime::builder().cache(shared_cache()).compile_in_child(BINARY).build());
+
+fn shared_cache() -> PathBuf {
+    Path::new(env!("CARGO_TARGET_TMPDIR")).join("cache")
+}
+
+pub struct Project(TempDir);
+
+impl Project {
+    /// A project with these guests, each under its own name.
+    pub fn with(guests: &[&str]) -> Self {
+        let project = Self(TempDir::new().unwrap());
+        for folder in ["plugins", "policies"] {
+            std::fs::create_dir(project.path(folder)).unwrap();
+        }
+        guests.iter().fold(project, |project, name| project.plugin(name, name))
+    }
+
+    pub fn plugin(self, name: &str, guest_name: &str) -> Self {
+        self.write(&format!("plugins/{name}.wasm"), std::fs::read(guest(guest_name)).unwrap());
+        self
+    }
+
+    pub fn policy(self, name: &str, text: &str) -> Self {
+        self.write(&format!("policies/{name}.toml"), text);
+        self
+    }
+
+    pub fn path(&self, relative: &str) -> PathBuf {
+        self.0.path().join(relative)
+    }
+
+    pub fn write(&self, relative: &str, content: impl AsRef<[u8]>) {
+        let path = self.path(relative);
+        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+        std::fs::write(path, content).unwrap();
+    }
+
+    pub fn read(&self, relative: &str) -> String {
+        std::fs::read_to_string(self.path(relative)).unwrap()
+    }
+
+    /// The real binary, with none of the developer's keys, proxies or folders.
+    pub fn command(&self, args: &[&str]) -> Command {
+        let mut command = Command::new(BINARY);
+        command.args(args).current_dir(self.0.path()).env_clear().env("HOME", self.path("home"));
+        command.env("TOOLCELL_PLUGINS", self.path("plugins")).env("TOOLCELL_CACHE", shared_cache());
+        command
+    }
+
+    pub fn run(&self, args: &[&str]) -> Ran {
+        Running::start(&mut self.command(args)).finish()
+    }
+
+    /// The same folder through the library.
+    pub fn builder(&self) -> ToolboxBuilder {
+        Toolbox::builder().runtime(&RUNTIME).folder(self.path("plugins")).variables(|_| None)
+    }
+
+    pub async fn toolbox(&self) -> Toolbox {
+        let toolbox = self.builder().build().await.unwrap();
+        assert_eq!(toolbox.warnings(), [""; 0]);
+        toolbox
+    }
+}
