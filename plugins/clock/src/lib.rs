@@ -27,7 +27,7 @@ fn get_current_time(
         Error::new("unknown_timezone", message).retryable()
     })?;
     let now = Timestamp::now();
-    let local = now.to_zoned(zone.clone());
+    let local = now.to_zoned_datetime(zone.clone());
     Ok(LocalTime {
         timezone: zone.iana_name().unwrap_or(name).into(),
         datetime: local.strftime("%Y-%m-%dT%H:%M:%S%:z").to_string(),
