@@ -13,6 +13,8 @@
 //!
 //! Calls need a Tokio runtime with its timers and I/O on. Warnings go to `tracing`.
 
+#[cfg(feature = "agent")]
+pub mod agent;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
@@ -35,6 +37,29 @@ fn http_client() -> reqwest::ClientBuilder {
     #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds in seconds")]
     let _ = rustls::crypto::ring::default_provider().install_default();
     reqwest::Client::builder().user_agent(concat!("toolcell/", env!("CARGO_PKG_VERSION")))
+}
+
+/// A client for an address that the operator chose. It honours `HTTPS_PROXY`, except to loopback.
+#[cfg(feature = "agent")]
+fn operator_client(
+    url: &url::Url,
+    authorities: Option<&[u8]>,
+) -> reqwest::Result<reqwest::ClientBuilder> {
+    let authorities = reqwest::Certificate::from_pem_bundle(authorities.unwrap_or_default())?;
+    let client = http_client()
+        .connect_timeout(std::time::Duration::from_secs(15))
+        .tls_certs_merge(authorities);
+    Ok(if is_loopback(url) { client.no_proxy() } else { client })
+}
+
+#[cfg(feature = "agent")]
+fn is_loopback(url: &url::Url) -> bool {
+    match url.host() {
+        Some(url::Host::Ipv4(address)) => address.is_loopback(),
+        Some(url::Host::Ipv6(address)) => address.to_canonical().is_loopback(),
+        Some(url::Host::Domain(name)) => name.trim_end_matches('.') == "localhost",
+        None => false,
+    }
 }
 
 /// Property tests run the same cases every time.

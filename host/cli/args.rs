@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
+use super::agent_args::{AgentArgs, RunArgs};
 use crate::sandbox::compile::CHILD_COMMAND;
 
 /// Runs a language model's tools as sandboxed WebAssembly.
@@ -27,6 +28,15 @@ pub(super) struct Cli {
 
 #[derive(Subcommand)]
 pub(super) enum Command {
+    /// Work one task to its final answer
+    #[command(after_help = "\
+Examples:
+  toolcell run --provider ollama --model qwen3 'What time is it in Tokyo?'
+  toolcell run --model gpt-5 --tool calculate --json 'What is 2^100?'
+  toolcell run --base-url http://127.0.0.1:8080/v1 --model local - < task.txt")]
+    Run(RunArgs),
+    /// Hold a conversation in which the model can use the tools
+    Chat(AgentArgs),
     /// Make one call, with no model
     #[command(after_help = "\
 Examples:

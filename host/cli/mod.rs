@@ -1,10 +1,14 @@
 //! The command line. This is the only module that prints.
 
+mod agent_args;
+mod answer;
 mod approve;
 mod args;
 mod call;
+mod chat;
 mod list;
 mod progress;
+mod run;
 mod setup;
 mod terminal;
 
@@ -50,6 +54,8 @@ fn start(cli: Cli) -> anyhow::Result<Status> {
 async fn dispatch(cli: Cli) -> anyhow::Result<Status> {
     let setup = setup::Setup::new(cli.folders)?;
     match cli.command {
+        Command::Run(args) => run::run(&setup, args).await,
+        Command::Chat(args) => chat::chat(&setup, args).await,
         Command::Call(args) => call::call(&setup, args).await,
         Command::List(args) => list::list(&setup, args).await,
         Command::Compile { .. } => unreachable!("it runs without a runtime"),

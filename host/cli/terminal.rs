@@ -3,6 +3,7 @@
 use std::fmt::Write as _;
 use std::io::{IsTerminal, Write};
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use anstyle::{AnsiColor, Style};
 use tracing::Level;
@@ -18,6 +19,8 @@ pub(super) const CAUTION: Style = AnsiColor::Yellow.on_default().bold();
 
 /// Lines that wait while a question is on the screen.
 static HELD: Mutex<Option<Vec<String>>> = Mutex::new(None);
+
+static MID_LINE: AtomicBool = AtomicBool::new(false);
 
 /// Characters that show as nothing, or reorder the text around them.
 pub(super) fn is_invisible(c: char) -> bool {
@@ -50,6 +53,9 @@ pub(super) fn quoted(text: &str) -> String {
 
 /// Writes data to standard output: exactly to a pipe or file, made harmless to a terminal.
 pub(super) fn out(text: &str) {
+    if !text.is_empty() {
+        MID_LINE.store(!text.ends_with('\n'), Relaxed);
+    }
     let mut stdout = std::io::stdout().lock();
     let shown = stdout.is_terminal().then(|| printable(text));
     let written =
@@ -59,9 +65,17 @@ pub(super) fn out(text: &str) {
         // The reader, such as `head`, has all that it wants.
         Err(cause) if cause.kind() == std::io::ErrorKind::BrokenPipe => std::process::exit(0),
         Err(cause) => {
+            MID_LINE.store(false, Relaxed);
             error(&format!("cannot write to standard output: {cause}"));
             std::process::exit(1)
         }
+    }
+}
+
+/// Ends the line on standard output, if one is open.
+pub(super) fn end_line() {
+    if MID_LINE.swap(false, Relaxed) {
+        out("\n");
     }
 }
 
@@ -81,6 +95,10 @@ pub(super) fn status(line: String) {
 }
 
 fn to_stderr(text: &str) {
+    // Both streams share the screen, so a half-written answer must not run into this.
+    if std::io::stdout().is_terminal() {
+        end_line();
+    }
     // There is nowhere left to report a failure of standard error.
     let _ = anstream::stderr().lock().write_all(text.as_bytes());
 }
@@ -163,4 +181,8 @@ pub(super) fn columns<const N: usize>(header: [String; N], mut rows: Vec<[String
         cells.join("  ").trim_end().to_owned() + "\n"
     };
     rows.iter().map(line).collect()
+}
+
+pub(super) fn counted(count: u64, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

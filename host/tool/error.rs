@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::text::clip;
 
-const MAX_MESSAGE_BYTES: usize = 4096;
+pub(crate) const MAX_MESSAGE_BYTES: usize = 4096;
 
 /// Why a call failed: one of the constants here, or a plugin's own code.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

@@ -5,7 +5,7 @@ mod error;
 pub(crate) mod manifest;
 mod output;
 mod pager;
-mod portable;
+pub(crate) mod portable;
 pub(crate) mod schema;
 mod schema_cost;
 pub(crate) mod text;
@@ -16,6 +16,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 pub use declare::Format;
+pub(crate) use error::MAX_MESSAGE_BYTES;
 pub use error::{ErrorCode, ToolError};
 pub use output::{Content, Output};
 pub use pager::Pager;
@@ -53,6 +54,8 @@ impl Effect {
 pub struct Tool {
     /// The advertised name: the tool's own, or `PLUGIN__TOOL` where two plugins share one.
     pub name: String,
+    /// The name that the plugin gives it.
+    pub own_name: String,
     /// The plugin's file name, less `.wasm`.
     pub plugin: String,
     /// The policy's description if it has one, else the plugin's.
@@ -84,7 +87,8 @@ impl Tool {
     ) -> Self {
         Self {
             name: name.into(),
-            plugin: BUILT_IN.into(),
+            own_name: name.rsplit("__").next().unwrap_or(name).into(),
+ plugin: BUILT_IN.into(),
             description: description.into(),
             input_schema: serde_json::json!({"type": "object", "properties": parameters, "required": required}).into(),
             output_schema: None,

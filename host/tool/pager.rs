@@ -14,7 +14,7 @@ const MAX_KEPT_RESULTS: usize = 4096;
 
 /// Cuts results to a size that suits a model. It keeps the latest 64 MiB of those that it has cut.
 pub struct Pager {
-    limit: usize,
+    pub(crate) limit: usize,
     kept: Mutex<VecDeque<(String, Arc<str>)>>,
 }
 
@@ -72,6 +72,12 @@ impl Pager {
             bytes -= kept.pop_front().map_or(0, |(_, text)| text.len());
         }
         page
+    }
+
+    /// The error with its message shortened, so that it stays a JSON object.
+    pub fn shorten_error(&self, mut error: ToolError) -> ToolError {
+        error.message = self.shorten(error.message);
+        error
     }
 
     /// Answers a call to [`Self::tool`].

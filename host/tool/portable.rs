@@ -9,7 +9,7 @@ use super::schema_cost::resolve;
 /// Following references can multiply a schema's size. Past this, the rest allow anything.
 const MAX_INLINED_BYTES: usize = 128 * 1024;
 
-pub(super) fn portable(schema: &Value, format: Format) -> Value {
+pub(crate) fn portable(schema: &Value, format: Format) -> Value {
     let mut rewriter =
         Rewriter { root: schema, format, open: vec![schema], room: MAX_INLINED_BYTES };
     let mut schema = rewriter.rewrite(schema);

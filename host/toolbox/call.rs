@@ -37,12 +37,7 @@ pub(super) async fn call(
 ) -> CallReport {
     let start = Instant::now();
     let (arguments, malformed) = arguments.parse();
-    let info = CallInfo {
-        id: options.id.clone().unwrap_or_else(|| format!("call_{:016x}", rand::random::<u64>())),
-        caller: options.caller.clone(),
-        tool: clip(name, 200).into_owned(),
-        ..CallInfo::default()
-    };
+    let info = identify(name, &options);
     let mut call = Call {
         toolbox,
         options: &options,
@@ -66,10 +61,40 @@ pub(super) async fn call(
         info.arguments = arguments;
     }
     let elapsed = start.elapsed().saturating_sub(time_on_approval);
-    let mut report = CallReport { info, result, activity, started, elapsed };
+    finish(toolbox, CallReport { info, result, activity, started, elapsed })
+}
+
+pub(super) fn unrun(
+    toolbox: &Inner,
+    name: &str,
+    arguments: Value,
+    result: Result<Output, ToolError>,
+    options: &CallOptions,
+) -> CallReport {
+    let mut info = CallInfo { arguments, ..identify(name, options) };
+    if let Ok(entry) = toolbox.snapshot.load().find(name) {
+        info.plugin = Some(entry.plugin.name.clone());
+        if let Ok(settings) = entry.plugin.settings(&*toolbox.variables) {
+            info.arguments = settings.redactor.json(&info.arguments).into_owned();
+        }
+    }
+    let (activity, elapsed) = Default::default();
+    finish(toolbox, CallReport { info, result, activity, started: false, elapsed })
+}
+
+fn identify(name: &str, options: &CallOptions) -> CallInfo {
+    CallInfo {
+        id: options.id.clone().unwrap_or_else(|| format!("call_{:016x}", rand::random::<u64>())),
+        caller: options.caller.clone(),
+        tool: clip(name, 200).into_owned(),
+        ..CallInfo::default()
+    }
+}
+
+fn finish(toolbox: &Inner, mut report: CallReport) -> CallReport {
     if let Err(cause) = emit(toolbox, Event::CallFinished(&report)) {
         report.activity.detail = Some(cause);
-        report.result = Err(unrecorded(started));
+        report.result = Err(unrecorded(report.started));
     }
     report
 }

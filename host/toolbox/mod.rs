@@ -20,6 +20,7 @@ use arc_swap::ArcSwap;
 pub use approval::{Approval, ApprovalRequest, Approver};
 pub use builder::{LoadError, ToolboxBuilder};
 pub(crate) use folder::beside;
+pub(crate) use protected::default_log_dir;
 pub use report::{CallInfo, CallReport, Event, EventSink};
 pub(crate) use request::MAX_ARGUMENT_BYTES;
 pub use request::{Arguments, CallOptions};
@@ -30,7 +31,7 @@ use self::load::Loader;
 use self::snapshot::Snapshot;
 use crate::policy::Variables;
 use crate::sandbox::{Client, Runtime};
-use crate::tool::{Output, Tool, ToolError};
+use crate::tool::{MAX_MESSAGE_BYTES, Output, Pager, Tool, ToolError};
 
 /// Plugins, ready to be called. Clones share everything.
 #[derive(Clone)]
@@ -99,5 +100,31 @@ impl Toolbox {
     /// with. A plugin whose new file is broken keeps its old code; one whose policy is invalid stops.
     pub async fn reload(&self) {
         load::reload(&self.0).await;
+    }
+}
+
+/// For the loop and the server.
+impl Toolbox {
+    pub(crate) fn find(&self, name: &str) -> Result<Arc<snapshot::Entry>, ToolError> {
+        self.0.snapshot.load().find(name).cloned()
+    }
+
+    /// Whether any tool's policy lets it return more than a page.
+    pub(crate) fn may_outgrow(&self, pager: &Pager) -> bool {
+        let largest = |entry: &Arc<snapshot::Entry>| {
+            entry.plugin.policy.limits.output.max(MAX_MESSAGE_BYTES as u64)
+        };
+        self.0.snapshot.load().entries.iter().any(|entry| largest(entry) > pager.limit as u64)
+    }
+
+    /// Tells the sinks of a call that was answered without a guest, and returns its result.
+    pub(crate) fn report_unrun(
+        &self,
+        tool: &str,
+        arguments: serde_json::Value,
+        result: Result<Output, ToolError>,
+        options: &CallOptions,
+    ) -> Result<Output, ToolError> {
+        call::unrun(&self.0, tool, arguments, result, options).result
     }
 }

@@ -41,6 +41,7 @@ impl Plugin {
         let (rules, own_name) = (&self.policy.tools, &declared.name);
         Tool {
             name,
+            own_name: own_name.clone(),
             plugin: self.name.clone(),
             description: rules.description(own_name).unwrap_or(&declared.description).into(),
             input_schema: declared.input.value.clone(),

@@ -55,7 +55,7 @@ impl Arguments {
     }
 
     /// The value, which is the text itself where that does not parse, and the fault if any.
-    pub(super) fn parse(self) -> (Value, Option<ToolError>) {
+    pub(crate) fn parse(self) -> (Value, Option<ToolError>) {
         let malformed =
             |message: &str| Some(ToolError::retryable(ErrorCode::MALFORMED_ARGUMENTS, message));
         let too_large = || {

@@ -112,8 +112,6 @@ fn expand(options: &Options, mut function: ItemFn) -> Result<TokenStream> {
     Ok(quote! {
         #function
 
-        // `inventory` names systems that older compilers do not know.
-        #[allow(unexpected_cfgs)]
         const _: () = {
             use ::toolcell_sdk::__private as private;
             use private::{AsContent as _, AsJson as _};

@@ -1,0 +1,313 @@
+//! Rounds of a model's turn and its calls, until there is an answer or a limit is reached.
+
+use serde::{Deserialize, Serialize};
+use tokio_util::sync::CancellationToken;
+
+use super::dispatch::Dispatcher;
+use super::{
+    CallResult, Ending, Message, Model, ModelError, Progress, ProgressFn, Request, ToolChoice,
+    Turn, Usage,
+};
+use crate::tool::text::clip;
+use crate::tool::{ErrorCode, Pager, Tool, ToolError};
+use crate::toolbox::Toolbox;
+
+const MAX_CALLS_PER_TURN: usize = 1024;
+const CALL_MARKUP: [&str; 7] = [
+    "<tool_call",
+    "<function",
+    "[TOOL_CALLS]",
+    "<|tool_call",
+    "<|python_tag|>",
+    "<｜tool▁call",
+    "<invoke ",
+];
+
+/// A conversation between a user, a model and a toolbox.
+pub struct Agent {
+    model: Box<dyn Model>,
+    dispatcher: Dispatcher,
+    system: Option<String>,
+    tool_choice: ToolChoice,
+    max_rounds: u32,
+    token_budget: Option<u64>,
+    history: Vec<Message>,
+    totals: Totals,
+}
+
+/// How [`Agent::ask`] ended.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Outcome {
+    /// The text of the last turn. It is whole only if `stop` is [`Stop::Answered`].
+    pub answer: String,
+    /// Why the loop ended.
+    pub stop: Stop,
+}
+
+/// Why the loop ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Stop {
+    /// The model gave its answer.
+    Answered,
+    /// It was still calling tools, and was asked once more with tools off.
+    MaxRounds,
+    /// The token budget is spent.
+    TokenBudget,
+    /// The answer was cut off by the model's own limit.
+    TokenLimit,
+    /// The model or its provider refused.
+    Refused,
+    /// The caller cancelled.
+    Cancelled,
+}
+
+/// What a conversation has used so far.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Totals {
+    /// Turns of the model.
+    pub rounds: u64,
+    /// Calls that it asked for.
+    pub calls: u64,
+    /// Tokens.
+    pub usage: Usage,
+}
+
+impl Agent {
+    /// The tools that the toolbox has now stay the conversation's list, since prompt caches and
+    /// signed reasoning depend on it.
+    pub fn new(toolbox: Toolbox, model: impl Model) -> Self {
+        Self {
+            model: Box::new(model),
+            dispatcher: Dispatcher::new(toolbox),
+            system: None,
+            tool_choice: ToolChoice::Auto,
+            max_rounds: 16,
+            token_budget: None,
+            history: Vec::new(),
+            totals: Totals::default(),
+        }
+    }
+
+    /// The system prompt. By default none.
+    #[must_use]
+    pub fn system(mut self, prompt: impl Into<String>) -> Self {
+        self.system = Some(prompt.into());
+        self
+    }
+
+    /// A forced choice holds for the first round of each question only. By default `auto`.
+    #[must_use]
+    pub fn tool_choice(mut self, choice: impl Into<ToolChoice>) -> Self {
+        self.tool_choice = choice.into();
+        self
+    }
+
+    /// Rounds with tools on, for each question. By default 16.
+    #[must_use]
+    pub fn max_rounds(mut self, rounds: u32) -> Self {
+        self.max_rounds = rounds;
+        self
+    }
+
+    /// Nothing more is asked or run once the conversation has used this many tokens.
+    #[must_use]
+    pub fn token_budget(mut self, tokens: u64) -> Self {
+        self.token_budget = Some(tokens);
+        self
+    }
+
+    /// The most bytes of one result that the model gets at once. By default 16 KiB.
+    #[must_use]
+    pub fn max_result(mut self, bytes: usize) -> Self {
+        self.dispatcher.pager = Pager::new(bytes).into();
+        self
+    }
+
+    /// With more tools than this, the model searches for them. By default 20.
+    #[must_use]
+    pub fn search_above(mut self, tools: usize) -> Self {
+        self.dispatcher.search_above = tools;
+        self
+    }
+
+    /// The tools that the model can call, less the built-in ones.
+    pub fn tools(&self) -> &[Tool] {
+        self.dispatcher.tools()
+    }
+
+    /// Takes up the toolbox's tools after a reload.
+    pub fn refresh_tools(&mut self) {
+        if !self.dispatcher.refresh() {
+            return;
+        }
+        for message in &mut self.history {
+            // Anthropic refuses thinking that was signed for another list of tools.
+            if let Message::Assistant(turn) = message
+                && turn.origin == "anthropic"
+            {
+                turn.origin.clear();
+            }
+        }
+    }
+
+    /// Every message so far.
+    pub fn history(&self) -> &[Message] {
+        &self.history
+    }
+
+    /// Rounds, calls and tokens so far.
+    pub fn totals(&self) -> Totals {
+        self.totals
+    }
+
+    /// Works one question to its answer. Whatever happens, the conversation can go on afterwards.
+    pub async fn ask(&mut self, prompt: &str) -> Result<Outcome, ModelError> {
+        self.ask_with(prompt, &CancellationToken::new(), &|_| {}).await
+    }
+
+    /// Like [`Self::ask`], with a way to cancel and a view of the model's text as it comes.
+    pub async fn ask_with(
+        &mut self,
+        prompt: &str,
+        cancel: &CancellationToken,
+        progress: &ProgressFn<'_>,
+    ) -> Result<Outcome, ModelError> {
+        let (tools, first_choice) = self.dispatcher.advertise(&self.tool_choice)?;
+        self.close_last_exchange();
+        self.history.push(Message::User(prompt.into()));
+        self.dispatcher.forget_failures();
+
+        let mut round = 0;
+        loop {
+            let ended = |stop, answer| Ok(Outcome { answer, stop });
+            if self.is_over_budget() {
+                return ended(Stop::TokenBudget, String::new());
+            }
+            let is_last = round == self.max_rounds;
+            let tool_choice = match &first_choice {
+                choice if is_last || *choice == ToolChoice::None => &ToolChoice::None,
+                choice if round == 0 => choice,
+                _ => &ToolChoice::Auto,
+            };
+            let request = Request {
+                system: self.system.as_deref(),
+                messages: &self.history,
+                tools: &tools,
+                tool_choice,
+            };
+            let Some(turn) =
+                cancel.run_until_cancelled(self.model.respond(request, progress)).await
+            else {
+                return ended(Stop::Cancelled, String::new());
+            };
+            let turn = self.accept(turn?, tool_choice)?;
+            progress(Progress::Turn(&turn));
+
+            let stop = match turn.ending {
+                Ending::Refused(_) => Some(Stop::Refused),
+                _ if is_last => Some(Stop::MaxRounds),
+                _ if !turn.calls.is_empty() => self.is_over_budget().then_some(Stop::TokenBudget),
+                Ending::TokenLimit => Some(Stop::TokenLimit),
+                _ => Some(Stop::Answered),
+            };
+            if !turn.calls.is_empty() {
+                let refusal = match stop {
+                    Some(_) => Some(ToolError::retryable(
+                        ErrorCode::CANCELLED,
+                        "the run ended, so this call was not run",
+                    )),
+                    None if *tool_choice == ToolChoice::None => Some(ToolError::retryable(
+                        ErrorCode::UNKNOWN_TOOL,
+                        "no tool is offered now; answer in words",
+                    )),
+                    None => None,
+                };
+                let results = self.dispatcher.run(&turn, refusal, cancel).await;
+                self.history.push(Message::Results(results));
+            }
+            if let Some(stop) = stop {
+                return ended(stop, turn.text);
+            }
+            round += 1;
+        }
+    }
+
+    fn is_over_budget(&self) -> bool {
+        self.token_budget.is_some_and(|budget| self.totals.usage.total() >= budget)
+    }
+
+    /// Counts the turn and adds it to the history.
+    fn accept(&mut self, mut turn: Turn, tool_choice: &ToolChoice) -> Result<Turn, ModelError> {
+        self.totals.rounds += 1;
+        self.totals.usage += turn.usage;
+        if turn.calls.len() > MAX_CALLS_PER_TURN {
+            return Err(ModelError::Failed(format!(
+                "the model asked for more than {MAX_CALLS_PER_TURN} calls at once"
+            )));
+        }
+        if turn.is_empty() && matches!(turn.ending, Ending::Complete | Ending::Other(_)) {
+            return Err(ModelError::Failed("the model's reply is empty".into()));
+        }
+        self.totals.calls += turn.calls.len() as u64;
+        turn.give_ids();
+        warn_of_oddities(&turn, tool_choice);
+        // Providers refuse an empty turn in the history.
+        if !turn.is_empty() {
+            self.history.push(Message::Assistant(turn.clone()));
+        }
+        Ok(turn)
+    }
+
+    /// Providers refuse a call with no result, and some a user who speaks twice in a row.
+    fn close_last_exchange(&mut self) {
+        if let Some(Message::Assistant(turn)) = self.history.last()
+            && !turn.calls.is_empty()
+        {
+            let error = ToolError::permanent(
+                ErrorCode::CANCELLED,
+                "the call was interrupted, and may have taken effect",
+            );
+            let results = turn.calls.iter().map(|call| CallResult::failed(call, &error));
+            self.history.push(Message::Results(results.collect()));
+        }
+        if matches!(self.history.last(), Some(Message::User(_) | Message::Results(_))) {
+            self.history.push(Message::Assistant(Turn::new("(interrupted)", Vec::new())));
+        }
+    }
+}
+
+fn warn_of_oddities(turn: &Turn, tool_choice: &ToolChoice) {
+    match &turn.ending {
+        Ending::Other(reason) => {
+            tracing::warn!("the model's turn has an unknown ending: {}", clip(reason, 100))
+        }
+        Ending::Refused(reason) => {
+            tracing::warn!("the provider's reason for refusing: {}", clip(reason, 500))
+        }
+        _ => {}
+    }
+    let is_bare_call = || {
+        let value = serde_json::from_str::<serde_json::Value>(&turn.text).unwrap_or_default();
+        let call = value.get(0).unwrap_or(&value);
+        call["name"].is_string() && call.get("arguments").or(call.get("parameters")).is_some()
+    };
+    if turn.calls.is_empty()
+        && (CALL_MARKUP.iter().any(|markup| turn.text.contains(markup)) || is_bare_call())
+    {
+        tracing::warn!(
+            "the reply holds a call written as text, which is not run; the model or its server may lack tool support"
+        );
+    }
+    let obeyed = match tool_choice {
+        ToolChoice::Required => !turn.calls.is_empty(),
+        ToolChoice::Tool(name) => turn.calls.iter().any(|call| call.name == *name),
+        _ => true,
+    };
+    if !obeyed {
+        tracing::warn!("the model ignored the forced tool choice");
+    }
+}

@@ -1,0 +1,168 @@
+//! A conversation's history, in a form that belongs to no provider.
+
+use std::collections::HashSet;
+
+use rand::distr::{Alphanumeric, SampleString};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::tool::ToolError;
+
+/// One step of a conversation.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Message {
+    /// What the user said.
+    User(String),
+    /// What the model replied.
+    Assistant(Turn),
+    /// One result for each call of the turn before, in the same order.
+    Results(Vec<CallResult>),
+}
+
+/// One reply of a model.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Turn {
+    /// The text for the user.
+    pub text: String,
+    /// The calls that it asks for.
+    pub calls: Vec<Call>,
+    /// Why it stopped.
+    pub ending: Ending,
+    /// What it cost.
+    pub usage: Usage,
+    /// Who can read `raw`, such as `anthropic`.
+    pub origin: String,
+    /// The reply as it was sent, with the reasoning and signatures that must go back.
+    pub raw: Value,
+}
+
+impl Turn {
+    /// A complete turn.
+    pub fn new(text: impl Into<String>, calls: Vec<Call>) -> Self {
+        Self { text: text.into(), calls, ..Self::default() }
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.text.trim().is_empty() && self.calls.is_empty()
+    }
+
+    /// Results go by id, so each call needs its own. Mistral takes only nine letters and digits.
+    pub(super) fn give_ids(&mut self) {
+        let mut seen = HashSet::new();
+        for call in &mut self.calls {
+            if call.id.trim().is_empty() || call.id.len() > 4096 || !seen.insert(call.id.clone()) {
+                call.id = Alphanumeric.sample_string(&mut rand::rng(), 9);
+            }
+        }
+    }
+}
+
+/// A call that a model asks for.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Call {
+    /// The loop replaces an id that is empty or repeated.
+    pub id: String,
+    /// The tool's name.
+    pub name: String,
+    /// JSON text as the model wrote it, valid or not.
+    pub arguments: String,
+}
+
+impl Call {
+    /// A call with these parts.
+    pub fn new(
+        id: impl Into<String>,
+        name: impl Into<String>,
+        arguments: impl Into<String>,
+    ) -> Self {
+        Self { id: id.into(), name: name.into(), arguments: arguments.into() }
+    }
+}
+
+/// Why a model stopped.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Ending {
+    /// It was done.
+    #[default]
+    Complete,
+    /// It reached its limit on tokens, so its text or its last call is cut off.
+    TokenLimit,
+    /// It, or the provider's filter, refused.
+    Refused(String),
+    /// A reason that is not known here.
+    Other(String),
+}
+
+/// Tokens that a model took in and put out.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Usage {
+    /// Cached tokens included.
+    pub input_tokens: u64,
+    /// Reasoning included.
+    pub output_tokens: u64,
+    /// The server reported none, so they were reckoned at four bytes to a token.
+    pub estimated: bool,
+}
+
+impl Usage {
+    /// As a server reported it.
+    pub fn new(input_tokens: u64, output_tokens: u64) -> Self {
+        Self { input_tokens, output_tokens, estimated: false }
+    }
+
+    /// Input and output together.
+    pub fn total(self) -> u64 {
+        self.input_tokens.saturating_add(self.output_tokens)
+    }
+}
+
+impl std::ops::AddAssign for Usage {
+    fn add_assign(&mut self, other: Self) {
+        self.input_tokens = self.input_tokens.saturating_add(other.input_tokens);
+        self.output_tokens = self.output_tokens.saturating_add(other.output_tokens);
+        self.estimated |= other.estimated;
+    }
+}
+
+/// What the model is told about one call.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct CallResult {
+    /// The call's id.
+    pub id: String,
+    /// The name that the model called.
+    pub name: String,
+    /// The output, shortened, or the `{error_code, message, retryable}` object.
+    pub text: String,
+    /// Whether the call failed.
+    pub is_error: bool,
+    /// The text has a note for each, which stands in where a model takes no images.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub images: Vec<Image>,
+}
+
+impl CallResult {
+    pub(crate) fn failed(call: &Call, error: &ToolError) -> Self {
+        let (id, name) = (call.id.clone(), call.name.clone());
+        Self { id, name, text: error.to_json(), is_error: true, images: Vec::new() }
+    }
+}
+
+/// An image from a tool.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Image {
+    /// PNG, JPEG, GIF or WebP.
+    pub media_type: String,
+    /// Its bytes, in base64.
+    pub data: String,
+}

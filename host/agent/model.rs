@@ -1,0 +1,92 @@
+//! What the loop needs from a model.
+
+use std::time::Duration;
+
+use super::{Message, Turn};
+use crate::tool::Tool;
+
+/// A language model that can call tools. [`RemoteModel`](super::RemoteModel) speaks to the usual
+/// providers; implement this for any other.
+#[async_trait::async_trait]
+pub trait Model: Send + Sync + 'static {
+    /// The next turn. The future is dropped if the user cancels.
+    async fn respond(
+        &self,
+        request: Request<'_>,
+        progress: &ProgressFn<'_>,
+    ) -> Result<Turn, ModelError>;
+}
+
+/// What a model is asked.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Request<'a> {
+    /// The system prompt.
+    pub system: Option<&'a str>,
+    /// The whole history.
+    pub messages: &'a [Message],
+    /// The tools on offer.
+    pub tools: &'a [Tool],
+    /// Whether it may, or must, call them.
+    pub tool_choice: &'a ToolChoice,
+}
+
+/// Whether a model may, or must, call a tool.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ToolChoice {
+    /// It decides.
+    #[default]
+    Auto,
+    /// It may not.
+    None,
+    /// It must call some tool.
+    Required,
+    /// It must call this tool.
+    Tool(String),
+}
+
+impl From<&str> for ToolChoice {
+    /// `auto`, `none`, `required`, or a tool's name.
+    fn from(text: &str) -> Self {
+        match text {
+            "auto" => Self::Auto,
+            "none" => Self::None,
+            "required" => Self::Required,
+            name => Self::Tool(name.into()),
+        }
+    }
+}
+
+/// Receives [`Progress`].
+pub type ProgressFn<'a> = dyn Fn(Progress<'_>) + Send + Sync + 'a;
+
+/// What a user may want to see while the loop works. Calls are the toolbox's events.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub enum Progress<'a> {
+    /// More text of the turn that is being streamed.
+    Text(&'a str),
+    /// The turn so far is dropped, and is asked for again after a wait.
+    #[non_exhaustive]
+    Retrying {
+        /// What went wrong.
+        cause: &'a str,
+        /// How long the wait is.
+        wait: Duration,
+    },
+    /// A turn has come whole. Its calls run next.
+    Turn(&'a Turn),
+}
+
+/// Why a model gave no turn. It never holds the key.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum ModelError {
+    /// A setting is missing or wrong.
+    #[error("{0}")]
+    Setting(String),
+    /// The request failed, retries included.
+    #[error("{0}")]
+    Failed(String),
+}

@@ -1,0 +1,219 @@
+//! Models behind HTTP, in four wire formats.
+
+mod anthropic;
+mod chat;
+mod fault;
+mod gemini;
+mod reply;
+mod responses;
+mod settings;
+#[cfg(test)]
+mod tests;
+mod wire;
+
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
+
+use backon::{BackoffBuilder, ExponentialBuilder};
+use serde_json::{Map, Value};
+use url::Url;
+
+use self::fault::{Fault, Kind};
+pub use self::settings::{Provider, RemoteModelBuilder};
+use self::wire::Options;
+use super::{Ending, Message, Model, ModelError, Progress, ProgressFn, Request, Turn, Usage};
+
+const MAX_RETRY_WAIT: Duration = Duration::from_mins(1);
+
+/// A model at OpenAI, Anthropic, Gemini, or any server that copies one of them.
+pub struct RemoteModel {
+    provider: Provider,
+    base: Url,
+    key: Option<String>,
+    model: String,
+    http: reqwest::Client,
+    stream: bool,
+    params: Map<String, Value>,
+    max_retries: usize,
+    timeout: Duration,
+    idle_timeout: Duration,
+    takes_images: AtomicBool,
+    has_answered: AtomicBool,
+}
+
+#[async_trait::async_trait]
+impl Model for RemoteModel {
+    async fn respond(
+        &self,
+        request: Request<'_>,
+        progress: &ProgressFn<'_>,
+    ) -> Result<Turn, ModelError> {
+        let backoff =
+            ExponentialBuilder::new().with_min_delay(Duration::from_millis(250)).with_jitter();
+        let mut backoff =
+            backoff.with_max_delay(MAX_RETRY_WAIT).with_max_times(self.max_retries).build();
+        let mut images = self.takes_images.load(Relaxed) && has_images(request.messages);
+        let mut dropped_images = false;
+        loop {
+            let attempt =
+                tokio::time::timeout(self.timeout, self.attempt(request, images, progress)).await;
+            let fault =
+                match attempt.unwrap_or_else(|_| Err(Fault::too_slow("finish", self.timeout))) {
+                    Ok(turn) => {
+                        self.has_answered.store(true, Relaxed);
+                        self.takes_images.fetch_and(!dropped_images, Relaxed);
+                        return Ok(turn);
+                    }
+                    Err(fault) => fault,
+                };
+            let cause = self.explain(&fault);
+            // No listing tells which models take images, so a refusal does.
+            if images && fault.may_concern_images() {
+                tracing::warn!("images are sent as notes from here on, since {cause}");
+                (images, dropped_images) = (false, true);
+                continue;
+            }
+            // A server that has never been reached is more likely misnamed than restarting.
+            let may_pass = fault.kind == Kind::Passing
+                || (fault.kind == Kind::Unreachable && self.has_answered.load(Relaxed));
+            let Some(wait) = backoff.next().filter(|_| may_pass) else {
+                return Err(self.give_up(&fault));
+            };
+            let wait = fault.retry_after.unwrap_or(wait).min(MAX_RETRY_WAIT);
+            progress(Progress::Retrying { cause: &cause, wait });
+            tokio::time::sleep(wait).await;
+        }
+    }
+}
+
+impl RemoteModel {
+    /// Starts from the defaults that [`RemoteModelBuilder`]'s methods state.
+    pub fn builder() -> RemoteModelBuilder {
+        RemoteModelBuilder::default()
+    }
+
+    /// The model that `TOOLCELL_PROVIDER`, `TOOLCELL_MODEL`, `TOOLCELL_BASE_URL` and a key name.
+    pub async fn from_env() -> Result<Self, ModelError> {
+        Self::builder().build().await
+    }
+
+    /// Who serves the model.
+    pub fn provider(&self) -> Provider {
+        self.provider
+    }
+
+    /// The model's name.
+    pub fn name(&self) -> &str {
+        &self.model
+    }
+
+    async fn attempt(
+        &self,
+        request: Request<'_>,
+        images: bool,
+        progress: &ProgressFn<'_>,
+    ) -> Result<Turn, Fault> {
+        let wire = self.provider.wire();
+        let options =
+            Options { provider: self.provider, model: &self.model, stream: self.stream, images };
+        let mut body = wire.body(request, options);
+        merge(&mut body, &self.params);
+        let body = body.to_string();
+        let sent_bytes = body.len();
+        let mut url = self.url(&wire.path(options));
+        if self.provider == Provider::Gemini && self.stream {
+            url.query_pairs_mut().append_pair("alt", "sse");
+        }
+        let post =
+            self.http.post(url).header(http::header::CONTENT_TYPE, "application/json").body(body);
+        // A whole reply is silent until it is done.
+        let idle = if self.stream { self.idle_timeout } else { self.timeout };
+        let body = reply::open(post, idle).await?;
+        let mut turn =
+            reply::assemble(body, wire.assembler(), &|text| progress(Progress::Text(text))).await?;
+        if turn.is_empty() && matches!(turn.ending, Ending::Complete | Ending::Other(_)) {
+            let reason = if let Ending::Other(reason) = &turn.ending {
+                format!(", ending with `{reason}`")
+            } else {
+                String::new()
+            };
+            return Err(Fault::passing(format!("sent an empty reply{reason}")));
+        }
+        turn.origin = self.provider.to_string();
+        if turn.usage.total() == 0 {
+            let written =
+                turn.text.len() + turn.calls.iter().map(|call| call.arguments.len()).sum::<usize>();
+            turn.usage = Usage {
+                estimated: true,
+                ..Usage::new(sent_bytes.div_ceil(4) as u64, written.div_ceil(4) as u64)
+            };
+        }
+        Ok(turn)
+    }
+
+    async fn model_names(&self) -> Result<Vec<String>, Fault> {
+        let request = self.http.get(self.url(&["models".into()])).timeout(Duration::from_secs(30));
+        let listing = reply::whole(reply::open(request, self.idle_timeout).await?).await?;
+        let models =
+            listing["data"].as_array().or(listing["models"].as_array()).into_iter().flatten();
+        let names = models.filter_map(|model| model["id"].as_str().or(model["name"].as_str()));
+        Ok(names.map(|name| name.trim_start_matches("models/").to_owned()).collect())
+    }
+
+    fn url(&self, segments: &[String]) -> Url {
+        let mut url = self.base.clone();
+        url.path_segments_mut().expect("an HTTP URL has a path").pop_if_empty().extend(segments);
+        url
+    }
+
+    fn explain(&self, fault: &Fault) -> String {
+        let address = format!(
+            "{}{}",
+            self.base.origin().ascii_serialization(),
+            self.base.path().trim_end_matches('/')
+        );
+        let text = self.without_key(&format!("the model server at {address} {}", fault.what));
+        crate::tool::text::clip(&text, 2000).into_owned()
+    }
+
+    /// Placeholders such as `x` are no secret, and masking them would garble the text.
+    fn without_key(&self, text: &str) -> String {
+        self.key
+            .as_ref()
+            .filter(|key| key.len() >= 6)
+            .map_or_else(|| text.into(), |key| text.replace(key, "***"))
+    }
+
+    fn give_up(&self, fault: &Fault) -> ModelError {
+        let hint = match (fault.kind, fault.status) {
+            (Kind::Unreachable, _) => "\nhint: start the server, or correct `--base-url`".into(),
+            (_, Some(401 | 403)) => format!("\nhint: check the key in `{}`", self.key_variable()),
+            (_, Some(300..=399 | 404 | 405)) => {
+                "\nhint: check `--model` and `--base-url`, which most servers want to end in /v1"
+                    .into()
+            }
+            _ => String::new(),
+        };
+        ModelError::Failed(self.explain(fault) + &hint)
+    }
+
+    fn key_variable(&self) -> &'static str {
+        self.provider.key_variable(self.base.as_str() != self.provider.address())
+    }
+}
+
+fn has_images(messages: &[Message]) -> bool {
+    messages.iter().any(|message| matches!(message, Message::Results(results) if results.iter().any(|result| !result.images.is_empty())))
+}
+
+/// Objects are merged, and null takes a field out.
+fn merge(body: &mut Value, params: &Map<String, Value>) {
+    let Some(fields) = body.as_object_mut() else { return };
+    for (key, value) in params {
+        match (fields.get_mut(key), value) {
+            (_, Value::Null) => drop(fields.shift_remove(key)),
+            (Some(field @ Value::Object(_)), Value::Object(inner)) => merge(field, inner),
+            _ => drop(fields.insert(key.clone(), value.clone())),
+        }
+    }
+}

@@ -1,0 +1,128 @@
+//! The flags of `run` and `chat`, and the agent that they describe.
+
+use anyhow::Result;
+use clap::Args;
+use serde_json::Value;
+
+use super::args::CallingArgs;
+use super::progress::{Progress, Show};
+use super::setup::{Setup, read_ca_file};
+use crate::agent::{Agent, RemoteModel};
+use crate::{Pager, Toolbox};
+
+#[derive(Args)]
+pub(super) struct RunArgs {
+    /// The task, or - to read it from standard input
+    pub prompt: String,
+    /// Print one JSON object at the end, in place of the answer
+    #[arg(long)]
+    pub json: bool,
+    #[command(flatten)]
+    pub agent: AgentArgs,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Model")]
+pub(super) struct AgentArgs {
+    /// openai, anthropic, gemini, deepseek, openrouter, ollama or openai-chat [env: TOOLCELL_PROVIDER]
+    #[arg(long, value_name = "NAME")]
+    provider: Option<String>,
+    /// The model; without one, the server's are listed [env: TOOLCELL_MODEL]
+    #[arg(long, value_name = "NAME")]
+    model: Option<String>,
+    /// The server, if it is not the provider's own [env: TOOLCELL_BASE_URL]
+    #[arg(long, value_name = "URL")]
+    base_url: Option<String>,
+    /// The system prompt
+    #[arg(long, value_name = "TEXT")]
+    system: Option<String>,
+    /// auto, none, required or a tool's name; a forced choice holds for the first round
+    #[arg(long, default_value = "auto", value_name = "CHOICE")]
+    tool_choice: String,
+    /// After this many rounds, the model is asked once more with tools off
+    #[arg(long, default_value_t = 16, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    max_rounds: u32,
+    /// Stop once this many tokens are used
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
+    token_budget: Option<u64>,
+    /// With more tools than this, the model searches for them
+    #[arg(long, default_value_t = 20, value_name = "N")]
+    search_above: usize,
+    #[command(flatten)]
+    paging: PagingArgs,
+    /// Ask for whole replies
+    #[arg(long)]
+    no_stream: bool,
+    /// Set a field of every request, as in temperature=0; null removes it; repeatable
+    #[arg(long, value_name = "KEY=JSON", value_parser = param)]
+    param: Vec<(String, Value)>,
+    /// How often to send a request again after a fault that may pass
+    #[arg(long, default_value_t = 4, value_name = "N")]
+    max_retries: usize,
+    /// How long one request may take
+    #[arg(long, default_value = "10m", value_name = "TIME")]
+    model_timeout: humantime::Duration,
+    /// How long a streamed reply may be silent
+    #[arg(long, default_value = "3m", value_name = "TIME")]
+    model_idle_timeout: humantime::Duration,
+    #[command(flatten)]
+    calling: CallingArgs,
+}
+
+#[derive(Args)]
+pub(super) struct PagingArgs {
+    /// The most of one result that the model gets at once; it can read on
+    #[arg(long, default_value = "16KiB", value_name = "SIZE", value_parser = page_size)]
+    pub max_result: usize,
+}
+
+fn page_size(text: &str) -> Result<usize, String> {
+    let bytes = text.parse::<bytesize::ByteSize>()?.as_u64().try_into().ok();
+    bytes
+        .filter(|&bytes| bytes >= Pager::MIN_LIMIT)
+        .ok_or_else(|| format!("it must be at least {} bytes", Pager::MIN_LIMIT))
+}
+
+fn param(text: &str) -> Result<(String, Value), String> {
+    let (key, json) =
+        text.split_once('=').filter(|(key, _)| !key.is_empty()).ok_or("write it as KEY=JSON")?;
+    let value = serde_json::from_str(json).map_err(|error| {
+        format!("its value is not JSON ({error}); text needs quotes, as in '{key}=\"text\"'")
+    })?;
+    Ok((key.into(), value))
+}
+
+impl AgentArgs {
+    pub async fn start(&self, setup: &Setup) -> Result<(Agent, Toolbox)> {
+        let progress = Progress { policies: setup.policies.clone(), show: Show::Calls };
+        let builder = setup.attended(&self.calling)?.events(progress);
+        let model = self.model(setup).await?;
+        let toolbox = setup.load(builder).await?;
+        let mut agent = Agent::new(toolbox.clone(), model)
+            .tool_choice(self.tool_choice.as_str())
+            .max_rounds(self.max_rounds)
+            .max_result(self.paging.max_result)
+            .search_above(self.search_above);
+        agent = self.system.iter().fold(agent, Agent::system);
+        Ok((self.token_budget.into_iter().fold(agent, Agent::token_budget), toolbox))
+    }
+
+    async fn model(&self, setup: &Setup) -> Result<RemoteModel> {
+        let variables = setup.variables.clone();
+        let mut model = RemoteModel::builder()
+            .variables(move |name| variables(name))
+            .stream(!self.no_stream)
+            .max_retries(self.max_retries)
+            .timeout(*self.model_timeout)
+            .idle_timeout(*self.model_idle_timeout);
+        if let Some(provider) = &self.provider {
+            model = model.provider(provider.parse()?);
+        }
+        model = self.model.iter().fold(model, |model, name| model.model(name));
+        model = self.base_url.iter().fold(model, |model, url| model.base_url(url));
+        model =
+            self.param.iter().fold(model, |model, (key, value)| model.param(key, value.clone()));
+        model = read_ca_file(&self.calling)?.into_iter().fold(model, |model, pem| model.trust(pem));
+        Ok(model.build().await?)
+    }
+}

@@ -1,0 +1,90 @@
+//! `toolcell chat`.
+
+use std::io::IsTerminal;
+
+use anyhow::{Context, Result};
+use rustyline::error::ReadlineError;
+use rustyline::{Config, DefaultEditor};
+
+use super::agent_args::AgentArgs;
+use super::answer::{answer, show_totals};
+use super::setup::Setup;
+use super::terminal::{self, counted};
+use super::{Status, list, on_interrupt};
+use crate::agent::Stop;
+use crate::sandbox::private_dir;
+use crate::toolbox::default_log_dir;
+
+const HELP: &str = "/tools lists the tools, /reload reads the folder again, Ctrl-C cancels a turn, and /quit or Ctrl-D ends the chat";
+
+pub(super) async fn chat(setup: &Setup, args: AgentArgs) -> Result<Status> {
+    let (mut agent, toolbox) = args.start(setup).await?;
+    let is_interactive = std::io::stdin().is_terminal();
+    let mut editor = DefaultEditor::with_config(Config::builder().auto_add_history(true).build())?;
+    let history = default_log_dir().filter(|dir| {
+        is_interactive && private_dir(&mut std::fs::DirBuilder::new()).create(dir).is_ok()
+    });
+    let history = history.map(|dir| dir.join("history"));
+    if let Some(path) = &history {
+        // There is none at first, and a chat works without it.
+        let _ = editor.load_history(path);
+    }
+    terminal::note(&format!("{}; {HELP}", counted(agent.tools().len() as u64, "tool")));
+
+    let mut status = Status::Done;
+    while let Some(line) = read_line(&mut editor, is_interactive).await? {
+        let _ = history.as_ref().map(|path| editor.append_history(path));
+        match line.trim() {
+            "" => {}
+            "/quit" | "/exit" => break,
+            "/tools" => terminal::out(&list::table(agent.tools())),
+            "/reload" => {
+                toolbox.reload().await;
+                agent.refresh_tools();
+                terminal::note(&format!(
+                    "reloaded; {}",
+                    counted(agent.tools().len() as u64, "tool")
+                ));
+            }
+            command
+                if command
+                    .strip_prefix('/')
+                    .is_some_and(|word| word.chars().all(char::is_alphabetic)) =>
+            {
+                terminal::note(HELP)
+            }
+            prompt => {
+                let stop = answer(&mut agent, prompt, true).await?.map(|outcome| outcome.stop);
+                if stop == Ok(Stop::TokenBudget) || (stop == Ok(Stop::Cancelled) && !is_interactive)
+                {
+                    status = Status::Failed;
+                    break;
+                }
+                // A person has seen the error and gone on; a script has only the exit status.
+                if stop != Ok(Stop::Answered) && !is_interactive {
+                    status = Status::Failed;
+                }
+            }
+        }
+    }
+    show_totals(agent.totals());
+    Ok(status)
+}
+
+/// `None` at the end of input.
+async fn read_line(editor: &mut DefaultEditor, is_interactive: bool) -> Result<Option<String>> {
+    if !is_interactive {
+        // Once a turn has taken over the signals, they no longer end the process by themselves.
+        let interrupted = on_interrupt()?;
+        let _stop_listening = interrupted.drop_guard_ref();
+        let read = tokio::task::spawn_blocking(|| std::io::stdin().lines().next());
+        let line = interrupted.run_until_cancelled(read).await.transpose()?.flatten();
+        return line.transpose().context("cannot read standard input");
+    }
+    match tokio::task::block_in_place(|| editor.readline("> ")) {
+        Ok(line) => Ok(Some(line)),
+        Err(ReadlineError::Interrupted) => Ok(Some(String::new())),
+        Err(ReadlineError::Eof) => Ok(None),
+        Err(error) => Err(error).context("cannot read from the terminal"),
+    }
+}
