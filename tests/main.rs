@@ -1,5 +1,6 @@
 //! Every integration test, in one binary, since each binary links all of wasmtime.
 
+mod agent;
 mod cli;
 mod sandbox;
 mod support;

@@ -1,1 +1,5 @@
 //! The commands that need no model.
+
+mod call;
+mod loading;
+mod samples;

@@ -4,8 +4,10 @@ mod guests;
 mod process;
 mod project;
 mod server;
+mod tools;
 
 pub use guests::guest;
 pub use process::{Ran, Running, eventually};
 pub use project::Project;
 pub use server::{Received, Server};
+pub use tools::{repository, tool};

@@ -1,0 +1,12 @@
+//! The loop, through the real binary, against model servers on loopback.
+
+mod chat;
+mod faults;
+mod formats;
+mod library;
+mod many_tools;
+pub mod model;
+mod replies;
+mod rounds;
+mod settings;
+mod strictness;
