@@ -1,0 +1,33 @@
+name: CI
+
+on:
+  push:
+    branches: [main]
+  pull_request:
+
+permissions:
+  contents: read
+
+jobs:
+  test:
+    runs-on: ubuntu-latest
+    timeout-minutes: 45
+    steps:
+      - uses: actions/checkout@v5
+      - run: rustup toolchain install 1.95 --component clippy,rustfmt && rustup default 1.95
+      - uses: actions/setup-node@v5
+        with:
+          node-version: 22
+      - uses: Swatinem/rust-cache@v2
+      - run: .ci/run
+      - run: make host plugins
+      - uses: actions/upload-artifact@v4
+        with:
+          name: toolcell-linux-x86_64
+          path: target/release/toolcell
+      - uses: actions/upload-artifact@v4
+        with:
+          name: sample-plugins
+          path: |
+            plugins/*.wasm
+            policies/*.toml

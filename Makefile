@@ -1,0 +1,55 @@
+# Everything is built with --release: wasmtime is slow to build, so it is built once.
+PROMPT ?= What is 123456789 * 987654321?
+RUST_SAMPLES := $(patsubst plugins/%/Cargo.toml,%,$(wildcard plugins/*/Cargo.toml))
+GUEST := --locked --profile guest --target wasm32-wasip2 --target-dir target/guests
+TOOLCELL := target/release/toolcell
+TOOLS := target/tools
+export TOOLCELL_PLUGINS := $(CURDIR)/plugins
+export PATH := $(CURDIR)/$(TOOLS)/python/bin:$(PATH)
+# As a variable of the shell, and unexpanded, a question may hold any character.
+override PROMPT := $(value PROMPT)
+export PROMPT
+
+.PHONY: run chat host plugins rust-plugins wasm-target test test-tools lint
+
+run: host rust-plugins
+	$(TOOLCELL) call calculate '{"expression": "2^100"}'
+	@scripts/with-model.sh $(TOOLCELL) run -- "$$PROMPT"
+
+chat: host rust-plugins
+	@scripts/with-model.sh $(TOOLCELL) chat
+
+host:
+	cargo build --locked --release
+
+plugins: rust-plugins
+
+rust-plugins: wasm-target
+	cargo build $(GUEST) $(RUST_SAMPLES:%=--package %)
+	@for name in $(RUST_SAMPLES); do \
+	  built=target/guests/wasm32-wasip2/guest/$$name.wasm; \
+	  cmp -s $$built plugins/$$name.wasm || cp $$built plugins/; \
+	done
+
+wasm-target:
+	@command -v cargo >/dev/null || { echo "error: install Rust, from https://rustup.rs" >&2; exit 2; }
+	@test -d "$$(rustc --print target-libdir --target wasm32-wasip2)" || rustup target add wasm32-wasip2
+
+test: wasm-target test-tools
+	cargo build $(GUEST) --workspace --exclude toolcell
+	cargo test --locked --release --no-fail-fast
+	cargo test --locked --target-dir target/guests --package toolcell-sdk
+
+test-tools: $(TOOLS)/ready
+
+$(TOOLS)/ready: tests/python/requirements.txt scripts/test-tools.sh
+	scripts/test-tools.sh $(TOOLS)
+	touch $@
+
+lint: wasm-target test-tools
+	cargo fmt --all --check
+	ruff format --check .
+	ruff check .
+	cargo clippy $(GUEST) --workspace --exclude toolcell --all-targets -- -D warnings
+	cargo clippy --locked --release --all-targets -- -D warnings
+	cargo clippy --locked --release --no-default-features -- -D warnings
