@@ -130,8 +130,8 @@ fn expand(options: &Options, mut function: ItemFn) -> Result<TokenStream> {
                 version: env!("CARGO_PKG_VERSION"),
                 input_schema: private::input_schema::<#arguments>,
                 output_schema: || (&private::Returns::<#output>::TYPE).schema(),
-                call: |text| {
-                    let _arguments: #arguments = private::parse(text)?;
+                call: |__text| {
+                    let _arguments: #arguments = private::parse(__text)?;
                     let value = #ident(#(_arguments.#names),*) #unwrap;
                     (&private::Returns::<#output>::TYPE).content(value)
                 },
