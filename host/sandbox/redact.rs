@@ -19,17 +19,19 @@ const RESERVED_IN_JAVASCRIPT: &AsciiSet =
 
 #[derive(Default)]
 pub(crate) struct Redactor {
-    patterns: Vec<String>,
+    spans_lines: bool,
     finder: Option<AhoCorasick>,
 }
 
 impl Redactor {
     pub(super) fn new<'a>(secrets: impl IntoIterator<Item = &'a String>) -> Result<Self, String> {
-        let patterns: BTreeSet<_> =
-            secrets.into_iter().flat_map(|secret| spellings(secret)).collect();
+        // Servers trim a header's value before they echo it.
+        let secrets = secrets.into_iter().flat_map(|secret| [secret, secret.trim()]);
+        let patterns: BTreeSet<_> = secrets.flat_map(spellings).collect();
         let patterns: Vec<_> = patterns.into_iter().filter(|pattern| !pattern.is_empty()).collect();
         let finder = (!patterns.is_empty()).then(|| AhoCorasick::new(&patterns)).transpose();
-        Ok(Self { patterns, finder: finder.map_err(|_| "a secret is too long to redact")? })
+        let spans_lines = patterns.iter().any(|pattern| pattern.contains('\n'));
+        Ok(Self { spans_lines, finder: finder.map_err(|_| "a secret is too long to redact")? })
     }
 
     fn matches<'a>(&'a self, bytes: &'a [u8]) -> impl Iterator<Item = std::ops::Range<usize>> + 'a {
@@ -76,17 +78,19 @@ impl Redactor {
         RedactingStream { redactor: self.clone(), held: Vec::new(), held_masked: 0 }
     }
 
-    /// The length of the longest end of `bytes` that more bytes could make into a secret.
+    /// How much of the end of `bytes` to hold back, since more bytes could make it a secret.
+    ///
+    /// This must not depend on how like a secret that end is. A guest that controls a server would
+    /// send guesses, see which are delayed, and so read the secret a byte at a time.
     fn unfinished(&self, bytes: &[u8]) -> usize {
-        let overlap = |pattern: &String| {
-            let pattern = pattern.as_bytes();
-            (1..pattern.len()).rev().find(|&length| bytes.ends_with(&pattern[..length]))
-        };
-        self.patterns.iter().filter_map(overlap).max().unwrap_or(0)
+        let longest = self.finder.as_ref().map_or(0, |finder| finder.max_pattern_len() - 1);
+        // Whole lines pass at once, so that a stream of events is not held up.
+        let could_be_inside = |byte: &&u8| self.spans_lines || **byte != b'\n';
+        bytes.iter().rev().take(longest).take_while(could_be_inside).count()
     }
 }
 
-/// Redacts data that arrives in pieces, holding back only what might be the start of a secret.
+/// Redacts data that arrives in pieces.
 pub(super) struct RedactingStream {
     redactor: Arc<Redactor>,
     held: Vec<u8>,
@@ -202,13 +206,22 @@ mod tests {
         assert_eq!(redactor.text("k/y and other honest text"), "k/y and other honest text");
     }
 
+    #[test]
+    fn a_right_guess_is_held_back_no_longer_than_a_wrong_one() {
+        let redactor = redactor(&["secret-key ".into()]);
+        let released = |text: &str| redactor.stream().push(text.as_bytes());
+        let padding = "-".repeat(100);
+        assert_eq!(released(&format!("{padding}sec")), released(&format!("{padding}sez")));
+        assert_eq!(released("data: secret-key\n\n"), b"data: **********\n\n");
+    }
+
     proptest! {
         #![proptest_config(crate::seeded(512))]
 
         #[test]
         fn any_split_gives_what_the_whole_gives(
-            secrets in prop::collection::vec("[ab]{1,6}", 1..4),
-            chunks in prop::collection::vec("[abc]{0,7}", 0..12),
+            secrets in prop::collection::vec("[ab]{1,3}\n?[ab]{0,3}", 1..4),
+            chunks in prop::collection::vec("[ab]{0,7}[c\n]?", 0..24),
         ) {
             let redactor = redactor(&secrets);
             let mut stream = redactor.stream();
