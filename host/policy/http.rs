@@ -1,5 +1,7 @@
 //! `[[http]]`: which requests a plugin may send, and what the host adds to them.
 
+use std::collections::HashSet;
+
 use http::{HeaderName, Method};
 
 use super::quoted;
@@ -73,7 +75,7 @@ pub(crate) fn remedy(
         private: false,
     });
     rule.prefix = target.clone();
-    rule.private |= private;
+    rule.private |= private && !rule.allows_private();
     if !rule.methods.contains(method) {
         rule.methods.push(method.clone());
     }
@@ -112,7 +114,7 @@ impl HttpRule {
     }
 
     /// What every matching host ends with, if the host is a wildcard.
-    fn wildcard_suffix(&self) -> Option<&str> {
+    pub fn wildcard_suffix(&self) -> Option<&str> {
         self.prefix.host().strip_prefix('*')
     }
 
@@ -142,10 +144,12 @@ impl HttpRule {
     }
 
     fn to_lines(&self) -> String {
+        // Paths are compared decoded, and a bare `*` in one is refused as a mistaken wildcard.
+        let url = self.prefix.without_query().replace('*', "%2A");
         let methods: Vec<_> = self.methods.iter().map(|method| quoted(method.as_str())).collect();
         let mut lines = vec![
             "[[http]]".to_owned(),
-            format!("url = {}", quoted(self.prefix.without_query())),
+            format!("url = {}", quoted(&url)),
             format!("methods = [{}]", methods.join(", ")),
         ];
         let headers = self.headers.iter().map(|(name, value)| ("headers", name.as_str(), value));
@@ -237,7 +241,12 @@ fn headers(table: Item<'_>) -> Result<Vec<(HeaderName, Template)>> {
         }
         Ok((name, Template::read(item)?))
     };
-    table.entries()?.map(header).collect()
+    let headers: Vec<_> = table.entries()?.map(header).collect::<Result<_>>()?;
+    let mut names = HashSet::new();
+    match headers.iter().find(|(name, _)| !names.insert(name.clone())) {
+        Some((name, _)) => Err(table.fault(format!("sets `{name}` twice"))),
+        None => Ok(headers),
+    }
 }
 
 fn query(table: Item<'_>) -> Result<Vec<(String, Template)>> {

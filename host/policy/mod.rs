@@ -59,12 +59,19 @@ impl Policy {
         if !metadata.is_file() || metadata.len() > MAX_POLICY_BYTES {
             return Err(unreadable("a policy is a regular file of at most 1 MiB".into()));
         }
-        std::fs::read_to_string(path).map(Some).map_err(|error| unreadable(error.to_string()))
+        let bytes = std::fs::read(path).map_err(|error| unreadable(error.to_string()))?;
+        String::from_utf8(bytes).map(Some).map_err(|error| {
+            let valid = &error.as_bytes()[..error.utf8_error().valid_up_to()];
+            let line = valid.split(|&byte| byte == b'\n').count();
+            PolicyError::at(line, "not UTF-8; save the file in that encoding")
+        })
     }
 
     /// Relative paths in the policy start at `base`.
     pub fn parse(text: &str, base: &Path) -> Result<Self> {
-        let document = reader::parse(text)?;
+        // The parser would keep CRLF inside a multi-line string.
+        let with_plain_line_ends = text.replace("\r\n", "\n");
+        let document = reader::parse(&with_plain_line_ends)?;
         let keys = ["sha256", "limits", "dirs", "state", "http", "env", "tools"];
         let root = document.root().table(&keys)?;
         let state_size = root.read("state", state_size)?;

@@ -9,10 +9,12 @@ use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 use wasmtime::component::ResourceTableError;
 use wasmtime::{Store, Trap};
+use wasmtime_wasi_http::FieldMapError;
 
 use super::context::{Context, Grants, MAX_HANDLES, MAX_RANDOM_BYTES};
 use super::exports::Code;
 use super::ledger::{Activity, Ledger};
+use super::net::MAX_FIELDS_BYTES;
 use super::redact::Redactor;
 use super::stdio::Capture;
 use super::{Component, Runtime};
@@ -256,6 +258,10 @@ impl<'a> Spent<'a> {
                 if self.ledger.redactor.text(error.error_code.as_str()).contains('*') {
                     error.error_code = ErrorCode::TOOL_ERROR;
                 }
+                // These two codes promise the same, whoever gives them.
+                if [ErrorCode::TIMEOUT, ErrorCode::CANCELLED].contains(&error.error_code) {
+                    error.retryable &= !activity.changed_something;
+                }
                 error
             }
             Failure::Trapped(error) => {
@@ -312,6 +318,14 @@ impl<'a> Spent<'a> {
             || cause.ends_with("handle limit exceeded")
         {
             format!("the tool reached the limit of {MAX_HANDLES} handles")
+        } else if matches!(
+            error.downcast_ref(),
+            Some(FieldMapError::TotalSizeTooBig | FieldMapError::TooManyFields)
+        ) {
+            format!(
+                "the tool went over the limit of {} of HTTP headers",
+                size(MAX_FIELDS_BYTES as u64)
+            )
         } else if cause.starts_with("requested len") {
             format!(
                 "the tool asked for more than the limit of {} of random bytes at once",

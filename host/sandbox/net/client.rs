@@ -1,17 +1,28 @@
 //! A toolbox's connections, and the guard on the addresses that they go to.
 
+use std::collections::HashMap;
 use std::io;
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
-use std::sync::{Arc, OnceLock};
-use std::time::Duration;
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, ToSocketAddrs};
+use std::sync::{Arc, Mutex, OnceLock};
+use std::time::{Duration, Instant};
 
 use futures_util::future::BoxFuture;
 use ipnet::IpNet;
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
+use tokio::sync::Semaphore;
+use url::Origin;
 
 use crate::policy::address::is_public;
 use crate::policy::target::Target;
+use crate::sandbox::lock;
 use crate::tool::text::with_causes;
+
+const IDLE_TIME: Duration = Duration::from_secs(30);
+const IDLE_PER_HOST: usize = 8;
+/// A wildcard allows any number of hosts, and each kept connection takes a descriptor.
+const WILDCARD_HOSTS_KEPT: usize = 32;
+/// The system's resolver cannot be cancelled, so slow look-ups could take every blocking thread.
+static LOOKUPS: Semaphore = Semaphore::const_new(64);
 
 type Resolver = dyn Fn(String) -> BoxFuture<'static, io::Result<Vec<IpAddr>>> + Send + Sync;
 
@@ -71,8 +82,11 @@ pub(crate) struct Client {
     authorities: Vec<reqwest::Certificate>,
     public_ranges: Arc<[IpNet]>,
     resolver: Option<Arc<Resolver>>,
-    /// By route. Reading the system's certificates is slow, so each is made on first use.
-    pools: [OnceLock<Result<reqwest::Client, String>>; 3],
+    /// By route, and by whether connections are kept. Reading the system's certificates is slow,
+    /// so each is made on first use.
+    pools: [[OnceLock<Result<reqwest::Client, String>>; 2]; 3],
+    /// The hosts under wildcard rules whose connections are kept, and their last use.
+    kept: Mutex<HashMap<Origin, Instant>>,
 }
 
 impl Client {
@@ -100,6 +114,7 @@ impl Client {
             public_ranges: ranges.collect::<Result<_, _>>()?,
             resolver: network.resolver,
             pools: Default::default(),
+            kept: Mutex::default(),
         })
     }
 
@@ -115,14 +130,26 @@ impl Client {
         self.proxy.is_some()
     }
 
-    pub(super) fn pool(&self, route: Route) -> Result<&reqwest::Client, &str> {
-        self.pools[route as usize]
-            .get_or_init(|| self.build(route))
+    /// Whether a connection to this host, which a wildcard allowed, may stay open afterwards.
+    pub(super) fn may_keep(&self, target: &Target) -> bool {
+        let (mut kept, origin) = (lock(&self.kept), target.url.origin());
+        // The pool looks for idle connections once in each idle time.
+        kept.retain(|_, used| used.elapsed() < 2 * IDLE_TIME);
+        let fits = kept.len() < WILDCARD_HOSTS_KEPT || kept.contains_key(&origin);
+        if fits {
+            kept.insert(origin, Instant::now());
+        }
+        fits
+    }
+
+    pub(super) fn pool(&self, route: Route, keep: bool) -> Result<&reqwest::Client, &str> {
+        self.pools[route as usize][usize::from(keep)]
+            .get_or_init(|| self.build(route, keep))
             .as_ref()
             .map_err(String::as_str)
     }
 
-    fn build(&self, route: Route) -> Result<reqwest::Client, String> {
+    fn build(&self, route: Route, keep: bool) -> Result<reqwest::Client, String> {
         let public_ranges = (route == Route::PublicOnly).then(|| self.public_ranges.clone());
         let mut builder = crate::http_client()
             .no_proxy()
@@ -133,8 +160,8 @@ impl Client {
             .no_brotli()
             .no_zstd()
             .no_deflate()
-            .pool_idle_timeout(Duration::from_secs(30))
-            .pool_max_idle_per_host(8)
+            .pool_idle_timeout(IDLE_TIME)
+            .pool_max_idle_per_host(if keep { IDLE_PER_HOST } else { 0 })
             .tls_certs_merge(self.authorities.clone())
             .dns_resolver(CheckedResolver { resolver: self.resolver.clone(), public_ranges });
         if let Some(proxy) = self.proxy.clone().filter(|_| route == Route::Proxy) {
@@ -162,9 +189,7 @@ impl Resolve for CheckedResolver {
             let mut addresses = match (name.as_str(), resolver) {
                 ("localhost", _) => vec![Ipv4Addr::LOCALHOST.into(), Ipv6Addr::LOCALHOST.into()],
                 (name, Some(resolver)) => resolver(name.to_owned()).await?,
-                (name, None) => {
-                    tokio::net::lookup_host((name, 0)).await?.map(|found| found.ip()).collect()
-                }
+                (name, None) => look_up(name.to_owned()).await?,
             };
             if let Some(ranges) = public_ranges.filter(|_| !addresses.is_empty()) {
                 addresses.retain(|&address| is_public(address, &ranges));
@@ -175,4 +200,13 @@ impl Resolve for CheckedResolver {
             Ok(Box::new(addresses.into_iter().map(|address| SocketAddr::new(address, 0))) as Addrs)
         })
     }
+}
+
+async fn look_up(name: String) -> io::Result<Vec<IpAddr>> {
+    let permit = LOOKUPS.acquire().await.map_err(io::Error::other)?;
+    let found = tokio::task::spawn_blocking(move || {
+        let _held_to_the_end = permit;
+        (name, 0).to_socket_addrs()
+    });
+    Ok(found.await??.map(|address| address.ip()).collect())
 }

@@ -44,9 +44,7 @@ impl Exchange {
 
     pub fn deny_private(&self) -> Error {
         let what = format!("reach {}, which is not a public address", self.target.host());
-        let is_named_address = self.target.address().is_some() || self.target.is_loopback();
-        let remedy =
-            remedy(&self.outbound.policy.http, &self.method, &self.target, !is_named_address);
+        let remedy = remedy(&self.outbound.policy.http, &self.method, &self.target, true);
         self.outbound.ledger.deny(&what, remedy);
         Error::DestinationIpProhibited
     }
@@ -142,8 +140,10 @@ impl Exchange {
             (false, true) => Route::AnyAddress,
             (false, false) => Route::PublicOnly,
         };
-        let pool =
-            client.pool(route).map_err(|cause| (Error::ConfigurationError, cause.to_owned()))?;
+        let keep = self.rule().wildcard_suffix().is_none() || client.may_keep(&self.target);
+        let pool = client
+            .pool(route, keep)
+            .map_err(|cause| (Error::ConfigurationError, cause.to_owned()))?;
         if !only_reads(&self.method) && !ledger.note_change() {
             return Err((Error::ConnectionTerminated, "the call had ended".into()));
         }

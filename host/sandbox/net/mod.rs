@@ -24,7 +24,7 @@ use crate::policy::target::Target;
 use crate::tool::text::clip;
 
 // With the cap on handles, these bound the host memory that unsent requests can hold.
-const MAX_FIELDS_BYTES: usize = 32 * 1024;
+pub(super) const MAX_FIELDS_BYTES: usize = 32 * 1024;
 const BODY_CHUNK_BYTES: usize = 64 * 1024;
 const MAX_METHOD_OR_HOST_BYTES: usize = 300;
 
@@ -57,7 +57,8 @@ impl Outbound {
         let rule = rule_for(rules, &target).filter(|rule| rule.methods.contains(method));
         let Some(rule) = rule else {
             let what = format!("send {} to {}", clip(method.as_str(), 32), target.without_query());
-            self.ledger.deny(&what, remedy(rules, method, &target, false));
+            let private = self.client.is_known_private(&target);
+            self.ledger.deny(&what, remedy(rules, method, &target, private));
             return Err(Error::HttpRequestDenied);
         };
         let limits = &self.policy.limits;
