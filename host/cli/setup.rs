@@ -128,7 +128,7 @@ pub(super) fn read_ca_file(args: &CallingArgs) -> Result<Option<Vec<u8>>> {
 fn read_env_file(path: &Path) -> Result<HashMap<String, String>> {
     let text = std::fs::read_to_string(path)
         .with_context(|| format!("cannot read the env file `{}`", path.display()))?;
-    let text = text.trim_start_matches('\u{feff}');
+    let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
     dotenvy::from_read_iter(text.as_bytes()).collect::<Result<_, _>>().map_err(|error| {
         // The library's message quotes the line, which may hold a secret.
         let culprit = match &error {

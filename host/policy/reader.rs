@@ -45,10 +45,16 @@ pub(super) fn parse(text: &str) -> Result<Document<'_>> {
             let root = Spanned::new(table.span(), DeValue::Table(table.into_inner()));
             Ok(Document { newlines, root })
         }
-        Err(error) => Err(PolicyError {
-            line: error.span().map(|span| line_at(&newlines, span.start)),
-            cause: format!("not valid TOML: {}", error.message()),
-        }),
+        Err(error) => {
+            let line = error.span().map(|span| line_at(&newlines, span.start));
+            // These come with text copied from a page, and look right in an editor.
+            let pasted = line
+                .and_then(|line| text.lines().nth(line - 1))
+                .is_some_and(|line| line.contains(['\u{a0}', '“', '”', '‘', '’']));
+            let advice =
+                if pasted { "; this line has a no-break space or a curly quote" } else { "" };
+            Err(PolicyError { line, cause: format!("not valid TOML: {}{advice}", error.message()) })
+        }
     }
 }
 

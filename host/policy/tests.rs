@@ -149,6 +149,16 @@ fn an_invalid_policy_is_refused_with_its_line_and_cause() {
 }
 
 #[test]
+fn characters_that_only_look_right_are_named() {
+    for text in ["env.A\u{a0}= 'x'", "env.A =\u{a0}'x'", "env.A = “x”"] {
+        assert!(
+            parse(text).unwrap_err().cause.ends_with("no-break space or a curly quote"),
+            "{text}"
+        );
+    }
+}
+
+#[test]
 fn urls_that_a_server_could_read_otherwise_are_refused() {
     let authorities = [
         "",

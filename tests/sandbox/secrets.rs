@@ -95,7 +95,7 @@ async fn a_secret_setting_is_seen_by_the_guest_alone() {
 fn variables_come_from_the_environment_and_then_the_env_file() {
     let server = Server::start(|_| "fine");
     let project = hostile(&(rule(&server.url) + INJECTED));
-    project.write("keys.env", "\u{feff}# keys\r\nexport TOKEN='from the $file'\r\n");
+    project.write("keys.env", "\u{feff}# keys\rexport TOKEN='from the $file'\r\n");
     project.write("broken.env", "A=1\nTOKEN=two words\n");
     let arguments = json!({"url": format!("{}/", server.url)}).to_string();
     let call = |flags: &[&str], token: &str| {
