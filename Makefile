@@ -10,7 +10,7 @@ export PATH := $(CURDIR)/$(TOOLS)/python/bin:$(PATH)
 override PROMPT := $(value PROMPT)
 export PROMPT
 
-.PHONY: run chat host plugins rust-plugins wasm-target test test-tools lint
+.PHONY: run chat host plugins rust-plugins wasm-target test test-tools lint soak
 
 run: host rust-plugins
 	$(TOOLCELL) call calculate '{"expression": "2^100"}'
@@ -45,6 +45,9 @@ test-tools: $(TOOLS)/ready
 $(TOOLS)/ready: tests/python/requirements.txt scripts/test-tools.sh
 	scripts/test-tools.sh $(TOOLS)
 	touch $@
+
+soak: wasm-target
+	cargo bench --locked --bench soak
 
 lint: wasm-target test-tools
 	cargo fmt --all --check

@@ -4,6 +4,7 @@ use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
 use futures_util::FutureExt;
+use futures_util::future::OptionFuture;
 use serde_json::Value;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
@@ -42,8 +43,9 @@ pub(crate) struct Stop<'a> {
 impl Stop<'_> {
     /// The result of `work`, or the code of what stopped it: `timeout` or `cancelled`.
     pub async fn race<T>(self, work: impl Future<Output = T>) -> Result<T, ErrorCode> {
-        let cancelled = async { Some(self.cancel?.cancelled().await) };
-        let expired = async { Some(tokio::time::sleep_until(self.deadline?).await) };
+        let cancelled = OptionFuture::from(self.cancel.map(CancellationToken::cancelled));
+        let expired =
+            async { OptionFuture::from(self.deadline.map(tokio::time::sleep_until)).await };
         if self.cancel.is_some_and(CancellationToken::is_cancelled) {
             return Err(ErrorCode::CANCELLED);
         }
