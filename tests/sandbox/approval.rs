@@ -9,6 +9,7 @@ use serde_json::json;
 use toolcell::{Approval, ApprovalRequest, Approver, CallOptions, async_trait};
 
 use super::{fails, mentions};
+use crate::agent::model::{Model, Wire, calls, text};
 use crate::support::{Project, Running};
 
 const TARGET: &str = r#"{"target": "old"}"#;
@@ -140,6 +141,23 @@ fn a_person_at_a_terminal_answers() {
         terminal.send(answer).until(["destroyed old", "approval_denied"][status]);
         terminal.finish().exits(status as i32);
     }
+}
+
+#[test]
+fn a_models_parallel_calls_get_one_question_each_until_always() {
+    let project = fixture("");
+    let model = Model::start(Wire::Chat, [calls(&[("destroy", TARGET); 4]), text("Finished.")]);
+    let mut terminal = Running::on_terminal(model.command(&project, &["run", "tidy up"]));
+    // A second line typed ahead is no answer to the next question.
+    for answer in ["y\ny\n", "n\n", "a\n"] {
+        assert_eq!(terminal.until(QUESTION).matches("Approval needed").count(), 1);
+        terminal.send(answer);
+    }
+    assert!(!terminal.until("Finished.").contains("Approval needed"));
+    terminal.finish().exits(0);
+    let mut outcomes = model.outcomes();
+    outcomes.sort();
+    assert_eq!(outcomes, ["approval_denied", "destroyed old", "destroyed old", "destroyed old"]);
 }
 
 #[test]
