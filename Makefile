@@ -5,7 +5,7 @@ GUEST := --locked --profile guest --target wasm32-wasip2 --target-dir target/gue
 TOOLCELL := target/release/toolcell
 TOOLS := target/tools
 export TOOLCELL_PLUGINS := $(CURDIR)/plugins
-export PATH := $(CURDIR)/$(TOOLS)/python/bin:$(PATH)
+export PATH := $(CURDIR)/$(TOOLS)/python/bin:$(CURDIR)/$(TOOLS)/node/bin:$(CURDIR)/node_modules/.bin:$(PATH)
 # As a variable of the shell, and unexpanded, a question may hold any character.
 override PROMPT := $(value PROMPT)
 export PROMPT
@@ -42,7 +42,7 @@ test: wasm-target test-tools
 
 test-tools: $(TOOLS)/ready
 
-$(TOOLS)/ready: tests/python/requirements.txt scripts/test-tools.sh
+$(TOOLS)/ready: tests/python/requirements.txt package-lock.json scripts/test-tools.sh
 	scripts/test-tools.sh $(TOOLS)
 	touch $@
 

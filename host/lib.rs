@@ -18,6 +18,8 @@ pub mod agent;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
+#[cfg(feature = "mcp")]
+pub mod mcp;
 mod policy;
 mod sandbox;
 mod tool;
@@ -28,7 +30,7 @@ pub use sandbox::{Activity, Denial, HttpExchange, Network, Runtime, RuntimeBuild
 pub use tokio_util::sync::CancellationToken;
 pub use tool::{Content, Effect, ErrorCode, Format, Output, Pager, Tool, ToolError};
 pub use toolbox::{
-    Approval, ApprovalRequest, Approver, Arguments, CallInfo, CallOptions, CallReport, Event,
+    Approval, ApprovalRequest, Approver, Arguments, CallInfo, CallOptions, CallReport, Changes, Event,
     EventSink, LoadError, Toolbox, ToolboxBuilder,
 };
 
@@ -52,7 +54,7 @@ fn operator_client(
     Ok(if is_loopback(url) { client.no_proxy() } else { client })
 }
 
-#[cfg(feature = "agent")]
+#[cfg(any(feature = "agent", feature = "mcp"))]
 fn is_loopback(url: &url::Url) -> bool {
     match url.host() {
         Some(url::Host::Ipv4(address)) => address.is_loopback(),

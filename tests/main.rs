@@ -2,5 +2,6 @@
 
 mod agent;
 mod cli;
+mod mcp;
 mod sandbox;
 mod support;

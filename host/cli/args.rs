@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
 use super::agent_args::{AgentArgs, RunArgs};
+use super::serve::ServeArgs;
 use crate::sandbox::compile::CHILD_COMMAND;
 
 /// Runs a language model's tools as sandboxed WebAssembly.
@@ -46,6 +47,13 @@ Examples:
     Call(CallArgs),
     /// List the tools
     List(ListArgs),
+    /// Serve the tools over MCP, and reload the folder as it changes
+    #[command(after_help = "\
+Examples:
+  toolcell serve --print-config
+  toolcell serve --http 8080
+  TOOLCELL_TOKEN=... toolcell serve --http 0.0.0.0:8080 --allow-host tools.example.com")]
+    Serve(ServeArgs),
     #[command(name = CHILD_COMMAND, hide = true)]
     Compile {
         #[arg(long)]

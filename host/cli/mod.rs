@@ -9,6 +9,7 @@ mod chat;
 mod list;
 mod progress;
 mod run;
+mod serve;
 mod setup;
 mod terminal;
 
@@ -56,6 +57,7 @@ async fn dispatch(cli: Cli) -> anyhow::Result<Status> {
     match cli.command {
         Command::Run(args) => run::run(&setup, args).await,
         Command::Chat(args) => chat::chat(&setup, args).await,
+        Command::Serve(args) => serve::serve(&setup, args).await,
         Command::Call(args) => call::call(&setup, args).await,
         Command::List(args) => list::list(&setup, args).await,
         Command::Compile { .. } => unreachable!("it runs without a runtime"),

@@ -10,6 +10,7 @@ use tracing::Level;
 use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
 
 use crate::sandbox::lock;
+pub(super) use crate::tool::text::{one_line, printable};
 
 pub(super) const BOLD: Style = Style::new().bold();
 pub(super) const DIM: Style = Style::new().dimmed();
@@ -21,28 +22,6 @@ pub(super) const CAUTION: Style = AnsiColor::Yellow.on_default().bold();
 static HELD: Mutex<Option<Vec<String>>> = Mutex::new(None);
 
 static MID_LINE: AtomicBool = AtomicBool::new(false);
-
-/// Characters that show as nothing, or reorder the text around them.
-pub(super) fn is_invisible(c: char) -> bool {
-    matches!(c, '\u{200b}' | '\u{2028}'..='\u{202e}' | '\u{2060}'..='\u{206f}' | '\u{feff}' | '\u{e0000}'..='\u{e007f}')
-}
-
-/// `text` with everything that could drive a terminal or hide in one written as an escape.
-pub(super) fn printable(text: &str) -> String {
-    let mut shown = String::with_capacity(text.len());
-    for c in text.replace("\r\n", "\n").chars() {
-        if (c.is_control() && c != '\n' && c != '\t') || is_invisible(c) {
-            shown.extend(c.escape_default());
-        } else {
-            shown.push(c);
-        }
-    }
-    shown
-}
-
-pub(super) fn one_line(text: &str) -> String {
-    printable(text).replace('\n', "\\n")
-}
 
 /// Untrusted text with a bar before each line, so that it cannot pass for ours.
 pub(super) fn quoted(text: &str) -> String {

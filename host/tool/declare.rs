@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
-use super::portable::portable;
+use super::portable::{as_declared, portable};
 use super::text::clip;
 use super::{Effect, Tool};
 
@@ -45,26 +45,26 @@ impl Tool {
 
     pub(crate) fn declaration(&self, format: Format) -> Value {
         let (name, description) = (&self.name, self.briefing(format));
-        let schema = portable(&self.input_schema, format);
+        let schema = || portable(&self.input_schema, format);
         match format {
             Format::OpenAiChat => {
-                json!({"type": "function", "function": {"name": name, "description": description, "parameters": schema}})
+                json!({"type": "function", "function": {"name": name, "description": description, "parameters": schema()}})
             }
             // In strict mode, the default, the model fills in every optional parameter.
             Format::OpenAiResponses => {
-                json!({"type": "function", "name": name, "description": description, "parameters": schema, "strict": false})
+                json!({"type": "function", "name": name, "description": description, "parameters": schema(), "strict": false})
             }
             Format::Anthropic => {
-                json!({"name": name, "description": description, "input_schema": schema})
+                json!({"name": name, "description": description, "input_schema": schema()})
             }
             Format::Gemini => {
-                json!({"name": name, "description": description, "parametersJsonSchema": schema})
+                json!({"name": name, "description": description, "parametersJsonSchema": schema()})
             }
             Format::Mcp => {
-                let mut tool =
-                    json!({"name": name, "description": description, "inputSchema": schema});
+                let schema = as_declared(&self.input_schema);
+                let mut tool = json!({"name": name, "description": description, "inputSchema": schema});
                 if let Some(output) = self.structured_output() {
-                    tool["outputSchema"] = portable(output, format);
+                    tool["outputSchema"] = as_declared(output);
                 }
                 tool["annotations"] = json!({
                     "readOnlyHint": self.read_only,

@@ -17,6 +17,11 @@ pub struct ErrorCode(Cow<'static, str>);
 macro_rules! codes {
     ($($(#[$doc:meta])+ $name:ident = $text:literal;)+) => {
         $($(#[$doc])+ pub const $name: Self = Self(Cow::Borrowed($text));)+
+
+        /// Whether this is one of the constants, and not a plugin's own code.
+        pub fn is_standard(&self) -> bool {
+            matches!(self.as_str(), $($text)|+)
+        }
     };
 }
 

@@ -3,10 +3,12 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use super::approval::{Approvals, Approver};
 use super::folder::{Folders, InMemory};
 use super::load::{self, Loader};
+use super::watch::{Survey, watch};
 use super::{EventSink, Inner, Toolbox};
 use crate::policy::Variables;
 use crate::sandbox::{Client, Network, Runtime};
@@ -44,6 +46,7 @@ pub struct ToolboxBuilder {
     approver: Option<Arc<dyn Approver>>,
     variables: Option<Arc<Variables>>,
     network: Network,
+    watch: bool,
     sinks: Vec<Arc<dyn EventSink>>,
 }
 
@@ -130,15 +133,36 @@ impl ToolboxBuilder {
         self
     }
 
-    /// Loads the plugins.
-    pub async fn build(self) -> Result<Toolbox, LoadError> {
-        let toolbox = self.assemble()?;
-        load::first(&toolbox.0).await?;
-        Ok(toolbox)
+    /// Reloads whenever a plugin or policy is added, changed or deleted. By default off.
+    pub fn watch(mut self, watch: bool) -> Self {
+        self.watch = watch;
+        self
     }
 
-    /// A toolbox that has not loaded its plugins yet.
-    pub(crate) fn assemble(self) -> Result<Toolbox, LoadError> {
+    /// Loads the plugins.
+    pub async fn build(self) -> Result<Toolbox, LoadError> {
+        let (toolbox, loading) = self.begin(Duration::MAX)?;
+        loading.await.map(|()| toolbox)
+    }
+
+    /// A toolbox that is empty as yet, and the work of its first load.
+    #[cfg(feature = "cli")]
+    pub(crate) fn start(self) -> Result<(Toolbox, impl Future<Output = Result<(), LoadError>>), LoadError> {
+        self.begin(Toolbox::FIRST_LOAD_PATIENCE)
+    }
+
+    fn begin(self, patience: Duration) -> Result<(Toolbox, impl Future<Output = Result<(), LoadError>>), LoadError> {
+        let watches = self.watch;
+        let toolbox = self.assemble()?;
+        let inner = toolbox.0.clone();
+        Ok((toolbox, async move {
+            let survey = watches.then(|| Survey::of(&inner.folders));
+            let start_watching = || drop(survey.map(|survey| tokio::spawn(watch(Arc::downgrade(&inner), survey))));
+            load::first(&inner, patience, start_watching).await
+        }))
+    }
+
+    fn assemble(self) -> Result<Toolbox, LoadError> {
         let from_environment = || Arc::new(|name: &str| std::env::var(name).ok()) as Arc<Variables>;
         Ok(Toolbox(Arc::new(Inner {
             runtime: self.runtime.unwrap_or_default(),
@@ -151,6 +175,7 @@ impl ToolboxBuilder {
             )?,
             loader: Mutex::new(Loader::new(self.only, self.approved)),
             snapshot: Default::default(),
+ version: Default::default(),
             variables: self.variables.unwrap_or_else(from_environment),
             client: Client::new(self.network).map_err(LoadError::Setting)?.into(),
             approvals: Approvals::new(self.approver),

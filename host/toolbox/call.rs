@@ -101,8 +101,8 @@ fn finish(toolbox: &Inner, mut report: CallReport) -> CallReport {
 
 /// Every sink gets the event, even after one has failed.
 fn emit(toolbox: &Inner, event: Event<'_>) -> Result<(), String> {
-    let results = toolbox.sinks.iter().map(|sink| sink.record(event));
-    results.fold(Ok(()), |first, next| first.and(next)).map_err(|error| error.to_string())
+    let faults = toolbox.sinks.iter().filter_map(|sink| sink.record(event).err());
+    faults.reduce(|first, _| first).map_or(Ok(()), |error| Err(error.to_string()))
 }
 
 fn unrecorded(started: bool) -> ToolError {

@@ -2,8 +2,10 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
-use futures_util::{StreamExt, stream};
+use futures_util::{Stream, StreamExt, stream};
+use tokio::task::JoinHandle;
 
 use super::plugin::{Lasting, Plugin};
 use super::protected::Protected;
@@ -43,18 +45,23 @@ struct Job {
     attempt: Attempt,
 }
 
-/// Publishes once, when all have loaded, so that names are given out with every plugin in view.
-pub(super) async fn first(toolbox: &Arc<Inner>) -> Result<(), LoadError> {
+pub(super) const FIRST_VERSION: u64 = 1;
+
+/// Publishes when all have loaded, so that names are given out with every plugin in view, or else
+/// once `patience` has run out.
+pub(super) async fn first(toolbox: &Arc<Inner>, patience: Duration, on_published: impl FnOnce()) -> Result<(), LoadError> {
     let jobs = lock(&toolbox.loader).scan(toolbox);
-    let jobs: stream::FuturesUnordered<_> = jobs.into_iter().map(|job| run(toolbox, job)).collect();
-    jobs.count().await;
-    let mut loader = lock(&toolbox.loader);
-    loader.publish(toolbox);
-    loader.naming.take_fault().map_or(Ok(()), |fault| Err(LoadError::Setting(fault)))
+    let mut jobs: stream::FuturesUnordered<_> = jobs.into_iter().map(|job| run(toolbox, job)).collect();
+    let _ = tokio::time::timeout(patience, jobs.by_ref().count()).await;
+    lock(&toolbox.loader).publish(toolbox);
+    on_published();
+    publish_as_they_load(toolbox, jobs).await;
+    lock(&toolbox.loader).naming.take_fault().map_or(Ok(()), |fault| Err(LoadError::Setting(fault)))
 }
 
-/// Publishes policies and removals at once, and each new plugin as soon as it has loaded.
-pub(super) async fn reload(toolbox: &Arc<Inner>) {
+/// Publishes policies and removals at once. The task loads new plugins, and goes on if it is
+/// dropped: its jobs are marked as tried.
+pub(super) fn reload(toolbox: &Arc<Inner>) -> JoinHandle<()> {
     let jobs = {
         let mut loader = lock(&toolbox.loader);
         let jobs = loader.scan(toolbox);
@@ -62,16 +69,17 @@ pub(super) async fn reload(toolbox: &Arc<Inner>) {
         jobs
     };
     let toolbox = toolbox.clone();
-    // A task of its own: the jobs are marked as tried, so they must finish even if we are dropped.
-    let loading = tokio::spawn(async move {
-        let jobs: stream::FuturesUnordered<_> =
-            jobs.into_iter().map(|job| run(&toolbox, job)).collect();
-        let mut batches = jobs.ready_chunks(1024);
-        while batches.next().await.is_some() {
-            lock(&toolbox.loader).publish(&toolbox);
-        }
-    });
-    let _ = loading.await;
+    tokio::spawn(async move {
+        let jobs: stream::FuturesUnordered<_> = jobs.into_iter().map(|job| run(&toolbox, job)).collect();
+        publish_as_they_load(&toolbox, jobs).await;
+    })
+}
+
+async fn publish_as_they_load(toolbox: &Inner, jobs: impl Stream<Item = ()> + Unpin) {
+    let mut batches = jobs.ready_chunks(1024);
+    while batches.next().await.is_some() {
+        lock(&toolbox.loader).publish(toolbox);
+    }
 }
 
 async fn run(toolbox: &Inner, job: Job) {
@@ -161,6 +169,9 @@ impl Loader {
             self.slots.values().filter_map(|slot| slot.published.clone()).collect();
         let snapshot = Arc::new(Snapshot::new(&plugins, &mut self.naming, protected, warnings));
         let previous = toolbox.snapshot.swap(snapshot.clone());
+        if !snapshot.offers_the_same(&previous) || *toolbox.version.borrow() < FIRST_VERSION {
+            toolbox.version.send_modify(|version| *version += 1);
+        }
         for warning in
             snapshot.warnings.iter().filter(|warning| !previous.warnings.contains(warning))
         {

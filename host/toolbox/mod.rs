@@ -11,6 +11,7 @@ mod report;
 mod request;
 mod snapshot;
 mod state;
+mod watch;
 
 use std::path::Path;
 use std::sync::{Arc, Mutex};
@@ -24,6 +25,7 @@ pub(crate) use protected::default_log_dir;
 pub use report::{CallInfo, CallReport, Event, EventSink};
 pub(crate) use request::MAX_ARGUMENT_BYTES;
 pub use request::{Arguments, CallOptions};
+pub use watch::Changes;
 
 use self::approval::Approvals;
 use self::folder::Folders;
@@ -42,6 +44,8 @@ struct Inner {
     folders: Folders,
     loader: Mutex<Loader>,
     snapshot: ArcSwap<Snapshot>,
+    /// Counts the sets of plugins that have been on offer.
+    version: tokio::sync::watch::Sender<u64>,
     variables: Arc<Variables>,
     client: Arc<Client>,
     approvals: Approvals,
@@ -99,12 +103,25 @@ impl Toolbox {
     /// Reads the plugins and policies again. Running calls finish on the version that they started
     /// with. A plugin whose new file is broken keeps its old code; one whose policy is invalid stops.
     pub async fn reload(&self) {
-        load::reload(&self.0).await;
+        let _ = load::reload(&self.0).await;
+    }
+
+    /// Tells of each reload from now on that changes a plugin or a policy.
+    pub fn changes(&self) -> Changes {
+        Changes(self.0.version.subscribe())
     }
 }
 
 /// For the loop and the server.
 impl Toolbox {
+    /// After this long, a first load in the background offers the plugins that are ready.
+    pub(crate) const FIRST_LOAD_PATIENCE: std::time::Duration = std::time::Duration::from_secs(29);
+
+    /// Ends once plugins are on offer.
+    pub(crate) async fn loaded(&self) {
+        let _ = self.0.version.subscribe().wait_for(|&version| version >= load::FIRST_VERSION).await;
+    }
+
     pub(crate) fn find(&self, name: &str) -> Result<Arc<snapshot::Entry>, ToolError> {
         self.0.snapshot.load().find(name).cloned()
     }

@@ -19,7 +19,7 @@ pub(crate) struct Entry {
     pub tool: Tool,
     pub plugin: Arc<Plugin>,
     index: usize,
-    pub(super) approved_in_advance: bool,
+    pub approved_in_advance: bool,
 }
 
 impl Entry {
@@ -121,6 +121,11 @@ impl Snapshot {
             snapshot.entries.push(entry);
         }
         snapshot
+    }
+
+    pub(super) fn offers_the_same(&self, other: &Self) -> bool {
+        let identity = |entry: &Arc<Entry>| (Arc::as_ptr(&entry.plugin), entry.tool.name.clone());
+        self.entries.iter().map(identity).eq(other.entries.iter().map(identity))
     }
 
     pub fn find(&self, name: &str) -> Result<&Arc<Entry>, ToolError> {

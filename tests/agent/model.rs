@@ -43,10 +43,12 @@ pub struct Say {
     pub cut_off: bool,
 }
 
+type Decide = dyn FnOnce(&[String]) -> Step + Send;
+
 pub enum Step {
     Say(Say),
     /// Decided from the results that the request ends with.
-    Then(Box<dyn FnOnce(&[String]) -> Step + Send>),
+    Then(Box<Decide>),
     Raw(Response),
 }
 

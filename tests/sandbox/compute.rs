@@ -6,8 +6,9 @@ use rustix::process::Signal;
 use serde_json::json;
 use toolcell::{CallOptions, CancellationToken, Event};
 
-use super::component::{ENDLESS, Wat};
-use super::watched::{WORKERS, Watched, alone};
+use crate::support::{ENDLESS, Wat};
+use super::watched::Watched;
+use crate::support::{WORKERS, alone};
 use super::{error_of, hostile, mentions};
 use crate::support::{Project, Running, eventually};
 

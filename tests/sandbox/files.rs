@@ -6,7 +6,8 @@ use std::path::Path;
 use rustix::fs::{CWD, Mode, mkfifoat};
 use serde_json::json;
 
-use super::watched::{Watched, alone};
+use super::watched::Watched;
+use crate::support::alone;
 use super::{fails, file, hostile, mentions};
 use crate::support::Project;
 

@@ -13,7 +13,8 @@ use futures_util::stream;
 use serde_json::json;
 use toolcell::Network;
 
-use super::watched::{Watched, alone};
+use super::watched::Watched;
+use crate::support::alone;
 use super::{error_of, fails, hostile, mentions, report, rule};
 use crate::support::{Received, Server};
 

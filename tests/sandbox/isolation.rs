@@ -3,8 +3,9 @@
 use serde_json::json;
 use toolcell::{Runtime, Toolbox};
 
-use super::component::Wat;
-use super::watched::{Watched, alone};
+use crate::support::Wat;
+use super::watched::Watched;
+use crate::support::alone;
 use super::{fails, file, hostile, mentions};
 use crate::support::{Project, guest};
 

@@ -5,8 +5,9 @@ use std::time::Duration;
 
 use toolcell::Runtime;
 
-use super::component::Wat;
-use super::watched::{Watched, alone};
+use crate::support::Wat;
+use super::watched::Watched;
+use crate::support::alone;
 use super::{hostile, mentions};
 use crate::support::{Project, Running, guest};
 

@@ -1,7 +1,6 @@
 //! The sandbox, against guests that try to break it.
 
 mod approval;
-mod component;
 mod compute;
 mod files;
 mod http;
@@ -19,7 +18,7 @@ mod watched;
 use serde_json::{Value, json};
 use toolcell::{CallOptions, CallReport, ToolError, Toolbox};
 
-use crate::support::Project;
+use crate::support::{Project, mentions};
 
 fn hostile(policy: &str) -> Project {
     Project::with(&["hostile"]).policy("hostile", policy)
@@ -49,7 +48,4 @@ async fn fails(toolbox: &Toolbox, tool: &str, arguments: Value, code: &str) -> T
     error_of(&report(toolbox, tool, arguments).await, code)
 }
 
-#[track_caller]
-fn mentions(text: &str, part: &str) {
-    assert!(text.contains(part), "no {part:?} in:\n{text}");
-}
+

@@ -11,7 +11,8 @@ use tokio::net::TcpListener;
 use tokio_rustls::TlsAcceptor;
 
 use super::http::{loopback_names, port};
-use super::watched::{Watched, alone};
+use super::watched::Watched;
+use crate::support::alone;
 use super::{error_of, fails, hostile, mentions, report, rule};
 use crate::support::{Running, Server, Usage};
 

@@ -2,8 +2,9 @@
 
 use serde_json::json;
 
-use super::component::Wat;
-use super::watched::{Watched, alone};
+use crate::support::Wat;
+use super::watched::Watched;
+use crate::support::alone;
 use super::{hostile, mentions};
 
 #[test]

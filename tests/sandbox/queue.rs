@@ -6,7 +6,7 @@ use futures_util::poll;
 use serde_json::json;
 use toolcell::{CallOptions, CancellationToken, Runtime, Toolbox};
 
-use super::component::Wat;
+use crate::support::Wat;
 use super::{error_of, fails, hostile, mentions, report};
 use crate::support::Project;
 

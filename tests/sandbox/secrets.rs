@@ -7,7 +7,8 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use futures_util::stream;
 use serde_json::json;
 
-use super::watched::{Watched, alone};
+use super::watched::Watched;
+use crate::support::alone;
 use super::{error_of, fails, hostile, mentions, report, rule};
 use crate::support::{Running, Server};
 

@@ -1,30 +1,15 @@
 //! Hostile calls in a process of their own, where what they leave behind can be counted.
 
-use std::process::Command;
 use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 use toolcell::{CallReport, ToolError, Toolbox, ToolboxBuilder};
 
 use super::{error_of, report};
-use crate::support::{Running, Usage};
+use crate::support::{Usage, is_alone};
 
-const ALONE: &str = "TOOLCELL_TEST_ALONE";
 /// The pool and the allocator keep some pages. The guests that test memory take far more.
 const KEPT_MIB: usize = 40;
-pub const WORKERS: usize = 2;
-
-/// Runs the calling test again in a new process, and `test` there.
-pub fn alone(test: impl Future<Output = ()>) {
-    if std::env::var_os(ALONE).is_some() {
-        let mut runtime = tokio::runtime::Builder::new_multi_thread();
-        runtime.worker_threads(WORKERS).thread_keep_alive(Duration::from_millis(5)).enable_all();
-        return runtime.build().unwrap().block_on(test);
-    }
-    let mut command = Command::new(std::env::current_exe().unwrap());
-    command.args(["--exact", std::thread::current().name().unwrap()]).env(ALONE, "1");
-    super::mentions(&Running::start(&mut command).finish().exits(0).stdout, "1 passed");
-}
 
 /// A toolbox with the hostile guest, and what the process held before any hostile call.
 pub struct Watched {
@@ -34,7 +19,7 @@ pub struct Watched {
 
 impl Watched {
     pub async fn new(builder: ToolboxBuilder) -> Self {
-        assert!(std::env::var_os(ALONE).is_some(), "other tests would disturb the counts");
+        assert!(is_alone(), "other tests would disturb the counts");
         let toolbox = builder.build().await.unwrap();
         good_call(&toolbox).await;
         Self::from_here(toolbox).await

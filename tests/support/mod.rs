@@ -1,5 +1,7 @@
 //! What the tests share: guests, a project folder, the real binary and loopback servers.
 
+mod alone;
+mod component;
 mod guests;
 mod process;
 mod project;
@@ -7,9 +9,16 @@ mod server;
 mod tools;
 mod usage;
 
+pub use alone::{WORKERS, alone, is_alone};
+pub use component::{ENDLESS, Wat};
 pub use guests::guest;
 pub use process::{Ran, Running, eventually};
 pub use project::Project;
 pub use server::{Received, Server};
 pub use tools::{repository, tool};
 pub use usage::Usage;
+
+#[track_caller]
+pub fn mentions(text: &str, part: &str) {
+    assert!(text.contains(part), "no {part:?} in:\n{text}");
+}

@@ -11,7 +11,7 @@ pub fn repository(relative: &str) -> PathBuf {
 pub fn tool(name: &str) -> Command {
     let installed = repository("target/tools");
     assert!(installed.join("ready").exists(), "this test needs `make test-tools`");
-    let ours = ["python/bin", "node/bin", "node_modules/.bin"].map(|bin| installed.join(bin));
+    let ours = ["python/bin", "node/bin", "debian/usr/bin", "debian/usr/sbin", "../../node_modules/.bin"].map(|bin| installed.join(bin));
     let theirs = std::env::var_os("PATH").unwrap();
     let mut command = Command::new(name);
     command.env(

@@ -1,5 +1,7 @@
 //! Plugins in WebAssembly text, for what Rust cannot express.
 
+use serde_json::Value;
+
 use crate::support::Project;
 
 /// Spends fuel quickly, since a fill is charged by the byte.
@@ -17,16 +19,23 @@ pub struct Wat<'a> {
     /// The text that is returned has its address at 404 and its length at 408.
     pub call: &'a str,
     pub post_return: &'a str,
+    /// What it declares in place of `run`: `{tools: [{name, description, input, examples}], policy}`.
+    pub manifest: Value,
 }
 
 impl Wat<'_> {
+    pub fn declaring(manifest: Value) -> Self {
+        Self { manifest, ..Self::default() }
+    }
+
     /// Adds it to the project as the plugin `name`.
     pub fn install(&self, project: &Project, name: &str) {
         project.write(&format!("plugins/{name}.wasm"), self.bytes());
     }
 
     pub fn bytes(&self) -> Vec<u8> {
-        let Self { imports, module, start, describe, realloc, call, post_return } = self;
+        let Self { imports, module, start, describe, realloc, call, post_return, manifest } = self;
+        let (declared, manifest) = if manifest.is_null() { (String::new(), 100) } else { Layout::of(manifest) };
         let text = format!(
             r#"(component {imports}
   (core module $guest
@@ -40,9 +49,10 @@ impl Wat<'_> {
     (data (i32.const 200) "\10\00\00\00\03\00\00\00\10\00\00\00\03\00\00\00\20\00\00\00\11")
     (data (i32.const 300) "\00\00\00\00\90\01\00\00\01")
     (data (i32.const 400) "\00\00\00\00\18\00\00\00\02")
+{declared}
     (func $start (local $n i32) {start})
     (start $start)
-    (func (export "describe") (result i32) {describe} (i32.const 100))
+    (func (export "describe") (result i32) {describe} (i32.const {manifest}))
     (func (export "realloc") (param i32 i32 i32 i32) (result i32) {realloc} (i32.const 1024))
     (func $call (export "call") (param i32 i32 i32 i32 i32 i32) (result i32) (local $n i32)
       {call} (i32.const 300))
@@ -71,5 +81,49 @@ impl Wat<'_> {
   (export "toolcell:plugin/tools@0.1.0" (instance $tools)))"#
         );
         wat::parse_str(text).unwrap()
+    }
+}
+
+/// Values as the canonical ABI lays them out.
+struct Layout(Vec<u8>);
+
+impl Layout {
+    const START: usize = 4096;
+
+    /// A data segment, and the manifest's address in it.
+    fn of(manifest: &Value) -> (String, u32) {
+        let mut layout = Self(Vec::new());
+        let tools = manifest["tools"].as_array().unwrap();
+        let records: Vec<_> = tools.iter().flat_map(|tool| layout.tool(tool)).collect();
+        let list = [layout.words(&records), tools.len() as u32];
+        let (version, policy) = (layout.text("1.0.0"), manifest["policy"].as_str());
+        let policy = [&[policy.is_some().into()], &layout.text(policy.unwrap_or_default())[..]].concat();
+        let address = layout.words(&[&version[..], &list, &policy, &[0; 3]].concat());
+        let bytes: String = layout.0.iter().map(|byte| format!("\\{byte:02x}")).collect();
+        (format!(r#"(data (i32.const {}) "{bytes}")"#, Self::START), address)
+    }
+
+    fn tool(&mut self, tool: &Value) -> Vec<u32> {
+        let input = tool.get("input").map_or(r#"{"type":"object"}"#.into(), Value::to_string);
+        let texts = [tool["name"].as_str().unwrap(), tool["description"].as_str().unwrap_or_default(), &input];
+        let texts = texts.map(|text| self.text(text)).concat();
+        let examples = tool["examples"].as_array().into_iter().flatten();
+        let examples: Vec<_> = examples.flat_map(|example| self.text(&example.to_string())).collect();
+        [&texts[..], &[0; 3], &[self.words(&examples), examples.len() as u32 / 2], &[0; 4]].concat()
+    }
+
+    fn text(&mut self, text: &str) -> [u32; 2] {
+        [self.put(text.as_bytes()), text.len() as u32]
+    }
+
+    fn words(&mut self, words: &[u32]) -> u32 {
+        self.put(&words.iter().flat_map(|word| word.to_le_bytes()).collect::<Vec<_>>())
+    }
+
+    fn put(&mut self, bytes: &[u8]) -> u32 {
+        let start = self.0.len().next_multiple_of(4);
+        self.0.resize(start, 0);
+        self.0.extend(bytes);
+        (Self::START + start) as u32
     }
 }

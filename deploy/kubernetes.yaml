@@ -1,0 +1,91 @@
+# It needs an image from the Dockerfile, and these:
+#   kubectl create secret generic toolcell --from-literal=TOOLCELL_TOKEN="$(openssl rand -hex 32)"
+#   kubectl create configmap toolcell-policies --from-file=policies/
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: toolcell
+spec:
+  selector:
+    matchLabels: {app: toolcell}
+  template:
+    metadata:
+      labels: {app: toolcell}
+    spec:
+      automountServiceAccountToken: false
+      # Kubernetes would set TOOLCELL_PORT and the like for the service below.
+      enableServiceLinks: false
+      # Longer than the pause before SIGTERM and `--drain-timeout` together.
+      terminationGracePeriodSeconds: 60
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532
+        seccompProfile: {type: RuntimeDefault}
+      containers:
+        - name: toolcell
+          image: toolcell:0.1.0
+          args: [serve, --stateless, --http, "0.0.0.0:8080", --max-concurrent, "16",
+                 --allow-host, toolcell, --allow-host, toolcell.default.svc.cluster.local]
+          envFrom:
+            - secretRef: {name: toolcell}
+          ports:
+            - {name: http, containerPort: 8080}
+          readinessProbe:
+            httpGet: {path: /readyz, port: http}
+            periodSeconds: 2
+          livenessProbe:
+            httpGet: {path: /healthz, port: http}
+            timeoutSeconds: 5
+          lifecycle:
+            # New connections keep coming until every node has dropped the pod from the service.
+            preStop:
+              sleep: {seconds: 5}
+          resources:
+            requests: {cpu: 500m, memory: 512Mi}
+            # 16 calls of 256 MiB, and the host.
+            limits: {memory: 5Gi}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          volumeMounts:
+            - {name: policies, mountPath: /srv/toolcell/policies, readOnly: true}
+            - {name: cache, mountPath: /var/cache/toolcell}
+      volumes:
+        - name: policies
+          configMap: {name: toolcell-policies}
+        - name: cache
+          emptyDir: {}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: toolcell
+spec:
+  selector: {app: toolcell}
+  ports:
+    - {name: http, port: 80, targetPort: http}
+---
+apiVersion: autoscaling/v2
+kind: HorizontalPodAutoscaler
+metadata:
+  name: toolcell
+spec:
+  scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: toolcell}
+  minReplicas: 2
+  maxReplicas: 10
+  metrics:
+    - type: Resource
+      resource:
+        name: cpu
+        target: {type: Utilization, averageUtilization: 70}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: toolcell
+spec:
+  maxUnavailable: 1
+  selector:
+    matchLabels: {app: toolcell}

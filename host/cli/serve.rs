@@ -1,0 +1,135 @@
+//! `toolcell serve`.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use clap::Args;
+use serde_json::json;
+use tokio::net::TcpListener;
+
+use super::agent_args::PagingArgs;
+use super::args::CallingArgs;
+use super::progress::{Progress, Show};
+use super::setup::Setup;
+use super::{Status, on_interrupt, terminal};
+use crate::mcp::{HttpOptions, Metrics, Server};
+
+const TOKEN: &str = "TOOLCELL_TOKEN";
+
+#[derive(Args)]
+pub(super) struct ServeArgs {
+    /// Serve Streamable HTTP at ADDR/mcp; a bare port is on loopback, and any other address needs a bearer token in TOOLCELL_TOKEN
+    #[arg(long, value_name = "ADDR", value_parser = address)]
+    http: Option<String>,
+    /// Print the settings for an MCP client, and exit
+    #[arg(long)]
+    print_config: bool,
+    #[command(flatten)]
+    paging: PagingArgs,
+    /// A name that `Host` may hold, beside localhost and bare addresses; repeatable
+    #[arg(long, value_name = "NAME", requires = "http", help_heading = "HTTP")]
+    allow_host: Vec<String>,
+    /// A web origin that requests may come from, beside those on loopback; repeatable
+    #[arg(long, value_name = "URL", requires = "http", help_heading = "HTTP")]
+    allow_origin: Vec<url::Url>,
+    /// Keep no sessions, as suits replicas; older clients are then not asked for approval
+    #[arg(long, requires = "http", help_heading = "HTTP")]
+    stateless: bool,
+    /// How long a client may be slow or idle
+    #[arg(long, default_value = "10s", value_name = "TIME", help_heading = "HTTP")]
+    client_timeout: humantime::Duration,
+    /// How long running calls get to finish after SIGTERM
+    #[arg(long, default_value = "45s", value_name = "TIME", help_heading = "HTTP")]
+    drain_timeout: humantime::Duration,
+    #[command(flatten)]
+    calling: CallingArgs,
+}
+
+fn address(text: &str) -> Result<String, String> {
+    let (host, port) = text.rsplit_once(':').unwrap_or(("", text));
+    let port: u16 = port.parse().map_err(|_| "write it as PORT or HOST:PORT")?;
+    Ok(format!("{}:{port}", if host.is_empty() { "127.0.0.1" } else { host }))
+}
+
+pub(super) async fn serve(setup: &Setup, args: ServeArgs) -> Result<Status> {
+    if args.print_config {
+        terminal::out(&format!("{:#}\n", json!({"mcpServers": {"toolcell": client_settings(setup, &args)?}})));
+        return Ok(Status::Done);
+    }
+    let stop = on_interrupt()?;
+    let progress = Progress { policies: setup.policies.clone(), show: Show::Diagnostics };
+    let mut builder = setup.calling(&args.calling)?.events(progress).watch(true);
+    let mut http = None;
+    if let Some(address) = &args.http {
+        let metrics = Metrics::default();
+        builder = builder.events(metrics.clone());
+        http = Some((listen(setup, address).await?, http_options(setup, &args).metrics(metrics)));
+    }
+
+    let (toolbox, loading) = builder.start()?;
+    let server = Server::new(toolbox.clone()).max_result(args.paging.max_result);
+    let mut serving = match http {
+        Some((listener, options)) => tokio::spawn(server.http(listener, options, stop)),
+        None => tokio::spawn(server.stdio(stop)),
+    };
+    let ended = tokio::select! {
+        ended = &mut serving => ended,
+        loaded = tokio::spawn(loading) => {
+            loaded??;
+            setup.warn_if_empty(&toolbox);
+            serving.await
+        }
+    };
+    Ok(ended?.inspect_err(|error| terminal::error(&error.to_string())).map_or(Status::Failed, |()| Status::Done))
+}
+
+async fn listen(setup: &Setup, address: &str) -> Result<TcpListener> {
+    let cannot = || format!("cannot listen on `{address}`");
+    let addresses: Vec<_> = tokio::net::lookup_host(address).await.with_context(cannot)?.collect();
+    let has_token = (setup.variables)(TOKEN).is_some_and(|token| !token.trim().is_empty());
+    ensure!(
+        has_token || addresses.iter().all(|address| address.ip().is_loopback()),
+        "`{address}` is beyond loopback, so it needs a bearer token\nhint: set `{TOKEN}` to a long random text"
+    );
+    let listener = TcpListener::bind(&addresses[..]).await.with_context(cannot)?;
+    terminal::note(&format!("listening on http://{}/mcp", listener.local_addr()?));
+    Ok(listener)
+}
+
+fn http_options(setup: &Setup, args: &ServeArgs) -> HttpOptions {
+    let mut options = HttpOptions::default().stateless(args.stateless).client_timeout(*args.client_timeout).drain_timeout(*args.drain_timeout);
+    options = (setup.variables)(TOKEN).iter().fold(options, HttpOptions::token);
+    options = args.allow_host.iter().fold(options, HttpOptions::allow_host);
+    args.allow_origin.iter().cloned().fold(options, HttpOptions::allow_origin)
+}
+
+/// Clients start a server in a folder and an environment of their own, so every path is absolute.
+fn client_settings(setup: &Setup, args: &ServeArgs) -> Result<serde_json::Value> {
+    if let Some(address) = &args.http {
+        let mut settings = json!({"type": "http", "url": format!("http://{address}/mcp")});
+        if (setup.variables)(TOKEN).is_some() {
+            settings["headers"] = json!({"Authorization": format!("Bearer ${{{TOKEN}}}")});
+        }
+        return Ok(settings);
+    }
+    let absolute = |path: &Path| anyhow::Ok(std::path::absolute(path)?.to_str().context("a path is not valid text")?.to_owned());
+    let mut words = vec!["serve".into(), "--plugins".into(), absolute(&setup.plugins)?];
+    if let Some(policies) = &setup.args.policies {
+        words.extend(["--policies".into(), absolute(policies)?]);
+    }
+    // Every other flag that is left takes a value.
+    let mut given = std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned());
+    while let Some(word) = given.next() {
+        let (flag, value) = match word.split_once('=') {
+            _ if word == "serve" || word == "--print-config" => continue,
+            Some((flag, value)) => (flag.to_owned(), value.to_owned()),
+            None => (word, given.next().unwrap_or_default()),
+        };
+        match &*flag {
+            "--plugins" | "--policies" => {}
+            "--env-file" | "--ca-file" | "--log" => words.extend([flag, absolute(value.as_ref())?]),
+            _ => words.extend([flag, value]),
+        }
+    }
+    Ok(json!({"command": absolute(&std::env::current_exe()?)?, "args": words}))
+}

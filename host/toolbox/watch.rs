@@ -1,0 +1,75 @@
+//! Notices changes to the folders, and tells who is interested in changes to the tools.
+
+use std::path::PathBuf;
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use tokio::sync::watch;
+
+use super::folder::Folders;
+use super::{Inner, load};
+use crate::sandbox::Stamp;
+
+const INTERVAL: Duration = Duration::from_millis(200);
+/// An editor may empty a policy, or move it away, before it writes the new one.
+const SETTLE_TIME: Duration = Duration::from_millis(50);
+const MAX_SETTLE_ROUNDS: usize = 8;
+
+/// Each plugin and policy, with its stamp.
+#[derive(PartialEq)]
+pub(super) struct Survey(Vec<(PathBuf, Option<Stamp>)>);
+
+impl Survey {
+    pub fn of(folders: &Folders) -> Self {
+        let entries = [&folders.plugins, &folders.policies].into_iter().flatten().flat_map(std::fs::read_dir).flatten().flatten();
+        let is_ours = |path: &PathBuf| path.extension().is_some_and(|extension| extension == "wasm" || extension == "toml");
+        let stamped = |path: PathBuf| {
+            let stamp = Stamp::of(&path).ok();
+            (path, stamp)
+        };
+        Self(entries.map(|entry| entry.path()).filter(is_ours).map(stamped).collect())
+    }
+
+    /// `None` once the toolbox is gone.
+    async fn after(wait: Duration, toolbox: &Weak<Inner>) -> Option<Self> {
+        tokio::time::sleep(wait).await;
+        let toolbox = toolbox.upgrade()?;
+        tokio::task::spawn_blocking(move || Self::of(&toolbox.folders)).await.ok()
+    }
+}
+
+/// Polls, since the system's notifications miss a link's target, a folder that is swapped or made
+/// later, and network and container mounts.
+pub(super) async fn watch(toolbox: Weak<Inner>, mut known: Survey) -> Option<()> {
+    loop {
+        let mut now = Survey::after(INTERVAL, &toolbox).await?;
+        if now == known {
+            continue;
+        }
+        for _ in 0..MAX_SETTLE_ROUNDS {
+            let before = std::mem::replace(&mut now, Survey::after(SETTLE_TIME, &toolbox).await?);
+            if before == now {
+                break;
+            }
+        }
+        known = now;
+        let toolbox: Arc<Inner> = toolbox.upgrade()?;
+        // Compilation goes on by itself, so that it holds up no later change.
+        drop(tokio::task::spawn_blocking(move || drop(load::reload(&toolbox))).await);
+    }
+}
+
+/// Tells when a toolbox's tools have changed.
+pub struct Changes(pub(super) watch::Receiver<u64>);
+
+impl Changes {
+    /// Waits for the next change; several may count as one. It is false once the toolbox is gone.
+    pub async fn next(&mut self) -> bool {
+        while self.0.changed().await.is_ok() {
+            if *self.0.borrow_and_update() > load::FIRST_VERSION {
+                return true;
+            }
+        }
+        false
+    }
+}

@@ -1,0 +1,9 @@
+//! `toolcell serve`, through its real transports.
+
+mod approval;
+mod client;
+mod deployment;
+mod http;
+mod official;
+mod reload;
+mod stdio;

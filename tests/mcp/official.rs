@@ -1,0 +1,53 @@
+//! The official clients and the official conformance suite.
+
+use serde_json::{Value, json};
+
+use super::client::{CURRENT, OLDER, serve_http};
+use crate::support::{Project, Running, Wat, repository, tool};
+
+/// The script gets a mode and a server, and prints what it saw.
+fn drive(program: &str, script: &str, modes: &[(&str, &str)]) {
+    let project = Project::with(&["fixture"]);
+    let (_server, address) = serve_http(&project, &[]);
+    let command = project.command(&["serve"]);
+    let env: Value = command.get_envs().map(|(name, value)| (name.to_str().unwrap(), value.unwrap().to_str())).collect();
+    let stdio = json!({"command": command.get_program().to_str(), "args": ["serve"], "env": env});
+    for server in [stdio, json!({"url": format!("http://{address}/mcp")})] {
+        for (mode, revision) in modes {
+            let ran = Running::start(tool(program).arg(repository(script)).args([mode, &*server.to_string()])).finish();
+            let expected = json!({
+                "revision": revision,
+                "lists_add": true,
+                "sum": {"sum": 5},
+                "error": {"error_code": "invalid_arguments", "message": "`b` is required", "retryable": true},
+                "approved": "destroyed it",
+            });
+            assert_eq!(ran.exits(0).json(), expected, "{mode} {server}");
+        }
+    }
+}
+
+#[test]
+fn the_python_client_works_on_both_transports() {
+    drive("python", "tests/python/mcp_client.py", &[("auto", CURRENT), ("legacy", OLDER)]);
+}
+
+#[test]
+fn the_typescript_client_works_on_both_transports() {
+    drive("node", "tests/js/mcp_client.js", &[("auto", CURRENT), ("legacy", OLDER)]);
+}
+
+#[test]
+fn the_conformance_suite_passes_for_tools_and_transports() {
+    let project = Project::with(&["conformance"]);
+    let schema = std::fs::read_to_string(repository("tests/mcp/conformance/schema.json")).unwrap();
+    let declared = json!({"name": "json_schema_2020_12_tool", "description": "Has a rich schema.", "input": schema.parse::<Value>().unwrap()});
+    Wat::declaring(json!({"tools": [declared]})).install(&project, "schema");
+    let (_server, address) = serve_http(&project, &[]);
+    for revision in [CURRENT, OLDER] {
+        let mut suite = tool("conformance");
+        suite.args(["server", "--url", &format!("http://{address}/mcp"), "--requirements", revision, "--expected-failures"]);
+        suite.arg(repository(&format!("tests/mcp/conformance/{revision}.yml"))).current_dir(project.path(""));
+        Running::start(&mut suite).finish().exits(0);
+    }
+}
