@@ -24,6 +24,7 @@
 mod error;
 #[cfg(target_arch = "wasm32")]
 mod export;
+pub mod http;
 mod output;
 mod registry;
 

@@ -1,0 +1,61 @@
+//! Sends mail through Resend. The host adds the key.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde_json::{Value, json};
+use toolcell_sdk::{Error, Result, http, setting, tool};
+
+#[derive(Serialize, JsonSchema)]
+struct Sent {
+    sent_to: String,
+    id: Option<String>,
+}
+
+/// Sends a plain-text e-mail to one recipient. It cannot be taken back.
+#[tool(
+    effect = "destructive",
+    example = r#"{"to": "orders@example.com", "subject": "Restock", "body": "We need 20 umbrellas."}"#,
+    policy = include_str!("../../../policies/email.toml")
+)]
+fn send_email(
+    /// The recipient's address.
+    to: String,
+    /// The subject, on one line.
+    #[schemars(regex(pattern = r"^[^\r\n]+$"))]
+    subject: String,
+    /// The message.
+    body: String,
+) -> Result<Sent> {
+    let from = setting("EMAIL_FROM")
+        .ok_or_else(|| Error::new("not_configured", "the policy's `[env]` has no `EMAIL_FROM`"))?;
+    let url = setting("EMAIL_URL").unwrap_or("https://api.resend.com/emails".into());
+    let reply = http::post(url)
+        .json(&json!({"from": from, "to": [to], "subject": subject, "text": body}))
+        .send()?;
+    // A 2xx means that the mail is on its way, even if the rest cannot be read.
+    let details: Value = reply.json().unwrap_or_default();
+    let text = |key| details[key].as_str().unwrap_or_default();
+    match reply.status {
+        429 if text("name").ends_with("quota_exceeded") => {
+            Err(Error::new("quota_exceeded", text("message")))
+        }
+        400 | 422 if text("message").contains("API key") => {
+            Err(Error::new("unauthorized", text("message")))
+        }
+        400 | 422 => {
+            Err(Error::new("invalid_email", format!("nothing was sent: {}", text("message")))
+                .retryable())
+        }
+        _ => match reply.error_for_status() {
+            Ok(_) => Ok(Sent { sent_to: to, id: details["id"].as_str().map(Into::into) }),
+            Err(error) => Err(explained(error, text("message"))),
+        },
+    }
+}
+
+fn explained(mut error: Error, reason: &str) -> Error {
+    if !reason.is_empty() {
+        error.message += &format!(": {reason}");
+    }
+    error
+}

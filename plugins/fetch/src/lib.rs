@@ -1,0 +1,67 @@
+//! Fetches a page, as Markdown.
+
+use encoding_rs::{Encoding, UTF_8};
+use htmd::HtmlToMarkdown;
+use mime::Mime;
+use toolcell_sdk::{Error, Result, http, tool};
+use url::Url;
+
+const MAX_REDIRECTS: usize = 5;
+
+/// Fetches a web page and returns it as Markdown. Plain text and JSON are returned as they are.
+#[tool(
+    effect = "read-only",
+    example = r#"{"url": "https://example.com/"}"#,
+    policy = include_str!("../../../policies/fetch.toml")
+)]
+fn fetch_url(
+    /// The page's whole address, with https://.
+    url: String,
+) -> Result<String> {
+    let invalid =
+        |error| Error::new("invalid_url", format!("the address is not valid: {error}")).retryable();
+    let mut url = Url::parse(url.trim()).map_err(invalid)?;
+    for _ in 0..=MAX_REDIRECTS {
+        let reply = http::get(url.as_str())
+            .header("accept", "text/html, text/*;q=0.9, */*;q=0.5")
+            .send()?;
+        match reply.header("location").filter(|_| (300..400).contains(&reply.status)) {
+            Some(next) => url = url.join(next)?,
+            // Another address may well work.
+            None if reply.status == 404 => {
+                return Err(
+                    Error::new("not_found", format!("there is no page at {url}")).retryable()
+                );
+            }
+            None => {
+                return Ok(format!("Source: {url}\n\n{}", readable(&reply.error_for_status()?)?));
+            }
+        }
+    }
+    Err(Error::new(
+        "too_many_redirects",
+        format!("the page redirects more than {MAX_REDIRECTS} times"),
+    ))
+}
+
+fn readable(reply: &http::Response) -> Result<String> {
+    let kind: Mime =
+        reply.header("content-type").and_then(|kind| kind.parse().ok()).unwrap_or(mime::TEXT_HTML);
+    let charset = kind
+        .get_param(mime::CHARSET)
+        .and_then(|name| Encoding::for_label(name.as_str().as_bytes()));
+    let (text, ..) = charset.unwrap_or(UTF_8).decode(&reply.body);
+    match (
+        kind.type_().as_str(),
+        kind.suffix().unwrap_or(kind.subtype()).as_str(),
+        kind.subtype().as_str(),
+    ) {
+        (.., "html" | "xhtml") => {
+            let clutter =
+                vec!["head", "script", "style", "noscript", "template", "svg", "nav", "footer"];
+            Ok(HtmlToMarkdown::builder().skip_tags(clutter).build().convert(&text)?)
+        }
+        ("text", ..) | (_, "json" | "xml", _) => Ok(text.into_owned()),
+        _ => Err(Error::new("not_text", format!("the page is {}, not text", kind.essence_str()))),
+    }
+}
