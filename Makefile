@@ -22,7 +22,17 @@ chat: host rust-plugins
 host:
 	cargo build --locked --release
 
-plugins: rust-plugins
+plugins: rust-plugins plugins/sql.wasm plugins/web_search.wasm data/shop/shop.db
+
+plugins/sql.wasm: plugins/sql/plugin.py policies/sql.toml $(wildcard sdk/python/*/*.*) | host $(TOOLS)/ready
+	$(TOOLCELL) build plugins/sql
+
+plugins/web_search.wasm: plugins/web_search/plugin.js policies/web_search.toml $(wildcard sdk/js/*.js) | host $(TOOLS)/ready
+	$(TOOLCELL) build plugins/web_search
+
+data/shop/shop.db: data/shop/shop.sql
+	rm -f $@
+	python3 -c 'import sqlite3, sys; sqlite3.connect("$@").executescript(sys.stdin.read())' < $<
 
 rust-plugins: wasm-target
 	cargo build $(GUEST) $(RUST_SAMPLES:%=--package %)
@@ -39,6 +49,7 @@ test: wasm-target test-tools
 	cargo build $(GUEST) --workspace --exclude toolcell
 	cargo test --locked --release --no-fail-fast
 	cargo test --locked --target-dir target/guests --package toolcell-sdk
+	PYTHONPATH=sdk/python PYTHONDONTWRITEBYTECODE=1 pytest -q -p no:cacheprovider tests/python/test_sdk.py
 
 test-tools: $(TOOLS)/ready
 
@@ -53,6 +64,10 @@ lint: wasm-target test-tools
 	cargo fmt --all --check
 	ruff format --check .
 	ruff check .
+	mypy sdk/python/toolcell_sdk plugins/sql/plugin.py examples/own_loop.py
+	mypy templates/python/plugin.py
+	biome ci --error-on-warnings
+	tsc
 	cargo clippy $(GUEST) --workspace --exclude toolcell --all-targets -- -D warnings
 	cargo clippy --locked --release --all-targets -- -D warnings
 	cargo clippy --locked --release --no-default-features -- -D warnings

@@ -30,8 +30,8 @@ pub use sandbox::{Activity, Denial, HttpExchange, Network, Runtime, RuntimeBuild
 pub use tokio_util::sync::CancellationToken;
 pub use tool::{Content, Effect, ErrorCode, Format, Output, Pager, Tool, ToolError};
 pub use toolbox::{
-    Approval, ApprovalRequest, Approver, Arguments, CallInfo, CallOptions, CallReport, Changes, Event,
-    EventSink, LoadError, Toolbox, ToolboxBuilder,
+    Approval, ApprovalRequest, Approver, Arguments, CallInfo, CallOptions, CallReport, Changes,
+    Event, EventSink, LoadError, Toolbox, ToolboxBuilder,
 };
 
 /// The start of every HTTP client. An embedder's own choice of TLS provider is left in place.

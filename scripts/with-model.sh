@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Runs a command with a model: the configured one, or else a small real one on loopback that is
-# stopped afterwards.
+# Runs `toolcell run` or `chat` with a model: the configured one, or else a small real one on
+# loopback that is stopped afterwards.
 set -euo pipefail
 
 if [ -n "${TOOLCELL_PROVIDER:-}${TOOLCELL_MODEL:-}${TOOLCELL_BASE_URL:-}${TOOLCELL_API_KEY:-}" ]; then
@@ -74,4 +74,6 @@ elif ! cmp -s "$modelfile" "$home/imported"; then
   cp "$modelfile" "$home/imported"
 fi
 
-TOOLCELL_PROVIDER=ollama TOOLCELL_BASE_URL=http://$address/v1 TOOLCELL_MODEL=$model "$@"
+# So small a model chooses well only among a few tools, and Ollama's /v1 ignores its temperature.
+TOOLCELL_PROVIDER=ollama TOOLCELL_BASE_URL=http://$address/v1 TOOLCELL_MODEL=$model "$1" "$2" \
+  --tool calculate --tool get_current_time --tool text_stats --param temperature=0 "${@:3}"

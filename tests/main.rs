@@ -1,7 +1,9 @@
 //! Every integration test, in one binary, since each binary links all of wasmtime.
 
 mod agent;
+mod authoring;
 mod cli;
 mod mcp;
+mod samples;
 mod sandbox;
 mod support;

@@ -5,6 +5,8 @@ use std::path::PathBuf;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
 use super::agent_args::{AgentArgs, RunArgs};
+use super::authoring::{BuildArgs, NewArgs};
+use super::check::CheckArgs;
 use super::serve::ServeArgs;
 use crate::sandbox::compile::CHILD_COMMAND;
 
@@ -54,6 +56,22 @@ Examples:
   toolcell serve --http 8080
   TOOLCELL_TOKEN=... toolcell serve --http 0.0.0.0:8080 --allow-host tools.example.com")]
     Serve(ServeArgs),
+    /// Start a plugin project, with one tool, one test and a CI workflow
+    #[command(after_help = "\
+Examples:
+  toolcell new hello --lang python")]
+    New(NewArgs),
+    /// Build a plugin project into the plugins folder
+    #[command(after_help = "\
+Examples:
+  toolcell build hello
+  toolcell build --plugins dist")]
+    Build(BuildArgs),
+    /// Look for faults in the plugins and policies
+    #[command(after_help = "\
+Examples:
+  toolcell check --strict --plugins dist")]
+    Check(CheckArgs),
     #[command(name = CHILD_COMMAND, hide = true)]
     Compile {
         #[arg(long)]

@@ -4,13 +4,16 @@ mod agent_args;
 mod answer;
 mod approve;
 mod args;
+mod authoring;
 mod call;
 mod chat;
+mod check;
 mod list;
 mod progress;
 mod run;
 mod serve;
 mod setup;
+mod staged;
 mod terminal;
 
 use clap::Parser;
@@ -24,6 +27,13 @@ use crate::sandbox::compile;
 enum Status {
     Done = 0,
     Failed = 1,
+}
+
+impl Status {
+    fn failed(message: &str) -> Self {
+        terminal::error(message);
+        Self::Failed
+    }
 }
 
 /// Runs the command in the process's arguments, and exits.
@@ -60,6 +70,9 @@ async fn dispatch(cli: Cli) -> anyhow::Result<Status> {
         Command::Serve(args) => serve::serve(&setup, args).await,
         Command::Call(args) => call::call(&setup, args).await,
         Command::List(args) => list::list(&setup, args).await,
+        Command::Check(args) => check::check(&setup, args).await,
+        Command::New(args) => authoring::new(args),
+        Command::Build(args) => authoring::build(&setup, args).await,
         Command::Compile { .. } => unreachable!("it runs without a runtime"),
     }
 }

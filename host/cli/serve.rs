@@ -53,7 +53,10 @@ fn address(text: &str) -> Result<String, String> {
 
 pub(super) async fn serve(setup: &Setup, args: ServeArgs) -> Result<Status> {
     if args.print_config {
-        terminal::out(&format!("{:#}\n", json!({"mcpServers": {"toolcell": client_settings(setup, &args)?}})));
+        terminal::out(&format!(
+            "{:#}\n",
+            json!({"mcpServers": {"toolcell": client_settings(setup, &args)?}})
+        ));
         return Ok(Status::Done);
     }
     let stop = on_interrupt()?;
@@ -80,7 +83,9 @@ pub(super) async fn serve(setup: &Setup, args: ServeArgs) -> Result<Status> {
             serving.await
         }
     };
-    Ok(ended?.inspect_err(|error| terminal::error(&error.to_string())).map_or(Status::Failed, |()| Status::Done))
+    Ok(ended?
+        .inspect_err(|error| terminal::error(&error.to_string()))
+        .map_or(Status::Failed, |()| Status::Done))
 }
 
 async fn listen(setup: &Setup, address: &str) -> Result<TcpListener> {
@@ -97,7 +102,10 @@ async fn listen(setup: &Setup, address: &str) -> Result<TcpListener> {
 }
 
 fn http_options(setup: &Setup, args: &ServeArgs) -> HttpOptions {
-    let mut options = HttpOptions::default().stateless(args.stateless).client_timeout(*args.client_timeout).drain_timeout(*args.drain_timeout);
+    let mut options = HttpOptions::default()
+        .stateless(args.stateless)
+        .client_timeout(*args.client_timeout)
+        .drain_timeout(*args.drain_timeout);
     options = (setup.variables)(TOKEN).iter().fold(options, HttpOptions::token);
     options = args.allow_host.iter().fold(options, HttpOptions::allow_host);
     args.allow_origin.iter().cloned().fold(options, HttpOptions::allow_origin)
@@ -112,7 +120,11 @@ fn client_settings(setup: &Setup, args: &ServeArgs) -> Result<serde_json::Value>
         }
         return Ok(settings);
     }
-    let absolute = |path: &Path| anyhow::Ok(std::path::absolute(path)?.to_str().context("a path is not valid text")?.to_owned());
+    let absolute = |path: &Path| {
+        anyhow::Ok(
+            std::path::absolute(path)?.to_str().context("a path is not valid text")?.to_owned(),
+        )
+    };
     let mut words = vec!["serve".into(), "--plugins".into(), absolute(&setup.plugins)?];
     if let Some(policies) = &setup.args.policies {
         words.extend(["--policies".into(), absolute(policies)?]);

@@ -9,7 +9,8 @@ use anyhow::{Context, Result, anyhow, bail};
 use super::approve::TerminalApprover;
 use super::args::{CallingArgs, FolderArgs};
 use super::terminal;
-use crate::policy::Variables;
+use crate::policy::{Policy, Variables};
+use crate::sandbox::{Component, Source, Stamp};
 use crate::toolbox::beside;
 use crate::{Network, Runtime, RuntimeBuilder, Toolbox, ToolboxBuilder};
 
@@ -47,6 +48,33 @@ impl Setup {
             .map_or_else(std::env::current_exe, Ok)
             .context("cannot find this program's file")?;
         Ok(Runtime::builder().compile_in_child(program).compile_timeout(*self.args.compile_timeout))
+    }
+
+    pub fn plugin_file(&self, name: &str) -> PathBuf {
+        self.plugins.join(format!("{name}.wasm"))
+    }
+
+    pub fn policy_file(&self, name: &str) -> PathBuf {
+        self.policies.join(format!("{name}.toml"))
+    }
+
+    /// The plugin's policy, which is the default one if it has no file.
+    pub fn policy(&self, name: &str) -> Result<Policy> {
+        let path = self.policy_file(name);
+        let parse = |text: String| Policy::parse(&text, &self.policies);
+        let policy = Policy::read(&path).and_then(|text| text.map(parse).transpose());
+        policy
+            .map(Option::unwrap_or_default)
+            .map_err(|error| anyhow!(error.in_file(&path.to_string_lossy())))
+    }
+
+    /// One plugin, outside any toolbox.
+    pub async fn open(&self, path: &Path, pin: Option<&str>) -> Result<Component> {
+        let runtime = self.runtime()?.build();
+        let open = async {
+            Component::open(&runtime, Source::File(path.into(), Stamp::of(path)?), pin).await
+        };
+        open.await.map_err(|fault| anyhow!("`{}` cannot be used: {fault}", path.display()))
     }
 
     /// A toolbox for commands that only look.

@@ -22,6 +22,7 @@ pub(super) const CAUTION: Style = AnsiColor::Yellow.on_default().bold();
 static HELD: Mutex<Option<Vec<String>>> = Mutex::new(None);
 
 static MID_LINE: AtomicBool = AtomicBool::new(false);
+static WARNINGS_MUTED: AtomicBool = AtomicBool::new(false);
 
 /// Untrusted text with a bar before each line, so that it cannot pass for ours.
 pub(super) fn quoted(text: &str) -> String {
@@ -122,6 +123,14 @@ impl Drop for Question {
     }
 }
 
+/// For a command that reports a load's faults itself.
+pub(super) async fn without_library_warnings<T>(work: impl Future<Output = T>) -> T {
+    WARNINGS_MUTED.store(true, Relaxed);
+    let done = work.await;
+    WARNINGS_MUTED.store(false, Relaxed);
+    done
+}
+
 pub(super) fn show_library_warnings() {
     struct Show;
 
@@ -133,7 +142,7 @@ pub(super) fn show_library_warnings() {
             });
             if *event.metadata().level() == Level::INFO {
                 note(&message)
-            } else {
+            } else if !WARNINGS_MUTED.load(Relaxed) {
                 warning(&message)
             }
         }

@@ -9,7 +9,8 @@ use std::sync::Mutex;
 use std::time::Duration;
 
 use rmcp::model::{
-    CallToolRequestParams, ElicitRequest, ElicitRequestParams, ElicitResult, ElicitationAction, ElicitationSchema, InputRequest, InputRequiredResult, ProtocolVersion,
+    CallToolRequestParams, ElicitRequest, ElicitRequestParams, ElicitResult, ElicitationAction,
+    ElicitationSchema, InputRequest, InputRequiredResult, ProtocolVersion,
 };
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer};
@@ -63,10 +64,13 @@ impl Parked {
 
     /// The call that this request answers, if it still waits here.
     fn resume(&self, request: &CallToolRequestParams, arguments: &Value) -> Option<Attended> {
-        let reply = ElicitResult::deserialize(request.input_responses.as_ref()?.get(INPUT_KEY)?).ok()?;
+        let reply =
+            ElicitResult::deserialize(request.input_responses.as_ref()?.get(INPUT_KEY)?).ok()?;
         let mut parked = lock(&self.0);
         let is_for = |(ticket, call, _): &(String, Attended, _)| {
-            Some(ticket) == request.request_state.as_ref() && call.tool == request.name && call.arguments == *arguments
+            Some(ticket) == request.request_state.as_ref()
+                && call.tool == request.name
+                && call.arguments == *arguments
         };
         let position = parked.iter().position(is_for)?;
         let (_, call, answer) = parked.remove(position)?;
@@ -81,7 +85,11 @@ impl Approver for Relay {
     async fn approve(&self, request: &ApprovalRequest) -> Approval {
         let (answer, answered) = oneshot::channel();
         let _ = self.0.send((form(request), answer)).await;
-        tokio::time::timeout(ANSWER_WAIT, answered).await.ok().and_then(Result::ok).unwrap_or(Approval::Unavailable)
+        tokio::time::timeout(ANSWER_WAIT, answered)
+            .await
+            .ok()
+            .and_then(Result::ok)
+            .unwrap_or(Approval::Unavailable)
     }
 }
 
@@ -98,14 +106,21 @@ pub(super) async fn call(
     context: &RequestContext<RoleServer>,
 ) -> Result<Step, ErrorData> {
     let resumed = server.parked.resume(&request, &arguments);
-    let mut call = resumed.unwrap_or_else(|| start(server, request.name.into(), arguments, options));
-    let is_current = context.protocol_version().is_some_and(|version| version.as_str() >= ProtocolVersion::V_2026_07_28.as_str());
+    let mut call =
+        resumed.unwrap_or_else(|| start(server, request.name.into(), arguments, options));
+    let is_current = context
+        .protocol_version()
+        .is_some_and(|version| version.as_str() >= ProtocolVersion::V_2026_07_28.as_str());
     let work = async move {
         // A reload while the call waits brings a second question.
         while let Some((question, mut answer)) = call.questions.recv().await {
             if is_current {
-                let input = [(INPUT_KEY.into(), InputRequest::Elicitation(ElicitRequest::new(question)))];
-                return Ok(Step::Ask(InputRequiredResult::new(Some(input.into()), Some(server.parked.park(call, answer)))));
+                let input =
+                    [(INPUT_KEY.into(), InputRequest::Elicitation(ElicitRequest::new(question)))];
+                return Ok(Step::Ask(InputRequiredResult::new(
+                    Some(input.into()),
+                    Some(server.parked.park(call, answer)),
+                )));
             }
             let reply = tokio::select! {
                 reply = context.peer.create_elicitation(question) => reply.ok(),
@@ -115,7 +130,11 @@ pub(super) async fn call(
         }
         Ok(Step::Finished((&mut call.report).await.map_err(internal)?.into()))
     };
-    context.ct.run_until_cancelled(work).await.unwrap_or_else(|| Err(internal("the call was cancelled")))
+    context
+        .ct
+        .run_until_cancelled(work)
+        .await
+        .unwrap_or_else(|| Err(internal("the call was cancelled")))
 }
 
 fn start(server: &Server, tool: String, arguments: Value, options: CallOptions) -> Attended {
@@ -129,7 +148,8 @@ fn start(server: &Server, tool: String, arguments: Value, options: CallOptions) 
 
 /// A form with no field: to accept it is to approve.
 fn form(request: &ApprovalRequest) -> ElicitRequestParams {
-    let grants: String = request.grants.iter().map(|grant| format!("\n- {}", one_line(grant))).collect();
+    let grants: String =
+        request.grants.iter().map(|grant| format!("\n- {}", one_line(grant))).collect();
     let message = format!(
         "Run {} from the plugin {} (sha256 {})?\nThe plugin may:{}\nArguments:\n{}",
         request.tool,
@@ -138,7 +158,11 @@ fn form(request: &ApprovalRequest) -> ElicitRequestParams {
         if grants.is_empty() { " use no files, network or settings" } else { &grants },
         printable(&format!("{:#}", request.arguments)),
     );
-    ElicitRequestParams::FormElicitationParams { meta: None, message, requested_schema: ElicitationSchema::new(Default::default()) }
+    ElicitRequestParams::FormElicitationParams {
+        meta: None,
+        message,
+        requested_schema: ElicitationSchema::new(Default::default()),
+    }
 }
 
 fn verdict(reply: &ElicitResult) -> Approval {

@@ -4,7 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use rmcp::model::{
-    CallToolRequestParams, CallToolResponse, Implementation, ListToolsResult, PaginatedRequestParams, ServerCapabilities, ServerConfig, SubscriptionFilter,
+    CallToolRequestParams, CallToolResponse, Implementation, ListToolsResult,
+    PaginatedRequestParams, ServerCapabilities, ServerConfig, SubscriptionFilter,
 };
 use rmcp::service::{NotificationContext, RequestContext, SubscriptionContext};
 use rmcp::{ErrorData, RoleServer, ServerHandler};
@@ -16,7 +17,8 @@ use crate::tool::{Content, ErrorCode, Format, Pager};
 use crate::toolbox::{CallOptions, Toolbox};
 
 /// Some clients read the list only once, so it is worth waiting for.
-const FIRST_LOAD_WAIT: Duration = Toolbox::FIRST_LOAD_PATIENCE.saturating_add(Duration::from_millis(200));
+const FIRST_LOAD_WAIT: Duration =
+    Toolbox::FIRST_LOAD_PATIENCE.saturating_add(Duration::from_millis(200));
 
 pub(super) struct Handler {
     server: Arc<Server>,
@@ -41,28 +43,50 @@ impl Drop for Handler {
 
 impl ServerHandler for Handler {
     fn get_info(&self) -> ServerConfig {
-        let capabilities = ServerCapabilities::builder().enable_tools().enable_tool_list_changed().build();
-        ServerConfig::new(capabilities).with_server_info(Implementation::new("toolcell", env!("CARGO_PKG_VERSION")))
+        let capabilities =
+            ServerCapabilities::builder().enable_tools().enable_tool_list_changed().build();
+        ServerConfig::new(capabilities)
+            .with_server_info(Implementation::new("toolcell", env!("CARGO_PKG_VERSION")))
     }
 
-    async fn list_tools(&self, _: Option<PaginatedRequestParams>, _: RequestContext<RoleServer>) -> Result<ListToolsResult, ErrorData> {
+    async fn list_tools(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ListToolsResult, ErrorData> {
         self.first_load().await;
         let Server { toolbox, pager, .. } = &*self.server;
         let mut tools = toolbox.tools();
         tools.extend(toolbox.may_outgrow(pager).then(Pager::tool));
-        let tools = serde_json::from_value(Format::Mcp.declare(&tools)).map_err(results::internal)?;
+        let tools =
+            serde_json::from_value(Format::Mcp.declare(&tools)).map_err(results::internal)?;
         Ok(ListToolsResult::with_all_items(tools))
     }
 
-    async fn call_tool(&self, mut request: CallToolRequestParams, context: RequestContext<RoleServer>) -> Result<CallToolResponse, ErrorData> {
+    /// The HTTP transport checks `Mcp-Param-*` headers against this.
+    fn get_tool(&self, name: &str) -> Option<rmcp::model::Tool> {
+        serde_json::from_value(self.server.toolbox.find(name).ok()?.tool.declaration(Format::Mcp))
+            .ok()
+    }
+
+    async fn call_tool(
+        &self,
+        mut request: CallToolRequestParams,
+        context: RequestContext<RoleServer>,
+    ) -> Result<CallToolResponse, ErrorData> {
         let Server { toolbox, pager, calls, .. } = &*self.server;
         let _running = calls.token();
         let arguments = Value::Object(request.arguments.take().unwrap_or_default());
         let client = context.client_info().map(|client| client.name);
-        let options = CallOptions::default().caller(client.map_or_else(|| "mcp".into(), |name| format!("mcp:{name}")));
+        let options = CallOptions::default()
+            .caller(client.map_or_else(|| "mcp".into(), |name| format!("mcp:{name}")));
         if request.name == Pager::TOOL {
             let page = pager.read(&arguments).map(|text| vec![Content::Text(text)].into());
-            return results::complete(toolbox.report_unrun(Pager::TOOL, arguments, page, &options), false, pager);
+            return results::complete(
+                toolbox.report_unrun(Pager::TOOL, arguments, page, &options),
+                false,
+                pager,
+            );
         }
         let entry = match toolbox.find(&request.name) {
             Ok(entry) => Ok(entry),
@@ -72,9 +96,13 @@ impl ServerHandler for Handler {
             }
         };
 
-        let asks = entry.as_ref().is_ok_and(|entry| entry.tool.needs_approval && !entry.approved_in_advance);
+        let asks = entry
+            .as_ref()
+            .is_ok_and(|entry| entry.tool.needs_approval && !entry.approved_in_advance);
         let report = if asks && approval::can_ask(&context) {
-            match Box::pin(approval::call(&self.server, request, arguments, options, &context)).await? {
+            match Box::pin(approval::call(&self.server, request, arguments, options, &context))
+                .await?
+            {
                 approval::Step::Finished(report) => *report,
                 approval::Step::Ask(question) => return Ok(question.into()),
             }
@@ -83,10 +111,14 @@ impl ServerHandler for Handler {
         };
         match report.result {
             // A plugin may return this code too, and that is a result like any other.
-            Err(error) if error.error_code == ErrorCode::UNKNOWN_TOOL && !report.started => {
-                Err(ErrorData::invalid_params(error.message.clone(), serde_json::to_value(error).ok()))
-            }
-            result => results::complete(result, entry.is_ok_and(|entry| entry.tool.structured_output().is_some()), pager),
+            Err(error) if error.error_code == ErrorCode::UNKNOWN_TOOL && !report.started => Err(
+                ErrorData::invalid_params(error.message.clone(), serde_json::to_value(error).ok()),
+            ),
+            result => results::complete(
+                result,
+                entry.is_ok_and(|entry| entry.tool.structured_output().is_some()),
+                pager,
+            ),
         }
     }
 
@@ -98,14 +130,22 @@ impl ServerHandler for Handler {
         }));
     }
 
-    fn accepted_subscription_filter(&self, requested: &SubscriptionFilter) -> Option<SubscriptionFilter> {
+    fn accepted_subscription_filter(
+        &self,
+        requested: &SubscriptionFilter,
+    ) -> Option<SubscriptionFilter> {
         Some(requested.clone())
     }
 
     async fn listen(&self, context: SubscriptionContext) -> Result<(), ErrorData> {
         let mut changes = self.server.toolbox.changes();
         let wanted = context.accepted().tools_list_changed == Some(true);
-        let tell = async { while changes.next().await && (!wanted || context.sink().notify_tool_list_changed().await.is_ok()) {} };
+        let tell = async {
+            while changes.next().await
+                && (!wanted || context.sink().notify_tool_list_changed().await.is_ok())
+            {
+            }
+        };
         tokio::select! {
             () = tell => {}
             () = context.cancelled() => {}

@@ -56,7 +56,10 @@ impl Default for HttpOptions {
 impl HttpOptions {
     /// The bearer token that every route but the probes needs. An empty one counts as none.
     pub fn token(self, token: impl AsRef<str>) -> Self {
-        Self { token: Some(token.as_ref().trim().to_owned()).filter(|token| !token.is_empty()), ..self }
+        Self {
+            token: Some(token.as_ref().trim().to_owned()).filter(|token| !token.is_empty()),
+            ..self
+        }
     }
 
     /// A name that `Host` may hold, beside `localhost` and bare addresses.
@@ -100,11 +103,23 @@ struct Routes {
     options: HttpOptions,
 }
 
-pub(super) async fn serve(server: &Arc<Server>, listener: TcpListener, options: HttpOptions, stop: CancellationToken) -> io::Result<()> {
+pub(super) async fn serve(
+    server: &Arc<Server>,
+    listener: TcpListener,
+    options: HttpOptions,
+    stop: CancellationToken,
+) -> io::Result<()> {
     if options.token.is_none() && !listener.local_addr()?.ip().to_canonical().is_loopback() {
-        return Err(io::Error::new(io::ErrorKind::InvalidInput, "an address beyond loopback needs a token"));
+        return Err(io::Error::new(
+            io::ErrorKind::InvalidInput,
+            "an address beyond loopback needs a token",
+        ));
     }
-    let routes = Arc::new(Routes { server: server.clone(), sessions: Sessions::new(server, options.stateless), options });
+    let routes = Arc::new(Routes {
+        server: server.clone(),
+        sessions: Sessions::new(server, options.stateless),
+        options,
+    });
     let (connections, room) = (GracefulShutdown::new(), Arc::new(Semaphore::new(MAX_CONNECTIONS)));
     let accept = async || (room.clone().acquire_owned().await.ok(), listener.accept().await);
     while let Some((place, accepted)) = stop.run_until_cancelled(accept()).await {
@@ -121,7 +136,8 @@ pub(super) async fn serve(server: &Arc<Server>, listener: TcpListener, options: 
     drop(listener);
     server.draining.cancel();
     for stream in waiting {
-        if let Ok(stream) = stream.set_nonblocking(true).and_then(|()| TcpStream::from_std(stream)) {
+        if let Ok(stream) = stream.set_nonblocking(true).and_then(|()| TcpStream::from_std(stream))
+        {
             routes.connect(stream, &connections, ());
         }
     }
@@ -135,12 +151,22 @@ pub(super) async fn serve(server: &Arc<Server>, listener: TcpListener, options: 
 }
 
 impl Routes {
-    fn connect(self: &Arc<Self>, stream: TcpStream, connections: &GracefulShutdown, place: impl Send + 'static) {
+    fn connect(
+        self: &Arc<Self>,
+        stream: TcpStream,
+        connections: &GracefulShutdown,
+        place: impl Send + 'static,
+    ) {
         let (routes, patience) = (self.clone(), self.options.client_timeout);
         let _ = stream.set_nodelay(true);
         #[cfg(target_os = "linux")]
-        let _ = rustix::net::sockopt::set_tcp_user_timeout(&stream, patience.as_millis().min(i32::MAX as u128) as u32);
-        let service = hyper::service::service_fn(move |request| routes.clone().answer(request).map(Ok::<_, Infallible>));
+        let _ = rustix::net::sockopt::set_tcp_user_timeout(
+            &stream,
+            patience.as_millis().min(i32::MAX as u128) as u32,
+        );
+        let service = hyper::service::service_fn(move |request| {
+            routes.clone().answer(request).map(Ok::<_, Infallible>)
+        });
         let mut http = hyper::server::conn::http1::Builder::new();
         http.timer(TokioTimer::new()).header_read_timeout(patience);
         let connection = connections.watch(http.serve_connection(TokioIo::new(stream), service));
@@ -148,7 +174,10 @@ impl Routes {
     }
 
     async fn answer(self: Arc<Self>, request: Request<Incoming>) -> Response {
-        let mut response = self.route(request).await.unwrap_or_else(|(status, why)| (status, format!("{why}\n")).into_response());
+        let mut response = self
+            .route(request)
+            .await
+            .unwrap_or_else(|(status, why)| (status, format!("{why}\n")).into_response());
         if response.status() == StatusCode::UNAUTHORIZED {
             response.headers_mut().insert(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
         }
@@ -158,7 +187,10 @@ impl Routes {
         response
     }
 
-    async fn route(&self, request: Request<Incoming>) -> Result<Response, (StatusCode, &'static str)> {
+    async fn route(
+        &self,
+        request: Request<Incoming>,
+    ) -> Result<Response, (StatusCode, &'static str)> {
         let Server { toolbox, draining, .. } = &*self.server;
         let path = request.uri().path().trim_end_matches('/');
         match path {
@@ -169,12 +201,18 @@ impl Routes {
             _ => guard::check(request.headers(), &self.options)?,
         }
         match (path, &self.options.metrics) {
-            ("/metrics", Some(metrics)) => {
-                Ok(([(CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], metrics.render()).into_response())
-            }
+            ("/metrics", Some(metrics)) => Ok((
+                [(CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")],
+                metrics.render(),
+            )
+                .into_response()),
             ("/mcp", _) if request.method() == Method::GET => {
                 let notifications = self.sessions.handle(request.map(Body::new)).await;
-                Ok(notifications.map(|body| Body::from_stream(body.into_data_stream().take_until(draining.clone().cancelled_owned()))))
+                Ok(notifications.map(|body| {
+                    Body::from_stream(
+                        body.into_data_stream().take_until(draining.clone().cancelled_owned()),
+                    )
+                }))
             }
             ("/mcp", _) => {
                 let (head, body) = request.into_parts();
@@ -186,11 +224,18 @@ impl Routes {
     }
 
     async fn read(&self, body: Incoming) -> Result<Body, (StatusCode, &'static str)> {
-        let too_large = (StatusCode::PAYLOAD_TOO_LARGE, "the body is broken, or over the limit of 8 MiB");
+        let too_large =
+            (StatusCode::PAYLOAD_TOO_LARGE, "the body is broken, or over the limit of 8 MiB");
         if body.size_hint().lower() > MAX_MESSAGE_BYTES as u64 {
             return Err(too_large);
         }
-        let read = tokio::time::timeout(self.options.client_timeout, axum::body::to_bytes(Body::new(body), MAX_MESSAGE_BYTES)).await;
-        read.map_err(|_| (StatusCode::REQUEST_TIMEOUT, "the body came too slowly"))?.map(Body::from).map_err(|_| too_large)
+        let read = tokio::time::timeout(
+            self.options.client_timeout,
+            axum::body::to_bytes(Body::new(body), MAX_MESSAGE_BYTES),
+        )
+        .await;
+        read.map_err(|_| (StatusCode::REQUEST_TIMEOUT, "the body came too slowly"))?
+            .map(Body::from)
+            .map_err(|_| too_large)
     }
 }

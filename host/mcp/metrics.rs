@@ -37,13 +37,19 @@ impl Default for Metrics {
             registry: Registry::with_prefix("toolcell"),
             calls: Family::default(),
             errors: Family::default(),
-            seconds: Family::new_with_constructor(|| Histogram::new(exponential_buckets(0.0001, 4.0, 11))),
+            seconds: Family::new_with_constructor(|| {
+                Histogram::new(exponential_buckets(0.0001, 4.0, 11))
+            }),
             fuel: Family::default(),
             plugin_codes: Mutex::default(),
         };
         metrics.registry.register("calls", "Calls that have ended", metrics.calls.clone());
         metrics.registry.register("errors", "Calls that have failed", metrics.errors.clone());
-        metrics.registry.register("call_duration_seconds", "Time of a call, less approval", metrics.seconds.clone());
+        metrics.registry.register(
+            "call_duration_seconds",
+            "Time of a call, less approval",
+            metrics.seconds.clone(),
+        );
         metrics.registry.register("fuel", "Fuel used", metrics.fuel.clone());
         Self(Arc::new(metrics))
     }
@@ -53,7 +59,8 @@ impl Metrics {
     /// The counts, as OpenMetrics text.
     pub fn render(&self) -> String {
         let mut text = String::new();
-        prometheus_client::encoding::text::encode(&mut text, &self.0.registry).expect("a string takes any text");
+        prometheus_client::encoding::text::encode(&mut text, &self.0.registry)
+            .expect("a string takes any text");
         text
     }
 
@@ -76,7 +83,10 @@ impl EventSink for Metrics {
         self.0.seconds.get_or_create(&tool).observe(report.elapsed.as_secs_f64());
         self.0.fuel.get_or_create(&tool).inc_by(report.activity.fuel);
         if let (Err(error), [tool]) = (&report.result, tool) {
-            self.0.errors.get_or_create(&[tool, ("code", self.code_label(&error.error_code))]).inc();
+            self.0
+                .errors
+                .get_or_create(&[tool, ("code", self.code_label(&error.error_code))])
+                .inc();
         }
         Ok(())
     }

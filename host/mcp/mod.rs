@@ -55,8 +55,15 @@ impl Server {
 
         let server = Arc::new(self);
         let (input, output) = rmcp::transport::io::stdio_pipes();
-        let transport = AsyncRwTransport::new_server(input, output).with_max_line_length(MAX_MESSAGE_BYTES);
-        let ended = match rmcp::service::serve_server_with_ct(Handler::new(&server), transport, stop.child_token()).await {
+        let transport =
+            AsyncRwTransport::new_server(input, output).with_max_line_length(MAX_MESSAGE_BYTES);
+        let ended = match rmcp::service::serve_server_with_ct(
+            Handler::new(&server),
+            transport,
+            stop.child_token(),
+        )
+        .await
+        {
             Ok(running) => running.waiting().await.map(drop).map_err(std::io::Error::other),
             Err(ConnectionClosed(_) | Cancelled) => Ok(()),
             Err(error) => Err(std::io::Error::other(error)),
@@ -67,7 +74,12 @@ impl Server {
 
     /// Serves Streamable HTTP at `/mcp`. Once `stop` is cancelled, it takes no new connection and
     /// lets running calls finish. It refuses to listen beyond loopback without a token.
-    pub async fn http(self, listener: tokio::net::TcpListener, options: HttpOptions, stop: CancellationToken) -> std::io::Result<()> {
+    pub async fn http(
+        self,
+        listener: tokio::net::TcpListener,
+        options: HttpOptions,
+        stop: CancellationToken,
+    ) -> std::io::Result<()> {
         let server = Arc::new(self);
         let ended = http::serve(&server, listener, options, stop).await;
         server.close().await;

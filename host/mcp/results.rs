@@ -7,14 +7,24 @@ use serde_json::json;
 
 use crate::tool::{Content, Output, Pager, ToolError};
 
-pub(super) fn complete(result: Result<Output, ToolError>, is_structured: bool, pager: &Pager) -> Result<CallToolResponse, ErrorData> {
+pub(super) fn complete(
+    result: Result<Output, ToolError>,
+    is_structured: bool,
+    pager: &Pager,
+) -> Result<CallToolResponse, ErrorData> {
     let output = match result {
         Ok(output) => output,
-        Err(error) => return Ok(CallToolResult::error(vec![ContentBlock::text(pager.shorten_error(error).to_json())]).into()),
+        Err(error) => {
+            return Ok(CallToolResult::error(vec![ContentBlock::text(
+                pager.shorten_error(error).to_json(),
+            )])
+            .into());
+        }
     };
     // It must fit the declared schema, so only the text is shortened.
     let structured = if is_structured { output.json() } else { None };
-    let (blobs, texts): (Vec<_>, Vec<_>) = output.content.into_iter().partition(|piece| matches!(piece, Content::Blob { .. }));
+    let (blobs, texts): (Vec<_>, Vec<_>) =
+        output.content.into_iter().partition(|piece| matches!(piece, Content::Blob { .. }));
     let mut content = Vec::new();
     if !texts.is_empty() || blobs.is_empty() {
         content.push(ContentBlock::text(pager.shorten(Output::from(texts).text())));
@@ -23,8 +33,12 @@ pub(super) fn complete(result: Result<Output, ToolError>, is_structured: bool, p
         let Content::Blob { media_type, bytes } = blob else { continue };
         let data = BASE64_STANDARD.encode(bytes);
         let block = match media_type.split_once('/') {
-            Some((kind @ ("image" | "audio"), _)) => json!({"type": kind, "data": data, "mimeType": media_type}),
-            _ => json!({"type": "resource", "resource": {"uri": format!("toolcell:blob/{position}"), "mimeType": media_type, "blob": data}}),
+            Some((kind @ ("image" | "audio"), _)) => {
+                json!({"type": kind, "data": data, "mimeType": media_type})
+            }
+            _ => {
+                json!({"type": "resource", "resource": {"uri": format!("toolcell:blob/{position}"), "mimeType": media_type, "blob": data}})
+            }
         };
         content.push(serde_json::from_value(block).map_err(internal)?);
     }

@@ -39,15 +39,22 @@ impl Sessions {
         let handler = move || Ok(Handler::new(&server));
         Self {
             with_session: StreamableHttpService::new(handler.clone(), held.clone(), config.clone()),
-            without_session: StreamableHttpService::new(handler, Arc::default(), config.with_legacy_session_mode(false)),
+            without_session: StreamableHttpService::new(
+                handler,
+                Arc::default(),
+                config.with_legacy_session_mode(false),
+            ),
             held: (!stateless).then_some(held),
             ended: Mutex::default(),
         }
     }
 
     pub async fn handle(&self, request: Request<Body>) -> Response {
-        let Some(held) = &self.held else { return self.without_session.handle(request).await.into_response() };
-        let id = request.headers().get(SESSION_ID).map(|id| id.to_str().unwrap_or_default().to_owned());
+        let Some(held) = &self.held else {
+            return self.without_session.handle(request).await.into_response();
+        };
+        let id =
+            request.headers().get(SESSION_ID).map(|id| id.to_str().unwrap_or_default().to_owned());
         let is_ours = {
             let sessions = held.sessions.read().await;
             id.as_deref().map_or(sessions.len() < MAX_SESSIONS, |id| sessions.contains_key(id))
@@ -58,11 +65,18 @@ impl Sessions {
                 ended.truncate(MAX_SESSIONS - 1);
                 ended.push_front(id);
             }
-            Some(id) if !is_ours && (uuid::Uuid::try_parse(&id).is_err() || lock(&self.ended).contains(&id)) => {
+            Some(id)
+                if !is_ours
+                    && (uuid::Uuid::try_parse(&id).is_err() || lock(&self.ended).contains(&id)) =>
+            {
                 return (StatusCode::NOT_FOUND, "there is no such session\n").into_response();
             }
             _ => {}
         }
-        if is_ours { self.with_session.handle(request).await.into_response() } else { self.without_session.handle(request).await.into_response() }
+        if is_ours {
+            self.with_session.handle(request).await.into_response()
+        } else {
+            self.without_session.handle(request).await.into_response()
+        }
     }
 }

@@ -62,7 +62,8 @@ impl Tool {
             }
             Format::Mcp => {
                 let schema = as_declared(&self.input_schema);
-                let mut tool = json!({"name": name, "description": description, "inputSchema": schema});
+                let mut tool =
+                    json!({"name": name, "description": description, "inputSchema": schema});
                 if let Some(output) = self.structured_output() {
                     tool["outputSchema"] = as_declared(output);
                 }

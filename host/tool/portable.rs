@@ -27,8 +27,10 @@ pub(crate) fn portable(schema: &Value, format: Format) -> Value {
 /// MCP carries any JSON Schema, but its clients' types want each root property to be an object.
 pub(super) fn as_declared(schema: &Value) -> Value {
     let mut schema = schema.clone();
-    let properties = schema.as_object_mut().map(|root| root.entry("properties").or_insert_with(|| json!({})));
-    for property in properties.and_then(Value::as_object_mut).into_iter().flat_map(Map::values_mut) {
+    let properties =
+        schema.as_object_mut().map(|root| root.entry("properties").or_insert_with(|| json!({})));
+    for property in properties.and_then(Value::as_object_mut).into_iter().flat_map(Map::values_mut)
+    {
         if let Value::Bool(allowed) = *property {
             *property = if allowed { json!({}) } else { json!({"not": {}}) };
         }

@@ -147,17 +147,23 @@ impl ToolboxBuilder {
 
     /// A toolbox that is empty as yet, and the work of its first load.
     #[cfg(feature = "cli")]
-    pub(crate) fn start(self) -> Result<(Toolbox, impl Future<Output = Result<(), LoadError>>), LoadError> {
+    pub(crate) fn start(
+        self,
+    ) -> Result<(Toolbox, impl Future<Output = Result<(), LoadError>>), LoadError> {
         self.begin(Toolbox::FIRST_LOAD_PATIENCE)
     }
 
-    fn begin(self, patience: Duration) -> Result<(Toolbox, impl Future<Output = Result<(), LoadError>>), LoadError> {
+    fn begin(
+        self,
+        patience: Duration,
+    ) -> Result<(Toolbox, impl Future<Output = Result<(), LoadError>>), LoadError> {
         let watches = self.watch;
         let toolbox = self.assemble()?;
         let inner = toolbox.0.clone();
         Ok((toolbox, async move {
             let survey = watches.then(|| Survey::of(&inner.folders));
-            let start_watching = || drop(survey.map(|survey| tokio::spawn(watch(Arc::downgrade(&inner), survey))));
+            let start_watching =
+                || drop(survey.map(|survey| tokio::spawn(watch(Arc::downgrade(&inner), survey))));
             load::first(&inner, patience, start_watching).await
         }))
     }
@@ -175,7 +181,7 @@ impl ToolboxBuilder {
             )?,
             loader: Mutex::new(Loader::new(self.only, self.approved)),
             snapshot: Default::default(),
- version: Default::default(),
+            version: Default::default(),
             variables: self.variables.unwrap_or_else(from_environment),
             client: Client::new(self.network).map_err(LoadError::Setting)?.into(),
             approvals: Approvals::new(self.approver),

@@ -49,9 +49,14 @@ pub(super) const FIRST_VERSION: u64 = 1;
 
 /// Publishes when all have loaded, so that names are given out with every plugin in view, or else
 /// once `patience` has run out.
-pub(super) async fn first(toolbox: &Arc<Inner>, patience: Duration, on_published: impl FnOnce()) -> Result<(), LoadError> {
+pub(super) async fn first(
+    toolbox: &Arc<Inner>,
+    patience: Duration,
+    on_published: impl FnOnce(),
+) -> Result<(), LoadError> {
     let jobs = lock(&toolbox.loader).scan(toolbox);
-    let mut jobs: stream::FuturesUnordered<_> = jobs.into_iter().map(|job| run(toolbox, job)).collect();
+    let mut jobs: stream::FuturesUnordered<_> =
+        jobs.into_iter().map(|job| run(toolbox, job)).collect();
     let _ = tokio::time::timeout(patience, jobs.by_ref().count()).await;
     lock(&toolbox.loader).publish(toolbox);
     on_published();
@@ -70,7 +75,8 @@ pub(super) fn reload(toolbox: &Arc<Inner>) -> JoinHandle<()> {
     };
     let toolbox = toolbox.clone();
     tokio::spawn(async move {
-        let jobs: stream::FuturesUnordered<_> = jobs.into_iter().map(|job| run(&toolbox, job)).collect();
+        let jobs: stream::FuturesUnordered<_> =
+            jobs.into_iter().map(|job| run(&toolbox, job)).collect();
         publish_as_they_load(&toolbox, jobs).await;
     })
 }
@@ -138,6 +144,10 @@ impl Loader {
         jobs
     }
 
+    pub fn published(&self) -> Vec<Arc<Plugin>> {
+        self.slots.values().filter_map(|slot| slot.published.clone()).collect()
+    }
+
     fn publish(&mut self, toolbox: &Inner) {
         let protected = Protected::new(&toolbox.folders, &toolbox.runtime, self.slots.keys());
         let mut warnings: Vec<_> = self.scan_fault.iter().cloned().collect();
@@ -165,9 +175,8 @@ impl Loader {
                 }
             }
         }
-        let plugins: Vec<_> =
-            self.slots.values().filter_map(|slot| slot.published.clone()).collect();
-        let snapshot = Arc::new(Snapshot::new(&plugins, &mut self.naming, protected, warnings));
+        let snapshot =
+            Arc::new(Snapshot::new(&self.published(), &mut self.naming, protected, warnings));
         let previous = toolbox.snapshot.swap(snapshot.clone());
         if !snapshot.offers_the_same(&previous) || *toolbox.version.borrow() < FIRST_VERSION {
             toolbox.version.send_modify(|version| *version += 1);

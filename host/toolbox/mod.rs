@@ -20,7 +20,7 @@ use arc_swap::ArcSwap;
 
 pub use approval::{Approval, ApprovalRequest, Approver};
 pub use builder::{LoadError, ToolboxBuilder};
-pub(crate) use folder::beside;
+pub(crate) use folder::{beside, check_name};
 pub(crate) use protected::default_log_dir;
 pub use report::{CallInfo, CallReport, Event, EventSink};
 pub(crate) use request::MAX_ARGUMENT_BYTES;
@@ -119,11 +119,17 @@ impl Toolbox {
 
     /// Ends once plugins are on offer.
     pub(crate) async fn loaded(&self) {
-        let _ = self.0.version.subscribe().wait_for(|&version| version >= load::FIRST_VERSION).await;
+        let _ =
+            self.0.version.subscribe().wait_for(|&version| version >= load::FIRST_VERSION).await;
     }
 
     pub(crate) fn find(&self, name: &str) -> Result<Arc<snapshot::Entry>, ToolError> {
         self.0.snapshot.load().find(name).cloned()
+    }
+
+    /// Every plugin that has loaded, with or without a tool on offer.
+    pub(crate) fn plugins(&self) -> Vec<Arc<plugin::Plugin>> {
+        crate::sandbox::lock(&self.0.loader).published()
     }
 
     /// Whether any tool's policy lets it return more than a page.

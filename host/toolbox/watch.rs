@@ -21,8 +21,15 @@ pub(super) struct Survey(Vec<(PathBuf, Option<Stamp>)>);
 
 impl Survey {
     pub fn of(folders: &Folders) -> Self {
-        let entries = [&folders.plugins, &folders.policies].into_iter().flatten().flat_map(std::fs::read_dir).flatten().flatten();
-        let is_ours = |path: &PathBuf| path.extension().is_some_and(|extension| extension == "wasm" || extension == "toml");
+        let entries = [&folders.plugins, &folders.policies]
+            .into_iter()
+            .flatten()
+            .flat_map(std::fs::read_dir)
+            .flatten()
+            .flatten();
+        let is_ours = |path: &PathBuf| {
+            path.extension().is_some_and(|extension| extension == "wasm" || extension == "toml")
+        };
         let stamped = |path: PathBuf| {
             let stamp = Stamp::of(&path).ok();
             (path, stamp)

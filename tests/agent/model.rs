@@ -111,11 +111,20 @@ impl Model {
         Self { server, wire, exchanges }
     }
 
+    /// The variables that choose this model.
+    pub fn settings(&self) -> [(&str, String); 4] {
+        let ((provider, key), url) = (self.wire.provider(), format!("{}/v1", self.server.url));
+        [
+            ("TOOLCELL_PROVIDER", provider.into()),
+            (key, KEY.into()),
+            ("TOOLCELL_MODEL", "scripted".into()),
+            ("TOOLCELL_BASE_URL", url),
+        ]
+    }
+
     pub fn command(&self, project: &Project, args: &[&str]) -> Command {
-        let (provider, key) = self.wire.provider();
         let mut command = project.command(args);
-        command.env("TOOLCELL_PROVIDER", provider).env(key, KEY).env("TOOLCELL_MODEL", "scripted");
-        command.env("TOOLCELL_BASE_URL", format!("{}/v1", self.server.url));
+        command.envs(self.settings());
         command
     }
 

@@ -2,4 +2,3 @@
 
 mod call;
 mod loading;
-mod samples;

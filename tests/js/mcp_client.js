@@ -9,7 +9,9 @@ const client = new Client(
 );
 client.setRequestHandler("elicitation/create", () => ({ action: "accept", content: {} }));
 await client.connect(
-  server.url ? new StreamableHTTPClientTransport(new URL(server.url)) : new StdioClientTransport(server),
+  server.url
+    ? new StreamableHTTPClientTransport(new URL(server.url))
+    : new StdioClientTransport(server),
 );
 
 const { tools } = await client.listTools();

@@ -35,7 +35,11 @@ fn a_client_that_cannot_ask_is_told_of_the_flag() {
 fn an_older_client_is_asked_while_its_call_is_open() {
     let project = Project::with(&["fixture"]);
     let mut client = asking(&project, OLDER);
-    for (action, expected) in [("accept", "destroyed the archive"), ("decline", "approval_denied"), ("cancel", "approval_denied")] {
+    for (action, expected) in [
+        ("accept", "destroyed the archive"),
+        ("decline", "approval_denied"),
+        ("cancel", "approval_denied"),
+    ] {
         let id = client.begin("tools/call", destroy("the archive"));
         let question = client.next(|message| message["method"] == "elicitation/create");
         mentions(question["params"]["message"].as_str().unwrap(), r#""target": "the archive""#);
@@ -53,7 +57,9 @@ fn an_answer_is_good_once_and_for_its_own_call() {
 
     let forged = json!({"result": {"requestState": "0".repeat(64)}});
     assert!(is_question(&client.request("tools/call", answering(&forged, destroy("a"), "accept"))));
-    assert!(is_question(&client.request("tools/call", answering(&question, destroy("b"), "accept"))));
+    assert!(is_question(
+        &client.request("tools/call", answering(&question, destroy("b"), "accept"))
+    ));
     let answer = answering(&question, destroy("a"), "accept");
     assert!(is_question(&asking(&project, CURRENT).request("tools/call", answer.clone())));
 
@@ -69,7 +75,10 @@ fn a_call_that_awaits_approval_is_checked_again_after_a_reload() {
     let mut client = asking(&project, OLDER);
     let id = client.begin("tools/call", destroy("it"));
     let question = client.next(|message| message["method"] == "elicitation/create");
-    project.write("policies/fixture.toml", "tools.destroy.arguments.properties.target.const = 'other'");
+    project.write(
+        "policies/fixture.toml",
+        "tools.destroy.arguments.properties.target.const = 'other'",
+    );
     client.told_of_a_change();
     client.send(json!({"id": question["id"], "result": {"action": "accept", "content": {}}}));
     assert_eq!(outcome(&client.reply(id)), "permission_denied");

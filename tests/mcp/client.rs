@@ -47,7 +47,8 @@ impl Stdio {
 
     pub fn connect(command: &mut Command, revision: &str, capabilities: Value) -> Self {
         let meta = (revision == CURRENT).then(|| meta(&capabilities));
-        let mut client = Self { server: Running::start(command), meta, last_id: 0, unread: Vec::new() };
+        let mut client =
+            Self { server: Running::start(command), meta, last_id: 0, unread: Vec::new() };
         if revision != CURRENT {
             let hello = json!({"protocolVersion": revision, "capabilities": capabilities, "clientInfo": {"name": "bare", "version": "1"}});
             assert_eq!(client.request("initialize", hello)["result"]["protocolVersion"], revision);
@@ -123,7 +124,12 @@ pub fn http_client() -> reqwest::Client {
 }
 
 /// A call in the current revision.
-pub fn post_call(client: &reqwest::Client, address: &str, tool: &str, arguments: Value) -> reqwest::RequestBuilder {
+pub fn post_call(
+    client: &reqwest::Client,
+    address: &str,
+    tool: &str,
+    arguments: Value,
+) -> reqwest::RequestBuilder {
     let mut params = call(tool, arguments);
     params["_meta"] = meta(&json!({}));
     client

@@ -16,19 +16,27 @@ fn nginx(project: &Project, replicas: [&str; 2]) -> (Running, String) {
     let site = std::fs::read_to_string(repository("deploy/nginx.conf")).unwrap();
     let site = site.replace("127.0.0.1:8080;", &format!("{front};"));
     let site = site.replace("127.0.0.1:8081", replicas[0]).replace("127.0.0.1:8082", replicas[1]);
-    let scratch = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"].map(|kind| format!("{kind}_temp_path {kind};")).concat();
+    let scratch = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"]
+        .map(|kind| format!("{kind}_temp_path {kind};"))
+        .concat();
     let main = "daemon off; master_process off; pid nginx.pid; events {}";
-    project.write("nginx/nginx.conf", format!("{main} http {{ access_log off; {scratch}\n{site} }}"));
-    let proxy = Running::start(tool("nginx").args(["-e", "stderr", "-c", "nginx.conf", "-p"]).arg(project.path("nginx")));
+    project
+        .write("nginx/nginx.conf", format!("{main} http {{ access_log off; {scratch}\n{site} }}"));
+    let proxy = Running::start(
+        tool("nginx").args(["-e", "stderr", "-c", "nginx.conf", "-p"]).arg(project.path("nginx")),
+    );
     eventually("nginx", || TcpStream::connect(&front).is_ok());
     (proxy, front)
 }
 
 #[tokio::test(flavor = "multi_thread")]
 async fn no_call_is_lost_or_run_twice_while_a_replica_restarts() {
-    let project = Project::with(&["fixture"]).policy("fixture", "[[dirs]]\npath = '../out'\nwrite = true");
+    let project =
+        Project::with(&["fixture"]).policy("fixture", "[[dirs]]\npath = '../out'\nwrite = true");
     project.write("out/calls", "");
-    let replica = |address: &str| listening(&mut project.command(&["serve", "--stateless", "--http", address]));
+    let replica = |address: &str| {
+        listening(&mut project.command(&["serve", "--stateless", "--http", address]))
+    };
     // An address of its own, so that no other test takes the port while this replica is down.
     let ((first, address), (_second, other)) = (replica("127.0.0.81:0"), replica("0"));
     let (_proxy, front) = nginx(&project, [&address, &other]);
@@ -46,21 +54,34 @@ async fn no_call_is_lost_or_run_twice_while_a_replica_restarts() {
     let clients: Vec<_> = clients.collect();
     let more_calls = || {
         let goal = sent.load(Relaxed) + 300;
-        eventually("more calls", || sent.load(Relaxed) > goal || clients.iter().any(|client| client.is_finished()));
+        eventually("more calls", || {
+            sent.load(Relaxed) > goal || clients.iter().any(|client| client.is_finished())
+        });
     };
     more_calls();
     first.signal(Signal::TERM);
     first.finish().exits(0);
     more_calls();
     let _restarted = replica(&address);
-    let metrics = async || http_client().get(format!("http://{address}/metrics")).send().await.unwrap().text().await.unwrap();
-    while !metrics().await.contains("append") && !clients.iter().any(|client| client.is_finished()) {
+    let metrics = async || {
+        http_client()
+            .get(format!("http://{address}/metrics"))
+            .send()
+            .await
+            .unwrap()
+            .text()
+            .await
+            .unwrap()
+    };
+    while !metrics().await.contains("append") && !clients.iter().any(|client| client.is_finished())
+    {
         more_calls();
     }
     done.store(true, Relaxed);
     futures_util::future::try_join_all(clients).await.unwrap();
 
-    let mut ran: Vec<usize> = project.read("out/calls").lines().map(|line| line.parse().unwrap()).collect();
+    let mut ran: Vec<usize> =
+        project.read("out/calls").lines().map(|line| line.parse().unwrap()).collect();
     ran.sort_unstable();
     assert!(ran.into_iter().eq(0..sent.load(Relaxed)));
 }
@@ -68,8 +89,11 @@ async fn no_call_is_lost_or_run_twice_while_a_replica_restarts() {
 #[test]
 fn the_manifests_fit_the_kubernetes_schemas() {
     let mut validate = tool("kubernetes-validate");
-    let checked = Running::start(validate.arg("--strict").arg(repository("deploy/kubernetes.yaml"))).finish().exits(0);
+    let checked =
+        Running::start(validate.arg("--strict").arg(repository("deploy/kubernetes.yaml")))
+            .finish()
+            .exits(0);
     for kind in ["deployment", "service", "horizontalpodautoscaler", "poddisruptionbudget"] {
-        mentions(&checked.stdout, &format!("Validated resource {kind}/toolcell"));
+        mentions(&checked.stdout, &format!("passed for resource {kind}/toolcell"));
     }
 }

@@ -30,21 +30,27 @@ fn an_address_beyond_loopback_needs_a_token() {
 #[tokio::test]
 async fn the_token_guards_all_but_the_probes() {
     let project = Project::with(&["fixture"]);
-    let (_server, address) = listening(project.command(&["serve", "--http", "0"]).env("TOOLCELL_TOKEN", "open sesame"));
+    let (_server, address) =
+        listening(project.command(&["serve", "--http", "0"]).env("TOOLCELL_TOKEN", "open sesame"));
     let client = http_client();
     let echo = || post_call(&client, &address, "echo", json!({"text": "in"}));
     assert_eq!(status(echo()).await, 401);
     assert_eq!(status(echo().bearer_auth("open")).await, 401);
     assert_eq!(http_outcome(echo().bearer_auth("open sesame")).await, "in");
     for (path, expected) in [("healthz", 200), ("readyz", 200), ("metrics", 401)] {
-        assert_eq!(status(client.get(format!("http://{address}/{path}"))).await, expected, "{path}");
+        assert_eq!(
+            status(client.get(format!("http://{address}/{path}"))).await,
+            expected,
+            "{path}"
+        );
     }
 }
 
 #[tokio::test]
 async fn host_and_origin_are_checked() {
     let project = Project::with(&["fixture"]);
-    let (_server, address) = serve_http(&project, &["--allow-host", "tools.test", "--allow-origin", "https://app.test"]);
+    let (_server, address) =
+        serve_http(&project, &["--allow-host", "tools.test", "--allow-origin", "https://app.test"]);
     for (header, value, expected) in [
         ("host", "rebound.test", 403),
         ("host", "localhost.rebound.test", 403),
@@ -55,7 +61,8 @@ async fn host_and_origin_are_checked() {
         ("origin", "https://app.test", 200),
         ("origin", "http://localhost:6274", 200),
     ] {
-        let request = post_call(&http_client(), &address, "echo", json!({"text": ""})).header(header, value);
+        let request =
+            post_call(&http_client(), &address, "echo", json!({"text": ""})).header(header, value);
         assert_eq!(status(request).await, expected, "{header}: {value}");
     }
 }
@@ -64,7 +71,9 @@ async fn host_and_origin_are_checked() {
 fn large_bodies_and_slow_clients_are_turned_away() {
     let project = Project::with(&[]);
     let (_server, address) = serve_http(&project, &["--client-timeout", "200ms"]);
-    let post = |length: u64| format!("POST /mcp HTTP/1.1\r\nhost: localhost\r\ncontent-length: {length}\r\n\r\n");
+    let post = |length: u64| {
+        format!("POST /mcp HTTP/1.1\r\nhost: localhost\r\ncontent-length: {length}\r\n\r\n")
+    };
     mentions(&exchange(&address, &post(1 << 40)), "413");
     mentions(&exchange(&address, &post(100)), "408");
     assert_eq!(exchange(&address, "POST /mcp HTTP/1.1\r\nhost: loc"), "");
@@ -75,10 +84,13 @@ async fn metrics_count_calls_errors_time_and_fuel() {
     let project = Project::with(&["fixture"]);
     let (_server, address) = serve_http(&project, &[]);
     let client = http_client();
-    for (tool, arguments) in [("echo", json!({"text": ""})), ("echo", json!({})), ("made_up", json!({}))] {
+    for (tool, arguments) in
+        [("echo", json!({"text": ""})), ("echo", json!({})), ("made_up", json!({}))]
+    {
         post_call(&client, &address, tool, arguments).send().await.unwrap();
     }
-    let metrics = client.get(format!("http://{address}/metrics")).send().await.unwrap().text().await.unwrap();
+    let metrics =
+        client.get(format!("http://{address}/metrics")).send().await.unwrap().text().await.unwrap();
     for line in [
         r#"toolcell_calls_total{tool="echo"} 2"#,
         r#"toolcell_errors_total{tool="echo",code="invalid_arguments"} 1"#,
@@ -91,7 +103,8 @@ async fn metrics_count_calls_errors_time_and_fuel() {
 }
 
 fn with_writable_folder() -> Project {
-    let project = Project::with(&["fixture"]).policy("fixture", "limits.timeout = '1h'\n[[dirs]]\npath = '../out'\nwrite = true");
+    let project = Project::with(&["fixture"])
+        .policy("fixture", "limits.timeout = '1h'\n[[dirs]]\npath = '../out'\nwrite = true");
     project.write("out/.keep", "");
     project
 }
@@ -100,7 +113,12 @@ fn with_writable_folder() -> Project {
 async fn sigterm_lets_a_running_call_finish() {
     let project = with_writable_folder();
     let (server, address) = serve_http(&project, &[]);
-    let request = post_call(&http_client(), &address, "append", json!({"path": "/out/begun", "line": "", "wait": 1500}));
+    let request = post_call(
+        &http_client(),
+        &address,
+        "append",
+        json!({"path": "/out/begun", "line": "", "wait": 1500}),
+    );
     let running = tokio::spawn(http_outcome(request));
     eventually("the call's start", || project.path("out/begun").exists());
     server.signal(Signal::TERM);
@@ -112,7 +130,12 @@ async fn sigterm_lets_a_running_call_finish() {
 async fn hanging_up_stops_the_guest() {
     let project = with_writable_folder();
     let (_server, address) = serve_http(&project, &["--max-concurrent", "1"]);
-    let request = post_call(&http_client(), &address, "append", json!({"path": "/out/begun", "line": "", "wait": 3_600_000}));
+    let request = post_call(
+        &http_client(),
+        &address,
+        "append",
+        json!({"path": "/out/begun", "line": "", "wait": 3_600_000}),
+    );
     let running = tokio::spawn(request.send());
     eventually("the call's start", || project.path("out/begun").exists());
     running.abort();

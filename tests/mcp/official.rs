@@ -10,11 +10,17 @@ fn drive(program: &str, script: &str, modes: &[(&str, &str)]) {
     let project = Project::with(&["fixture"]);
     let (_server, address) = serve_http(&project, &[]);
     let command = project.command(&["serve"]);
-    let env: Value = command.get_envs().map(|(name, value)| (name.to_str().unwrap(), value.unwrap().to_str())).collect();
+    let env: Value = command
+        .get_envs()
+        .map(|(name, value)| (name.to_str().unwrap(), value.unwrap().to_str()))
+        .collect();
     let stdio = json!({"command": command.get_program().to_str(), "args": ["serve"], "env": env});
     for server in [stdio, json!({"url": format!("http://{address}/mcp")})] {
         for (mode, revision) in modes {
-            let ran = Running::start(tool(program).arg(repository(script)).args([mode, &*server.to_string()])).finish();
+            let ran = Running::start(
+                tool(program).arg(repository(script)).args([mode, &*server.to_string()]),
+            )
+            .finish();
             let expected = json!({
                 "revision": revision,
                 "lists_add": true,
@@ -39,15 +45,27 @@ fn the_typescript_client_works_on_both_transports() {
 
 #[test]
 fn the_conformance_suite_passes_for_tools_and_transports() {
-    let project = Project::with(&["conformance"]);
+    let project = Project::with(&["conformance"])
+        .policy("conformance", "tools.test_streaming_elicitation.approval = true");
     let schema = std::fs::read_to_string(repository("tests/mcp/conformance/schema.json")).unwrap();
     let declared = json!({"name": "json_schema_2020_12_tool", "description": "Has a rich schema.", "input": schema.parse::<Value>().unwrap()});
-    Wat::declaring(json!({"tools": [declared]})).install(&project, "schema");
+    let region = json!({"type": "object", "properties": {"region": {"type": "string", "x-mcp-header": "Region"}}});
+    let routed = json!({"name": "test_custom_header", "description": "Has an argument in a header.", "input": region});
+    Wat::declaring(json!({"tools": [declared, routed]})).install(&project, "schema");
     let (_server, address) = serve_http(&project, &[]);
     for revision in [CURRENT, OLDER] {
         let mut suite = tool("conformance");
-        suite.args(["server", "--url", &format!("http://{address}/mcp"), "--requirements", revision, "--expected-failures"]);
-        suite.arg(repository(&format!("tests/mcp/conformance/{revision}.yml"))).current_dir(project.path(""));
+        suite.args([
+            "server",
+            "--url",
+            &format!("http://{address}/mcp"),
+            "--requirements",
+            revision,
+            "--expected-failures",
+        ]);
+        suite
+            .arg(repository(&format!("tests/mcp/conformance/{revision}.yml")))
+            .current_dir(project.path(""));
         Running::start(&mut suite).finish().exits(0);
     }
 }

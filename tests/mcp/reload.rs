@@ -77,7 +77,11 @@ fn an_invalid_policy_stops_its_plugin_until_it_is_mended() {
     client.told_of_a_change();
     assert!(!client.offers("setting"));
     project.write("policies/.fixture.toml.swp", setting("renamed"));
-    std::fs::rename(project.path("policies/.fixture.toml.swp"), project.path("policies/fixture.toml")).unwrap();
+    std::fs::rename(
+        project.path("policies/.fixture.toml.swp"),
+        project.path("policies/fixture.toml"),
+    )
+    .unwrap();
     client.told_of_a_change();
     assert_eq!(word(&mut client), "renamed");
 }
@@ -88,7 +92,8 @@ fn a_link_swap_as_kubernetes_makes_it_is_noticed() {
     let publish = |version: &str| {
         project.write(&format!("policies/..{version}/fixture.toml"), setting(version));
         symlink(format!("..{version}"), project.path("policies/..data_tmp")).unwrap();
-        std::fs::rename(project.path("policies/..data_tmp"), project.path("policies/..data")).unwrap();
+        std::fs::rename(project.path("policies/..data_tmp"), project.path("policies/..data"))
+            .unwrap();
     };
     publish("one");
     symlink("..data/fixture.toml", project.path("policies/fixture.toml")).unwrap();
@@ -142,7 +147,10 @@ fn a_thousand_reloads_under_load_fail_no_call_and_keep_no_memory() {
             let (toolbox, done) = (toolbox.clone(), done.clone());
             tokio::spawn(async move {
                 while !done.load(Relaxed) {
-                    assert_eq!(toolbox.call("echo", json!({"text": "on"})).await.unwrap().text(), "on");
+                    assert_eq!(
+                        toolbox.call("echo", json!({"text": "on"})).await.unwrap().text(),
+                        "on"
+                    );
                     tokio::time::sleep(std::time::Duration::from_millis(1)).await;
                 }
             })
@@ -155,7 +163,10 @@ fn a_thousand_reloads_under_load_fail_no_call_and_keep_no_memory() {
             std::fs::rename(project.path("plugins/.new"), project.path("plugins/p.wasm")).unwrap();
             project.write("policies/fixture.toml", setting(&reload.to_string()));
             toolbox.reload().await;
-            assert_eq!(toolbox.call(&format!("v{}", reload % 10), "{}").await.unwrap().text(), "ok");
+            assert_eq!(
+                toolbox.call(&format!("v{}", reload % 10), "{}").await.unwrap().text(),
+                "ok"
+            );
             if reload == 200 {
                 warm = Usage::now();
             }
@@ -163,6 +174,9 @@ fn a_thousand_reloads_under_load_fail_no_call_and_keep_no_memory() {
         done.store(true, Relaxed);
         futures_util::future::try_join_all(callers).await.unwrap();
         let end = Usage::now();
-        assert!(end.resident_mib <= warm.resident_mib + 8 && end.descriptors <= warm.descriptors, "{warm:?} became {end:?}");
+        assert!(
+            end.resident_mib <= warm.resident_mib + 8 && end.descriptors <= warm.descriptors,
+            "{warm:?} became {end:?}"
+        );
     });
 }

@@ -21,11 +21,18 @@ fn results_are_structured_and_failures_are_the_error_object() {
     let project = Project::with(&["fixture"]);
     let mut client = Stdio::start(&project, &[]);
     let sum = client.request("tools/call", call("add", json!({"a": 1, "b": 2})));
-    assert_eq!((&sum["result"]["structuredContent"], &*outcome(&sum)), (&json!({"sum": 3}), r#"{"sum":3}"#));
+    assert_eq!(
+        (&sum["result"]["structuredContent"], &*outcome(&sum)),
+        (&json!({"sum": 3}), r#"{"sum":3}"#)
+    );
 
     let failed = &client.request("tools/call", call("add", json!({"a": 1})))["result"];
-    let error: Value = serde_json::from_str(failed["content"][0]["text"].as_str().unwrap()).unwrap();
-    assert_eq!(error, json!({"error_code": "invalid_arguments", "message": "`b` is required", "retryable": true}));
+    let error: Value =
+        serde_json::from_str(failed["content"][0]["text"].as_str().unwrap()).unwrap();
+    assert_eq!(
+        error,
+        json!({"error_code": "invalid_arguments", "message": "`b` is required", "retryable": true})
+    );
     assert_eq!((&failed["isError"], failed.get("structuredContent")), (&json!(true), None));
 
     let unknown = &client.request("tools/call", call("ecko", json!({})))["error"];
@@ -57,13 +64,15 @@ fn a_long_result_is_cut_and_can_be_read_on() {
     let mut client = Stdio::start(&project, &["--max-result", "1KiB"]);
     let page = client.call("repeat", json!({"text": "é", "times": 700}));
     let (start, note) = page.split_once("\n[Cut at").unwrap();
-    let next = serde_json::from_str(note.split_once(" with ").unwrap().1.trim_end_matches(']')).unwrap();
+    let next =
+        serde_json::from_str(note.split_once(" with ").unwrap().1.trim_end_matches(']')).unwrap();
     assert_eq!(start.to_owned() + &client.call("toolcell__read_result", next), "é".repeat(700));
 }
 
 #[test]
 fn cancelling_stops_the_guest_and_so_does_the_end_of_input() {
-    let project = Project::with(&["fixture"]).policy("fixture", "limits.timeout = '1h'\n[[dirs]]\npath = '../out'\nwrite = true");
+    let project = Project::with(&["fixture"])
+        .policy("fixture", "limits.timeout = '1h'\n[[dirs]]\npath = '../out'\nwrite = true");
     project.write("out/.keep", "");
     let mut client = Stdio::start(&project, &["--max-concurrent", "1"]);
     let begin = |client: &mut Stdio, file: &str| {
@@ -100,12 +109,23 @@ fn a_line_that_is_not_a_message_does_not_end_the_server() {
 fn the_printed_settings_start_a_server_from_anywhere() {
     let project = Project::with(&["fixture"]);
     project.write("keys.env", "A=b");
-    let flags = ["serve", "--print-config", "--plugins", "plugins", "--env-file=keys.env", "--approve", "destroy"];
+    let flags = [
+        "serve",
+        "--print-config",
+        "--plugins",
+        "plugins",
+        "--env-file=keys.env",
+        "--approve",
+        "destroy",
+    ];
     let settings = &project.run(&flags).exits(0).json()["mcpServers"]["toolcell"];
     let mut command = std::process::Command::new(settings["command"].as_str().unwrap());
     command.args(settings["args"].as_array().unwrap().iter().map(|word| word.as_str().unwrap()));
     command.current_dir("/").env_clear().env("HOME", project.path("home"));
-    assert_eq!(Stdio::connect(&mut command, OLDER, json!({})).call("destroy", json!({"target": "it"})), "destroyed it");
+    assert_eq!(
+        Stdio::connect(&mut command, OLDER, json!({})).call("destroy", json!({"target": "it"})),
+        "destroyed it"
+    );
 }
 
 #[test]

@@ -6,11 +6,11 @@ use rustix::process::Signal;
 use serde_json::json;
 use toolcell::{CallOptions, CancellationToken, Event};
 
-use crate::support::{ENDLESS, Wat};
 use super::watched::Watched;
-use crate::support::{WORKERS, alone};
 use super::{error_of, hostile, mentions};
+use crate::support::{ENDLESS, Wat};
 use crate::support::{Project, Running, eventually};
+use crate::support::{WORKERS, alone};
 
 const NO_FUEL_LIMIT: &str = "[limits]\nfuel = 9_000_000_000_000_000_000\n";
 

@@ -7,9 +7,9 @@ use rustix::fs::{CWD, Mode, mkfifoat};
 use serde_json::json;
 
 use super::watched::Watched;
-use crate::support::alone;
 use super::{fails, file, hostile, mentions};
 use crate::support::Project;
+use crate::support::alone;
 
 const READABLE: &str = "[[dirs]]\npath = '../data'\n";
 const WRITABLE: &str = "[[dirs]]\npath = '../data'\nwrite = true\n";

@@ -14,8 +14,8 @@ use serde_json::json;
 use toolcell::Network;
 
 use super::watched::Watched;
-use crate::support::alone;
 use super::{error_of, fails, hostile, mentions, report, rule};
+use crate::support::alone;
 use crate::support::{Received, Server};
 
 /// A resolver that answers loopback for every name, and the names that it was asked.

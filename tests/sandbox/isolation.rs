@@ -3,10 +3,10 @@
 use serde_json::json;
 use toolcell::{Runtime, Toolbox};
 
-use crate::support::Wat;
 use super::watched::Watched;
-use crate::support::alone;
 use super::{fails, file, hostile, mentions};
+use crate::support::Wat;
+use crate::support::alone;
 use crate::support::{Project, guest};
 
 #[test]

@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use toolcell::Runtime;
 
-use crate::support::Wat;
 use super::watched::Watched;
-use crate::support::alone;
 use super::{hostile, mentions};
+use crate::support::Wat;
+use crate::support::alone;
 use crate::support::{Project, Running, guest};
 
 #[test]

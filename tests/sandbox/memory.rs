@@ -2,10 +2,10 @@
 
 use serde_json::json;
 
-use crate::support::Wat;
 use super::watched::Watched;
-use crate::support::alone;
 use super::{error_of, file, hostile, mentions};
+use crate::support::Wat;
+use crate::support::alone;
 use crate::support::{Running, Usage};
 
 #[test]

@@ -47,5 +47,3 @@ fn error_of(report: &CallReport, code: &str) -> ToolError {
 async fn fails(toolbox: &Toolbox, tool: &str, arguments: Value, code: &str) -> ToolError {
     error_of(&report(toolbox, tool, arguments).await, code)
 }
-
-

@@ -12,8 +12,8 @@ use tokio_rustls::TlsAcceptor;
 
 use super::http::{loopback_names, port};
 use super::watched::Watched;
-use crate::support::alone;
 use super::{error_of, fails, hostile, mentions, report, rule};
+use crate::support::alone;
 use crate::support::{Running, Server, Usage};
 
 /// An HTTPS server for `localhost` and `api.test`, under an authority of its own.

@@ -2,10 +2,10 @@
 
 use serde_json::json;
 
-use crate::support::Wat;
 use super::watched::Watched;
-use crate::support::alone;
 use super::{hostile, mentions};
+use crate::support::Wat;
+use crate::support::alone;
 
 #[test]
 fn output_is_bounded_and_checked() {

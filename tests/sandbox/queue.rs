@@ -6,9 +6,9 @@ use futures_util::poll;
 use serde_json::json;
 use toolcell::{CallOptions, CancellationToken, Runtime, Toolbox};
 
-use crate::support::Wat;
 use super::{error_of, fails, hostile, mentions, report};
 use crate::support::Project;
+use crate::support::Wat;
 
 /// One call runs and one waits. `spin` holds its place until it is cancelled.
 async fn narrow(project: &Project) -> Toolbox {

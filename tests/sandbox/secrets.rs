@@ -8,8 +8,8 @@ use futures_util::stream;
 use serde_json::json;
 
 use super::watched::Watched;
-use crate::support::alone;
 use super::{error_of, fails, hostile, mentions, report, rule};
+use crate::support::alone;
 use crate::support::{Running, Server};
 
 const SECRET: &str = "s3cret/value+42";

@@ -23,4 +23,3 @@ pub fn alone(test: impl Future<Output = ()>) {
     command.args(["--exact", std::thread::current().name().unwrap()]).env(ALONE, "1");
     mentions(&Running::start(&mut command).finish().exits(0).stdout, "1 passed");
 }
-

@@ -35,7 +35,8 @@ impl Wat<'_> {
 
     pub fn bytes(&self) -> Vec<u8> {
         let Self { imports, module, start, describe, realloc, call, post_return, manifest } = self;
-        let (declared, manifest) = if manifest.is_null() { (String::new(), 100) } else { Layout::of(manifest) };
+        let (declared, manifest) =
+            if manifest.is_null() { (String::new(), 100) } else { Layout::of(manifest) };
         let text = format!(
             r#"(component {imports}
   (core module $guest
@@ -97,7 +98,8 @@ impl Layout {
         let records: Vec<_> = tools.iter().flat_map(|tool| layout.tool(tool)).collect();
         let list = [layout.words(&records), tools.len() as u32];
         let (version, policy) = (layout.text("1.0.0"), manifest["policy"].as_str());
-        let policy = [&[policy.is_some().into()], &layout.text(policy.unwrap_or_default())[..]].concat();
+        let policy =
+            [&[policy.is_some().into()], &layout.text(policy.unwrap_or_default())[..]].concat();
         let address = layout.words(&[&version[..], &list, &policy, &[0; 3]].concat());
         let bytes: String = layout.0.iter().map(|byte| format!("\\{byte:02x}")).collect();
         (format!(r#"(data (i32.const {}) "{bytes}")"#, Self::START), address)
@@ -105,10 +107,15 @@ impl Layout {
 
     fn tool(&mut self, tool: &Value) -> Vec<u32> {
         let input = tool.get("input").map_or(r#"{"type":"object"}"#.into(), Value::to_string);
-        let texts = [tool["name"].as_str().unwrap(), tool["description"].as_str().unwrap_or_default(), &input];
+        let texts = [
+            tool["name"].as_str().unwrap(),
+            tool["description"].as_str().unwrap_or_default(),
+            &input,
+        ];
         let texts = texts.map(|text| self.text(text)).concat();
         let examples = tool["examples"].as_array().into_iter().flatten();
-        let examples: Vec<_> = examples.flat_map(|example| self.text(&example.to_string())).collect();
+        let examples: Vec<_> =
+            examples.flat_map(|example| self.text(&example.to_string())).collect();
         [&texts[..], &[0; 3], &[self.words(&examples), examples.len() as u32 / 2], &[0; 4]].concat()
     }
 

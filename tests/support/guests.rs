@@ -2,7 +2,10 @@
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::LazyLock;
+use std::sync::{LazyLock, Once};
+
+use super::project::{BINARY, shared_cache};
+use super::{Running, repository, tool};
 
 static BUILT: LazyLock<Result<PathBuf, String>> = LazyLock::new(|| {
     let target = Path::new(env!("CARGO_TARGET_TMPDIR")).with_file_name("guests");
@@ -20,7 +23,42 @@ static BUILT: LazyLock<Result<PathBuf, String>> = LazyLock::new(|| {
     Ok(target.join("wasm32-wasip2/guest"))
 });
 
-/// The component that this crate of the workspace builds.
+/// Those in Python and JavaScript, with their projects.
+static FOREIGN: [(&str, &str, Once); 4] = [
+    ("sql", "plugins/sql", Once::new()),
+    ("web_search", "plugins/web_search", Once::new()),
+    ("probe_py", "tests/python/probe", Once::new()),
+    ("probe_js", "tests/js/probe", Once::new()),
+];
+
+/// Each build differs and takes seconds to compile, so one that is newer than its sources is kept.
+fn build_foreign(project: &Path, built: &Path) {
+    let modified = |path: &Path| path.metadata().and_then(|metadata| metadata.modified()).ok();
+    let folders =
+        [project.into(), repository("sdk"), repository("wit"), repository("host/cli/authoring")];
+    let is_source = |entry: &walkdir::DirEntry| {
+        entry.file_name() != "node_modules" && entry.file_name() != ".toolcell"
+    };
+    let sources = folders
+        .iter()
+        .flat_map(|folder| walkdir::WalkDir::new(folder).into_iter().filter_entry(is_source))
+        .flatten();
+    if sources
+        .filter(|entry| entry.path().is_file())
+        .any(|entry| modified(entry.path()) >= modified(built))
+    {
+        let mut build = tool(BINARY);
+        build.arg("build").arg(project).arg("--plugins").arg(built.parent().unwrap());
+        Running::start(build.env("TOOLCELL_CACHE", shared_cache())).finish().exits(0);
+    }
+}
+
+/// The component of this name: a sample or a test guest.
 pub fn guest(name: &str) -> PathBuf {
+    if let Some((_, project, once)) = FOREIGN.iter().find(|(known, ..)| *known == name) {
+        let built = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("foreign/{name}.wasm"));
+        once.call_once(|| build_foreign(&repository(project), &built));
+        return built;
+    }
     BUILT.as_ref().unwrap_or_else(|log| panic!("{log}")).join(format!("{name}.wasm"))
 }

@@ -15,7 +15,7 @@ pub use guests::guest;
 pub use process::{Ran, Running, eventually};
 pub use project::Project;
 pub use server::{Received, Server};
-pub use tools::{repository, tool};
+pub use tools::{commands_in, repository, tool};
 pub use usage::Usage;
 
 #[track_caller]

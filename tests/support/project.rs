@@ -9,12 +9,12 @@ use toolcell::{Runtime, Toolbox, ToolboxBuilder};
 
 use super::{Ran, Running, guest};
 
-const BINARY: &str = env!("CARGO_BIN_EXE_toolcell");
+pub const BINARY: &str = env!("CARGO_BIN_EXE_toolcell");
 
 static RUNTIME: LazyLock<Runtime> =
     LazyLock::new(|| Runtime::builder().cache(shared_cache()).compile_in_child(BINARY).build());
 
-fn shared_cache() -> PathBuf {
+pub fn shared_cache() -> PathBuf {
     Path::new(env!("CARGO_TARGET_TMPDIR")).join("cache")
 }
 
@@ -59,6 +59,17 @@ impl Project {
         let mut command = Command::new(BINARY);
         command.args(args).current_dir(self.0.path()).env_clear().env("HOME", self.path("home"));
         command.env("TOOLCELL_PLUGINS", self.path("plugins")).env("TOOLCELL_CACHE", shared_cache());
+        command
+    }
+
+    /// A program with this project's folders, and with toolcell and the toolchains on its path.
+    pub fn with_toolchains(&self, program: &str) -> Command {
+        let mut command = super::tool(program);
+        command.current_dir(self.0.path()).env("XDG_STATE_HOME", self.path("home/.local/state"));
+        command
+            .env("TOOLCELL_PLUGINS", self.path("plugins"))
+            .env("TOOLCELL_CACHE", shared_cache())
+            .env_remove("TOOLCELL_POLICIES");
         command
     }
 

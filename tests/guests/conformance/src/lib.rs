@@ -42,3 +42,13 @@ fn test_multiple_content_types() -> Output {
 fn test_error_handling() -> Result<()> {
     Err(Error::new("as_asked", "it always fails"))
 }
+
+/// Needs approval, by its policy.
+#[tool]
+fn test_streaming_elicitation() {}
+
+/// Prints, which must not reach the client.
+#[tool]
+fn test_logging_tool() {
+    println!("a line");
+}

@@ -1,0 +1,68 @@
+//! The SDKs and templates. They are in no registry, so the binary carries them.
+
+use std::path::Path;
+
+use anyhow::{Context, Result};
+
+use super::Language;
+
+/// Paths and texts.
+pub(super) type Files = &'static [(&'static str, &'static str)];
+
+/// Where a project keeps what `toolcell build` writes.
+pub(super) const WORK_DIR: &str = ".toolcell";
+
+macro_rules! embed {
+    ($folder:literal: $($path:literal),+) => {
+        &[$(($path, include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/", $folder, "/", $path)))),+]
+    };
+}
+
+const WIT: &str = include_str!("../../../wit/plugin.wit");
+
+pub(super) const COMMON: Files = embed!("templates/common": "policy.toml", "gitignore", "ci.yml");
+
+pub(super) fn template(language: Language) -> Files {
+    match language {
+        Language::Rust => embed!("templates/rust": "Cargo.toml.tmpl", "lib.rs.tmpl"),
+        Language::Python => {
+            embed!("templates/python": "pyproject.toml.tmpl", "plugin.py", "test_plugin.py")
+        }
+        Language::Js => embed!("templates/js": "package.json.tmpl", "plugin.js", "plugin.test.js"),
+    }
+}
+
+fn sdk(language: Language) -> Files {
+    match language {
+        Language::Rust => embed!("templates/rust-sdk":
+            "Cargo.toml.tmpl", "macros/Cargo.toml.tmpl", "macros/src/lib.rs", "src/error.rs",
+            "src/export.rs", "src/http/mod.rs", "src/http/wasi.rs", "src/lib.rs", "src/output.rs",
+            "src/registry.rs"),
+        Language::Python => embed!("sdk/python":
+            "toolcell_sdk/__init__.py", "toolcell_sdk/_docstring.py", "toolcell_sdk/_errors.py",
+            "toolcell_sdk/_exports.py", "toolcell_sdk/_registry.py", "toolcell_sdk/_types.py",
+            "toolcell_sdk/_wasi_http.py", "toolcell_sdk/http.py", "toolcell_sdk/py.typed",
+            "wit/world.wit"),
+        Language::Js => embed!("sdk/js":
+            "build.js", "error.js", "exports.js", "http.js", "index.js", "package.json",
+            "registry.js", "settings.js", "wit/world.wit"),
+    }
+}
+
+pub(super) fn write_sdk(project: &Path, language: Language) -> Result<()> {
+    let wit = if language == Language::Rust { "wit/plugin.wit" } else { "wit/deps/plugin.wit" };
+    let folder = project.join(WORK_DIR).join("sdk");
+    let mut files = sdk(language).iter().copied().chain([(wit, WIT)]);
+    files.try_for_each(|(path, text)| write(&folder.join(path.trim_end_matches(".tmpl")), text))
+}
+
+/// A file that already has this text is left alone, so that nothing is rebuilt for it.
+pub(super) fn write(path: &Path, text: &str) -> Result<()> {
+    if std::fs::read(path).is_ok_and(|old| old == text.as_bytes()) {
+        return Ok(());
+    }
+    let folder = path.parent().map_or(Ok(()), std::fs::create_dir_all);
+    folder
+        .and_then(|()| std::fs::write(path, text))
+        .with_context(|| format!("cannot write `{}`", path.display()))
+}

@@ -1,0 +1,61 @@
+//! `toolcell new`.
+
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+use clap::Args;
+
+use super::toolchain::{ADD_TARGET, INSTALL_COMPONENTIZE_PY};
+use super::{Language, files};
+use crate::cli::{Status, terminal};
+use crate::tool::{BUILT_IN, is_portable_name};
+
+#[derive(Args)]
+pub(in crate::cli) struct NewArgs {
+    /// The plugin's name, which is also the folder to make
+    #[arg(value_name = "NAME")]
+    folder: PathBuf,
+    /// The language to write it in
+    #[arg(long, value_enum, default_value_t = Language::Rust)]
+    lang: Language,
+}
+
+pub(in crate::cli) fn new(NewArgs { folder, lang }: NewArgs) -> Result<Status> {
+    let name = folder.file_name().unwrap_or_default().to_string_lossy();
+    ensure!(
+        is_portable_name(&name) && name.starts_with(char::is_alphabetic) && name != BUILT_IN,
+        "`{name}` cannot be a plugin's name\nhint: use ASCII letters, digits, `_` and `-`, start with a letter, and avoid `{BUILT_IN}`"
+    );
+    let is_free =
+        !folder.exists() || folder.read_dir().is_ok_and(|mut entries| entries.next().is_none());
+    ensure!(is_free, "`{}` already exists\nhint: choose another name", folder.display());
+
+    let (setup, test) = match lang {
+        Language::Rust => (ADD_TARGET.into(), "cargo test"),
+        Language::Python => (format!("{INSTALL_COMPONENTIZE_PY} pytest"), "pytest"),
+        Language::Js => ("node --version".into(), "npm test"),
+    };
+    let blanks = [
+        ("@NAME@", &*name),
+        ("@VERSION@", env!("CARGO_PKG_VERSION")),
+        ("@SETUP@", &setup),
+        ("@TEST@", test),
+    ];
+    for (path, text) in [files::COMMON, files::template(lang)].concat() {
+        let path = match path.trim_end_matches(".tmpl") {
+            "gitignore" => ".gitignore",
+            "ci.yml" => ".github/workflows/ci.yml",
+            "lib.rs" => "src/lib.rs",
+            path => path,
+        };
+        let text =
+            blanks.iter().fold(text.to_owned(), |text, (blank, value)| text.replace(blank, value));
+        files::write(&folder.join(path), &text)?;
+    }
+    files::write_sdk(&folder, lang)?;
+    let folder = folder.display();
+    terminal::note(&format!(
+        "made `{folder}`. Next:\ntoolcell build {folder}\ntoolcell call greet '{{\"name\": \"World\"}}'"
+    ));
+    Ok(Status::Done)
+}

@@ -1,0 +1,135 @@
+//! `toolcell check`.
+
+mod schemas;
+mod wording;
+
+use anyhow::Result;
+use clap::Args;
+
+use super::Status;
+use super::setup::Setup;
+use super::terminal::{self, counted};
+use crate::policy::Policy;
+use crate::tool::manifest::Manifest;
+use crate::tool::text::suggestion;
+
+#[derive(Args)]
+pub(super) struct CheckArgs {
+    /// Fail on warnings too
+    #[arg(long)]
+    strict: bool,
+}
+
+enum Finding {
+    Error(String),
+    Warning(String),
+}
+
+#[derive(Default)]
+struct Tally {
+    errors: u64,
+    warnings: u64,
+}
+
+impl Tally {
+    fn show(&mut self, subject: &str, findings: impl IntoIterator<Item = Finding>) {
+        for finding in findings {
+            match finding {
+                Finding::Error(fault) => {
+                    self.errors += 1;
+                    terminal::error(&format!("{subject}{fault}"));
+                }
+                Finding::Warning(fault) => {
+                    self.warnings += 1;
+                    terminal::warning(&format!("{subject}{fault}"));
+                }
+            }
+        }
+    }
+}
+
+pub(super) async fn check(setup: &Setup, args: CheckArgs) -> Result<Status> {
+    let toolbox =
+        terminal::without_library_warnings(setup.builder(setup.runtime()?, &[])?.build()).await?;
+    let (plugins, tools, mut tally) = (toolbox.plugins(), toolbox.tools(), Tally::default());
+    tally.show("", toolbox.warnings().into_iter().map(Finding::Error));
+    if plugins.is_empty() && tally.errors == 0 {
+        tally.show(
+            "",
+            [Finding::Error(format!("there is no plugin in `{}`", setup.plugins.display()))],
+        );
+    }
+    let names: Vec<_> = plugins.iter().map(|plugin| &*plugin.name).collect();
+    tally.show("", stray_policies(setup, &names));
+    for plugin in &plugins {
+        let manifest = plugin.component.manifest();
+        tally.show(&format!("{}: ", plugin.name), whole_plugin(manifest));
+        for tool in &manifest.tools {
+            let description =
+                plugin.policy.tools.description(&tool.name).unwrap_or(&tool.description);
+            let findings =
+                schemas::check(tool).into_iter().chain(wording::check(tool, description));
+            tally.show(&format!("{}: {}: ", plugin.name, tool.name), findings);
+        }
+    }
+    tally.show("", wording::look_alikes(&tools));
+
+    let counts = [
+        (plugins.len() as u64, "plugin"),
+        (tools.len() as u64, "tool"),
+        (tally.errors, "error"),
+        (tally.warnings, "warning"),
+    ];
+    terminal::out_line(&counts.map(|(count, noun)| counted(count, noun)).join(", "));
+    Ok(if tally.errors > 0 || (args.strict && tally.warnings > 0) {
+        Status::Failed
+    } else {
+        Status::Done
+    })
+}
+
+fn whole_plugin(manifest: &Manifest) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    if manifest.tools.is_empty() {
+        findings.push(Finding::Error("it has no tools".into()));
+    }
+    if let Some(text) = &manifest.requested_policy {
+        let names: Vec<_> = manifest.tools.iter().map(|tool| &*tool.name).collect();
+        let fault = Policy::parse(text, "".as_ref())
+            .and_then(|policy| policy.tools.check_names(&names))
+            .err();
+        findings.extend(fault.map(|fault| Finding::Error(fault.in_file("its requested policy"))));
+        findings.extend(wording::hidden_text(
+            "its requested policy",
+            text.trim_start_matches('\u{feff}'),
+        ));
+    }
+    findings
+}
+
+/// A misnamed policy leaves its plugin without its rules.
+fn stray_policies(setup: &Setup, plugins: &[&str]) -> Vec<Finding> {
+    let mut files: Vec<_> = setup
+        .policies
+        .read_dir()
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|entry| entry.path())
+        .collect();
+    files.sort();
+    let stray = files.iter().filter_map(|path| {
+        let name = path.file_name()?.to_str()?.strip_suffix(".toml")?;
+        (!name.starts_with('.') && !setup.plugin_file(name).exists()).then(|| {
+            match setup.policy(name) {
+                Ok(_) => Finding::Warning(format!(
+                    "`{}` governs no plugin{}",
+                    path.display(),
+                    suggestion(name, plugins.iter().copied())
+                )),
+                Err(fault) => Finding::Error(fault.to_string()),
+            }
+        })
+    });
+    stray.collect()
+}

@@ -1,0 +1,46 @@
+//! Files that appear whole or not at all.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use tempfile::NamedTempFile;
+
+/// A hidden file beside its destination. It is deleted if it is dropped.
+pub(super) struct Staged {
+    file: NamedTempFile,
+    destination: PathBuf,
+}
+
+impl Staged {
+    pub fn copy(source: &Path, destination: &Path) -> Result<Self> {
+        let bytes =
+            std::fs::read(source).with_context(|| format!("cannot read `{}`", source.display()))?;
+        Self::write(&bytes, destination)
+    }
+
+    pub fn write(bytes: &[u8], destination: &Path) -> Result<Self> {
+        let stage = || {
+            // A link, as to a file under version control, stays a link.
+            let destination = destination.canonicalize().unwrap_or_else(|_| destination.into());
+            let folder = destination.parent().unwrap_or(Path::new("."));
+            std::fs::create_dir_all(folder)?;
+            let mut builder = tempfile::Builder::new();
+            #[cfg(unix)]
+            builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o644));
+            let mut file = builder.tempfile_in(folder)?;
+            if let Ok(old) = destination.metadata() {
+                file.as_file().set_permissions(old.permissions())?;
+            }
+            file.as_file_mut().write_all(bytes)?;
+            file.as_file().sync_all()?;
+            Ok::<_, std::io::Error>(Self { file, destination })
+        };
+        stage().with_context(|| format!("cannot write `{}`", destination.display()))
+    }
+
+    pub fn commit(self) -> Result<()> {
+        let moved = self.file.persist(&self.destination).map_err(|error| error.error);
+        moved.map(drop).with_context(|| format!("cannot write `{}`", self.destination.display()))
+    }
+}

@@ -1,0 +1,76 @@
+// The tools that `tool` has registered, and calls to them.
+import { ToolError } from "./error.js";
+
+/**
+ * @typedef {object} Tool
+ * @property {string} name
+ * @property {string} description Tells the model what the tool does and when to use it.
+ * @property {object} [input] JSON Schema of the arguments, or a Standard JSON Schema such as Zod's.
+ * @property {object} [output] The same, for the JSON that is returned.
+ * @property {"read-only" | "writes" | "destructive"} [effect] By default `writes`.
+ * @property {object[]} [examples] Sample arguments.
+ * @property {(args: any) => unknown} run Returns or resolves to a string for text, a `Blob`, or
+ *   anything else for JSON.
+ */
+
+const EFFECTS = ["read-only", "writes", "destructive"];
+
+/** @type {Map<string, Tool>} */
+export const tools = new Map();
+
+/**
+ * Adds a tool to the plugin.
+ * @param {Tool} definition
+ * @returns {Tool}
+ */
+export function tool(definition) {
+  const { name, description, effect = "writes", run } = definition;
+  if (!name || !description || typeof run !== "function") {
+    throw new TypeError(`the tool \`${name}\` needs a name, a description and a run function`);
+  }
+  if (!EFFECTS.includes(effect)) {
+    throw new TypeError(`the effect of \`${name}\` must be one of ${EFFECTS.join(", ")}`);
+  }
+  if (tools.has(name)) {
+    throw new TypeError(`there are two tools called \`${name}\``);
+  }
+  tools.set(name, { ...definition, effect });
+  return definition;
+}
+
+/**
+ * Calls a tool, as the host does once the arguments have passed its schema. Use it in tests.
+ * @param {string} name
+ * @param {object} args
+ * @returns {Promise<unknown>}
+ */
+export async function call(name, args) {
+  const found = tools.get(name);
+  if (!found) {
+    throw new ToolError("unknown_tool", `there is no tool \`${name}\``);
+  }
+  // A schema library has defaults and checks of its own.
+  const checked = (await standard(found.input)?.validate(args)) ?? { value: args };
+  if (checked.issues) {
+    const faults = checked.issues.map((/** @type {{message: string}} */ issue) => issue.message);
+    throw new ToolError("invalid_arguments", faults.join("; "), { retryable: true });
+  }
+  return found.run(checked.value);
+}
+
+/**
+ * @param {object} schema
+ * @param {"input" | "output"} side
+ * @returns {string}
+ */
+export function schemaText(schema, side) {
+  return JSON.stringify(standard(schema)?.jsonSchema[side]({ target: "draft-2020-12" }) ?? schema);
+}
+
+/**
+ * @param {object | undefined} schema
+ * @returns {any}
+ */
+function standard(schema) {
+  return schema && Reflect.get(schema, "~standard");
+}

@@ -1,0 +1,114 @@
+"""The tools that `@tool` has registered, and calls to them."""
+
+import inspect
+import json
+import typing
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, TypeVar, overload
+
+from . import _docstring
+from ._errors import ToolError
+from ._types import Schema, Shape, encode, record, shape_of
+
+Effect = Literal["read-only", "writes", "destructive"]
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+@dataclass(frozen=True)
+class Blob:
+    """Bytes with a media type, such as an image."""
+
+    media_type: str
+    data: bytes
+
+
+@dataclass(frozen=True)
+class Tool:
+    function: Callable[..., Any]
+    description: str
+    input: Shape
+    output_schema: Schema | None
+    effect: Effect
+    examples: Sequence[Mapping[str, Any]]
+
+    def run(self, arguments: Mapping[str, Any]) -> Any:
+        try:
+            # The schema has passed by now, but a type can be stricter than its schema.
+            decoded = self.input.decode(arguments)
+        except (KeyError, TypeError, ValueError) as error:
+            raise ToolError("invalid_arguments", str(error), retryable=True) from error
+        return self.function(**decoded)
+
+
+TOOLS: dict[str, Tool] = {}
+
+
+@overload
+def tool(function: Function, /) -> Function: ...
+@overload
+def tool(
+    *, name: str | None = ..., effect: Effect = ..., examples: Sequence[Mapping[str, Any]] = ...
+) -> Callable[[Function], Function]: ...
+def tool(
+    function: Callable[..., Any] | None = None,
+    /,
+    *,
+    name: str | None = None,
+    effect: Effect = "writes",
+    examples: Sequence[Mapping[str, Any]] = (),
+) -> Any:
+    """Makes a function a tool. Its docstring is the description, and its hints give the schemas.
+
+    It returns a `str` for text, a `Blob`, or anything else for JSON.
+    """
+
+    def register(function: Function) -> Function:
+        own_name = name or function.__name__
+        if own_name in TOOLS:
+            raise ValueError(f"there are two tools called `{own_name}`")
+        if effect not in typing.get_args(Effect):
+            raise ValueError(f"`effect` must be one of {typing.get_args(Effect)}")
+        if inspect.iscoroutinefunction(function):
+            raise TypeError(f"`{own_name}` is async, but a tool is a plain function")
+        if not function.__doc__:
+            raise TypeError(f"give `{own_name}` a docstring: it tells the model what the tool does")
+        description, notes = _docstring.parse(function.__doc__)
+        hints = typing.get_type_hints(function, include_extras=True)
+        returned = hints.get("return", str)
+        output = None if returned in (str, Blob, type(None)) else shape_of(returned).schema
+        parameters = _parameters(function, hints, notes)
+        TOOLS[own_name] = Tool(function, description, parameters, output or None, effect, examples)
+        return function
+
+    return register(function) if function else register
+
+
+def call(name: str, arguments: Mapping[str, Any]) -> Any:
+    """Calls a tool with JSON values, and returns text, a `Blob` or JSON values. It is for tests."""
+    value = TOOLS[name].run(arguments)
+    return value if isinstance(value, Blob) else json.loads(to_json(value))
+
+
+def to_json(value: Any) -> str:
+    return json.dumps(
+        value, default=encode, ensure_ascii=False, allow_nan=False, separators=(",", ":")
+    )
+
+
+def _parameters(
+    function: Callable[..., Any], hints: dict[str, Any], notes: dict[str, str]
+) -> Shape:
+    fields, required = {}, []
+    for name, parameter in inspect.signature(function).parameters.items():
+        is_named = parameter.kind in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY)
+        if name not in hints or not is_named:
+            raise TypeError(f"`{name}` of `{function.__name__}` needs a plain name and a type hint")
+        fields[name] = shape_of(hints[name])
+        if name in notes:
+            fields[name].schema["description"] = notes[name]
+        if parameter.default is parameter.empty:
+            required.append(name)
+        elif parameter.default is not None:
+            fields[name].schema["default"] = parameter.default
+    return record(fields, required)

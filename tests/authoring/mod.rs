@@ -1,0 +1,5 @@
+//! Writing plugins: the SDKs, `new`, `build` and `check`.
+
+mod check;
+mod projects;
+mod sdks;

@@ -1,0 +1,67 @@
+//! From `new` to a call, outside this repository.
+
+use crate::support::{Project, Running, commands_in, mentions};
+
+/// Runs the guide's three commands, and then what the project's own workflow runs.
+fn follow_the_guide(language: &str, test: &str) -> Project {
+    let project = Project::with(&[]);
+    std::fs::remove_dir(project.path("plugins")).unwrap();
+    let shell = |script: &str| {
+        Running::start(project.with_toolchains("sh").args(["-ec", script])).finish().exits(0)
+    };
+    let commands = commands_in("docs/plugins.md", "Writing plugins")
+        .replace("--lang python", &format!("--lang {language}"));
+    assert_eq!(commands.lines().count(), 3);
+    assert_eq!(shell(&commands).stdout, "Hello, World!\n");
+    mentions(&project.read("hello/.github/workflows/ci.yml"), &format!("- run: {test}\n"));
+    shell(&format!("toolcell check --strict; cd hello; {test}"));
+    project
+}
+
+#[test]
+fn a_new_rust_project_builds_and_a_broken_one_leaves_the_plugin() {
+    let project = follow_the_guide("rust", "cargo test");
+    project.write("hello/src/lib.rs", "fn broken(");
+    Running::start(project.with_toolchains("toolcell").args(["build", "hello"]))
+        .finish()
+        .exits(1)
+        .says("unclosed delimiter");
+    project.run(&["call", "greet", r#"{"name": "again"}"#]).exits(0);
+}
+
+#[test]
+fn a_new_python_project_builds() {
+    follow_the_guide("python", "pytest");
+}
+
+#[test]
+fn a_new_javascript_project_builds() {
+    follow_the_guide("js", "npm test");
+}
+
+#[test]
+fn a_missing_toolchain_is_named_with_its_command() {
+    let project = Project::with(&[]);
+    for (language, program, install) in [
+        ("rust", "`rustc`", "rustup"),
+        ("python", "`componentize-py`", "pip install"),
+        ("js", "`npm`", "nodejs"),
+    ] {
+        project.run(&["new", language, "--lang", language]).exits(0);
+        let mut build = project.command(&["build", language]);
+        Running::start(build.env("PATH", project.path("empty")))
+            .finish()
+            .exits(2)
+            .says(program)
+            .says(install);
+    }
+}
+
+#[test]
+fn bad_names_and_folders_are_refused() {
+    let project = Project::with(&[]);
+    project.write("taken/work.txt", "mine");
+    project.run(&["new", "taken"]).exits(2).says("already exists");
+    project.run(&["new", "two words"]).exits(2).says("cannot be a plugin's name");
+    project.run(&["build", "taken"]).exits(2).says("has no Cargo.toml");
+}
