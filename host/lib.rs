@@ -34,10 +34,15 @@ pub use toolbox::{
     Event, EventSink, LoadError, Toolbox, ToolboxBuilder,
 };
 
-/// The start of every HTTP client. An embedder's own choice of TLS provider is left in place.
-fn http_client() -> reqwest::ClientBuilder {
+/// An embedder's own choice is left in place.
+fn choose_tls_provider() {
     #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds in seconds")]
     let _ = rustls::crypto::ring::default_provider().install_default();
+}
+
+/// The start of every HTTP client.
+fn http_client() -> reqwest::ClientBuilder {
+    choose_tls_provider();
     reqwest::Client::builder().user_agent(concat!("toolcell/", env!("CARGO_PKG_VERSION")))
 }
 

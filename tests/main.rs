@@ -3,6 +3,7 @@
 mod agent;
 mod authoring;
 mod cli;
+mod install;
 mod mcp;
 mod samples;
 mod sandbox;

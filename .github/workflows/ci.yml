@@ -19,6 +19,8 @@ jobs:
         with:
           node-version: 22
       - uses: Swatinem/rust-cache@v2
+      # One test mounts a small disk, in a namespace of its own.
+      - run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       - run: .ci/run
       - run: make host plugins
       - uses: actions/upload-artifact@v4

@@ -122,7 +122,9 @@ impl AgentArgs {
         model = self.base_url.iter().fold(model, |model, url| model.base_url(url));
         model =
             self.param.iter().fold(model, |model, (key, value)| model.param(key, value.clone()));
-        model = read_ca_file(&self.calling)?.into_iter().fold(model, |model, pem| model.trust(pem));
+        model = read_ca_file(self.calling.ca_file.as_deref())?
+            .into_iter()
+            .fold(model, |model, pem| model.trust(pem));
         Ok(model.build().await?)
     }
 }

@@ -7,6 +7,7 @@ use clap::{Args, Parser, Subcommand, ValueEnum};
 use super::agent_args::{AgentArgs, RunArgs};
 use super::authoring::{BuildArgs, NewArgs};
 use super::check::CheckArgs;
+use super::install::{AddArgs, GrantArgs, InspectArgs, RemoveArgs};
 use super::serve::ServeArgs;
 use crate::sandbox::compile::CHILD_COMMAND;
 
@@ -56,6 +57,28 @@ Examples:
   toolcell serve --http 8080
   TOOLCELL_TOKEN=... toolcell serve --http 0.0.0.0:8080 --allow-host tools.example.com")]
     Serve(ServeArgs),
+    /// Show what a plugin offers, imports, asks for and is granted
+    #[command(after_help = "\
+Examples:
+  toolcell inspect weather
+  toolcell inspect ~/Downloads/stranger.wasm --json")]
+    Inspect(InspectArgs),
+    /// Install or update a plugin, pinned by its digest
+    #[command(after_help = "\
+Examples:
+  toolcell add weather.wasm
+  toolcell add https://example.com/weather.wasm --sha256 9f2c... --yes
+  toolcell add oci://registry.example.com/tools/weather:1.2")]
+    Add(AddArgs),
+    /// Review what a plugin asks for, and write its policy
+    #[command(after_help = "\
+Examples:
+  toolcell grant weather
+  toolcell grant sql --dir /data=./shop --yes
+  toolcell grant fetch-rs --from policy.yaml")]
+    Grant(GrantArgs),
+    /// Delete a plugin and its policy
+    Remove(RemoveArgs),
     /// Start a plugin project, with one tool, one test and a CI workflow
     #[command(after_help = "\
 Examples:

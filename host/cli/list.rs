@@ -10,7 +10,16 @@ use crate::tool::text::clip;
 use crate::{Format, Tool};
 
 pub(super) async fn list(setup: &Setup, args: ListArgs) -> Result<Status> {
-    let tools = setup.load(setup.builder(setup.runtime()?, &args.only)?).await?.tools();
+    let toolbox = setup.load(setup.builder(setup.runtime()?, &args.only)?).await?;
+    for plugin in toolbox.plugins() {
+        plugin
+            .component
+            .manifest()
+            .skipped
+            .iter()
+            .for_each(|why| terminal::note(&format!("{}: {why}", plugin.name)));
+    }
+    let tools = toolbox.tools();
     let json = |format: Format| format!("{:#}\n", format.declare(&tools));
     terminal::out(&match args.format {
         ListFormat::Table => table(&tools),

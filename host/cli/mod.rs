@@ -8,6 +8,7 @@ mod authoring;
 mod call;
 mod chat;
 mod check;
+mod install;
 mod list;
 mod progress;
 mod run;
@@ -71,6 +72,10 @@ async fn dispatch(cli: Cli) -> anyhow::Result<Status> {
         Command::Call(args) => call::call(&setup, args).await,
         Command::List(args) => list::list(&setup, args).await,
         Command::Check(args) => check::check(&setup, args).await,
+        Command::Inspect(args) => install::inspect(&setup, args).await,
+        Command::Add(args) => install::add(&setup, args).await,
+        Command::Grant(args) => install::grant(&setup, args).await,
+        Command::Remove(args) => install::remove(&setup, args),
         Command::New(args) => authoring::new(args),
         Command::Build(args) => authoring::build(&setup, args).await,
         Command::Compile { .. } => unreachable!("it runs without a runtime"),

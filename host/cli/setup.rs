@@ -68,6 +68,14 @@ impl Setup {
             .map_err(|error| anyhow!(error.in_file(&path.to_string_lossy())))
     }
 
+    /// Refuses a policy whose folders a toolbox would refuse.
+    pub fn check_dirs(&self, policy: &Policy) -> Result<()> {
+        if policy.dirs.is_empty() {
+            return Ok(());
+        }
+        self.builder(self.runtime()?, &[])?.check_dirs(policy).map_err(anyhow::Error::msg)
+    }
+
     /// One plugin, outside any toolbox.
     pub async fn open(&self, path: &Path, pin: Option<&str>) -> Result<Component> {
         let runtime = self.runtime()?.build();
@@ -108,7 +116,7 @@ impl Setup {
             self.runtime()?.max_concurrent(args.max_concurrent.into()).max_queued(args.max_queued);
         let mut network = args.public_range.iter().fold(Network::default(), Network::public_range);
         network = args.proxy.iter().fold(network, Network::proxy);
-        network = read_ca_file(args)?.into_iter().fold(network, Network::trust);
+        network = read_ca_file(args.ca_file.as_deref())?.into_iter().fold(network, Network::trust);
         let builder = self.builder(runtime, &args.only)?.network(network);
         Ok(args.approve.iter().fold(builder, ToolboxBuilder::approve))
     }
@@ -146,11 +154,11 @@ impl Setup {
     }
 }
 
-pub(super) fn read_ca_file(args: &CallingArgs) -> Result<Option<Vec<u8>>> {
-    let read = |path: &PathBuf| {
+pub(super) fn read_ca_file(path: Option<&Path>) -> Result<Option<Vec<u8>>> {
+    let read = |path: &Path| {
         std::fs::read(path).with_context(|| format!("cannot read the CA file `{}`", path.display()))
     };
-    args.ca_file.as_ref().map(read).transpose()
+    path.map(read).transpose()
 }
 
 fn read_env_file(path: &Path) -> Result<HashMap<String, String>> {

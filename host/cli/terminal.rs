@@ -174,3 +174,16 @@ pub(super) fn columns<const N: usize>(header: [String; N], mut rows: Vec<[String
 pub(super) fn counted(count: u64, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
+
+/// The lines that differ, marked with `-` and `+`.
+pub(super) fn changed_lines(before: &str, after: &str) -> Vec<String> {
+    let (before, after) = (format!("{before}\n"), format!("{after}\n"));
+    let diff = similar::TextDiff::configure()
+        .timeout(std::time::Duration::from_millis(200))
+        .diff_lines(&before, &after);
+    let changes =
+        diff.iter_all_changes().filter(|change| change.tag() != similar::ChangeTag::Equal);
+    changes
+        .map(|change| format!("{} {}", change.tag(), change.value().trim_end_matches('\n')))
+        .collect()
+}

@@ -137,7 +137,7 @@ impl HttpRule {
         (self.wildcard_suffix().map_or(usize::MAX, str::len), self.prefix.segments.len())
     }
 
-    fn ties_with(&self, other: &Self) -> bool {
+    pub fn ties_with(&self, other: &Self) -> bool {
         self.same_service(&other.prefix)
             && self.prefix.host() == other.prefix.host()
             && self.prefix.segments == other.prefix.segments

@@ -91,13 +91,24 @@ impl Policy {
 
     /// Whether a plugin could change anything under this policy.
     pub fn grants_change(&self) -> bool {
-        self.state_size.is_some()
-            || self.dirs.iter().any(|dir| dir.write)
+        self.state_size.is_some() || self.grants_outward_change()
+    }
+
+    /// The same, leaving aside its own state.
+    pub fn grants_outward_change(&self) -> bool {
+        self.dirs.iter().any(|dir| dir.write)
             || self
                 .http
                 .iter()
                 .flat_map(|rule| &rule.methods)
                 .any(|method| !http::only_reads(method))
+    }
+
+    /// Every value that may hold a variable, and whether it is a secret.
+    pub fn templates(&self) -> impl Iterator<Item = (&Template, bool)> {
+        let injected =
+            self.http.iter().flat_map(http::HttpRule::templates).map(|template| (template, true));
+        injected.chain(self.env.iter().map(|entry| (&entry.value, entry.secret)))
     }
 
     /// One line for each grant, for a person. It names variables and never their values.
@@ -111,7 +122,9 @@ impl Policy {
             .map(|size| format!("keep {} of private state", crate::tool::text::size(size)));
         let env = self.env.iter().map(|entry| {
             let kind = if entry.secret { "secret" } else { "setting" };
-            format!("see the {kind} {}", entry.name)
+            let sources: Vec<_> =
+                entry.value.variables().map(|name| format!(", made from ${name}")).collect();
+            format!("see the {kind} {}{}", entry.name, sources.concat())
         });
         dirs.chain(state).chain(self.http.iter().map(http::HttpRule::summary)).chain(env).collect()
     }

@@ -11,16 +11,16 @@ use sha2::{Digest, Sha256};
 use tokio::sync::OnceCell;
 
 use super::engine::Engine;
-use super::exports::Code;
-use super::{Runtime, lock, run};
+use super::linked::{Code, Exports};
+use super::{Runtime, binary, lock, run};
 use crate::tool::manifest::Manifest;
 
-const MAX_PLUGIN_BYTES: u64 = 256 << 20;
-const SLOW_TO_COMPILE_BYTES: usize = 4 << 20;
+pub(crate) const MAX_PLUGIN_BYTES: u64 = 256 << 20;
+
 /// A file can change again within its timestamp's resolution, which is coarse on some file systems.
 const SETTLE_TIME: Duration = Duration::from_secs(2);
 /// Changes with what is checked or kept in a cached manifest.
-const MANIFEST_FORMAT: &str = concat!(env!("CARGO_PKG_VERSION"), "-1");
+const MANIFEST_FORMAT: &str = concat!(env!("CARGO_PKG_VERSION"), "-2");
 
 #[derive(Clone)]
 pub(crate) enum Source {
@@ -182,7 +182,14 @@ impl Component {
             return Ok(manifest);
         }
         let (code, is_cached) = Box::pin(self.load_code()).await?;
-        let manifest = Box::pin(run::describe(&self.runtime, &code)).await?;
+        let mut manifest = match &code.exports {
+            Exports::Plugin(plugin) => Box::pin(run::describe(&self.runtime, plugin)).await?,
+            Exports::Typed(typed) => {
+                let (typed, _slot) = (typed.clone(), self.runtime.0.compiler.slot().await);
+                self.with_bytes(move |wasm| typed.manifest(&wasm)).await??
+            }
+        };
+        manifest.imports.clone_from(&code.imports);
         let checked = tokio::task::spawn_blocking(move || manifest.check().map(|()| manifest));
         let manifest = checked.await.map_err(|_| "its schemas could not be checked")??;
         cache.put(&key, &serde_json::to_vec(&manifest).map_err(|error| error.to_string())?);
@@ -207,23 +214,32 @@ impl Component {
 
         let compiler = &self.runtime.0.compiler;
         let _slot = compiler.slot().await;
-        let (wasm, digest) = self.source.read().await?;
-        if digest != self.digest {
-            return Err("it changed while it was being loaded".into());
-        }
-        check_header(&wasm)?;
-        if let Source::File(path, _) = &self.source
-            && wasm.len() > SLOW_TO_COMPILE_BYTES
-        {
-            tracing::info!("compiling `{}`; this takes some seconds, once", path.display());
-        }
-        let bytes = compiler.compile(engine, wasm).await?;
+        let wasm = self.with_bytes(|wasm| binary::check_kind(&wasm).map(|()| wasm)).await??;
+        let label = match &self.source {
+            Source::File(path, _) => format!("`{}`", path.display()),
+            Source::Bytes(_) => "the plugin".into(),
+        };
+        let bytes = compiler.compile(engine, wasm, &label).await?;
         let compiled = self.blocking(key, move |runtime, key| {
             let component = deserialize(runtime.engine()?, &bytes)?;
             Ok((component, runtime.0.cache.put(key, &bytes)))
         });
         let (component, is_cached) = compiled.await?;
         Ok((Code::link(engine, &component)?, is_cached))
+    }
+
+    /// Works on the bytes that were hashed, away from the async threads.
+    async fn with_bytes<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(Bytes) -> T + Send + 'static,
+    ) -> Result<T, String> {
+        let (wasm, digest) = self.source.read().await?;
+        if digest != self.digest {
+            return Err("it changed while it was being loaded".into());
+        }
+        tokio::task::spawn_blocking(move || work(wasm))
+            .await
+            .map_err(|_| "it could not be read".into())
     }
 
     async fn blocking<T: Send + 'static>(
@@ -258,18 +274,6 @@ fn check_pin(digest: &str, pin: Option<&str>) -> Result<(), String> {
         )),
         _ => Ok(()),
     }
-}
-
-fn check_header(wasm: &[u8]) -> Result<(), String> {
-    let fault = match wasm {
-        [0, b'a', b's', b'm', _, _, 1, 0, ..] => return Ok(()),
-        [0, b'a', b's', b'm', 1, 0, 0, 0, ..] => "it is a core WebAssembly module, not a component",
-        [] => "it is empty, not a WebAssembly component",
-        _ => "it is not a WebAssembly component",
-    };
-    Err(format!(
-        "{fault}\nhint: a plugin is a binary WASI 0.2 component, as `cargo build --target wasm32-wasip2` makes"
-    ))
 }
 
 #[allow(unsafe_code)]

@@ -16,6 +16,7 @@ use crate::tool::text::clip;
 pub(crate) const CHILD_COMMAND: &str = "__compile";
 /// Each compilation uses every core; more than one keeps a slow plugin from holding up the rest.
 const AT_ONCE: usize = 3;
+const SLOW_TO_COMPILE_BYTES: usize = 4 << 20;
 
 pub(super) struct Compiler {
     pub program: Option<PathBuf>,
@@ -33,11 +34,31 @@ impl Compiler {
         self.slots.acquire().await.expect("the semaphore is never closed")
     }
 
-    pub async fn compile(&self, engine: &Engine, wasm: Bytes) -> Result<Vec<u8>, String> {
-        let compiled = async {
+    pub async fn compile(
+        &self,
+        engine: &Engine,
+        wasm: Bytes,
+        label: &str,
+    ) -> Result<Vec<u8>, String> {
+        if wasm.len() > SLOW_TO_COMPILE_BYTES {
+            tracing::info!("compiling {label}; this takes some seconds, once");
+        }
+        let mut work = std::pin::pin!(async {
             match &self.program {
                 Some(program) => in_child(program, engine.layout, wasm).await,
                 None => on_thread(engine.wasmtime.clone(), wasm).await,
+            }
+        });
+        let (start, interval) = (std::time::Instant::now(), Duration::from_secs(15));
+        let compiled = async {
+            loop {
+                match tokio::time::timeout(interval, &mut work).await {
+                    Ok(done) => return done,
+                    Err(_) => tracing::info!(
+                        "still compiling {label}, after {} s",
+                        start.elapsed().as_secs()
+                    ),
+                }
             }
         };
         tokio::time::timeout(self.timeout, compiled).await.unwrap_or_else(|_| {

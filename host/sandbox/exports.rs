@@ -1,35 +1,23 @@
 //! Calls into a guest's `toolcell:plugin/tools`, and takes its values into our types.
 
 use wasmtime::Store;
+use wasmtime::component::InstancePre;
 
 use self::exports::toolcell::plugin::tools as wit;
 use super::context::Context;
-use super::engine::Engine;
+use super::linked::Returned;
 use crate::tool::manifest::{DeclaredTool, Manifest, parse_json};
 use crate::tool::schema::Schema;
 use crate::tool::text::clip;
-use crate::tool::{Content, Effect, ErrorCode, Output, ToolError};
+use crate::tool::{Content, Effect, ErrorCode, ToolError};
 
 wasmtime::component::bindgen!({ path: "wit/plugin.wit", world: "plugin", exports: { default: async } });
 
-/// What the guest returned, before any check.
-pub(super) type Returned = Result<Output, ToolError>;
+pub(super) struct OwnInterface(PluginPre<Context>);
 
-/// A linked component, ready to instantiate.
-pub(super) struct Code(PluginPre<Context>);
-
-impl Code {
-    pub fn link(
-        engine: &Engine,
-        component: &wasmtime::component::Component,
-    ) -> Result<Self, String> {
-        let cause = |error: wasmtime::Error| clip(&format!("{error:#}"), 500).into_owned();
-        let linked = engine.linker.instantiate_pre(component).map_err(|error| {
-            format!("it imports something that this host does not offer: {}", cause(error))
-        })?;
-        PluginPre::new(linked).map(Self).map_err(|error| {
-            format!("it does not export `toolcell:plugin/tools@0.1.0`: {}", cause(error))
-        })
+impl OwnInterface {
+    pub fn new(linked: InstancePre<Context>) -> wasmtime::Result<Self> {
+        PluginPre::new(linked).map(Self)
     }
 
     pub async fn describe(
@@ -80,6 +68,7 @@ fn manifest(manifest: wit::Manifest) -> Result<Manifest, String> {
         version: clip(&manifest.version, 64).into_owned(),
         tools: tools.collect::<Result<_, _>>()?,
         requested_policy: manifest.requested_policy,
+        ..Manifest::default()
     })
 }
 

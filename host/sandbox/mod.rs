@@ -1,5 +1,6 @@
 //! Runs guests. This is the only module that names wasmtime.
 
+mod binary;
 mod cache;
 mod code;
 pub(crate) mod compile;
@@ -9,6 +10,7 @@ mod exports;
 mod files;
 mod gate;
 mod ledger;
+mod linked;
 mod memory;
 mod net;
 mod redact;
@@ -16,8 +18,9 @@ mod run;
 mod runtime;
 mod settings;
 mod stdio;
+mod typed;
 
-pub(crate) use code::{Component, Source, Stamp};
+pub(crate) use code::{Component, MAX_PLUGIN_BYTES, Source, Stamp};
 pub(crate) use context::Grants;
 pub(crate) use files::{Mount, private_dir};
 pub use ledger::{Activity, Denial, HttpExchange};

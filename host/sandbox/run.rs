@@ -13,7 +13,7 @@ use wasmtime::{Store, Trap};
 use wasmtime_wasi_http::FieldMapError;
 
 use super::context::{Context, Grants, MAX_HANDLES, MAX_RANDOM_BYTES};
-use super::exports::Code;
+use super::exports::OwnInterface;
 use super::ledger::{Activity, Ledger};
 use super::net::MAX_FIELDS_BYTES;
 use super::redact::Redactor;
@@ -93,9 +93,9 @@ impl Component {
             Value::from(call.call_id),
             time_left.as_millis()
         );
-        let arguments = call.arguments.to_string();
+
         let ran =
-            supervise(code.call(&mut store, &call.tool.name, &arguments, &context), call.stop)
+            supervise(code.call(&mut store, &call.tool.name, call.arguments, &context), call.stop)
                 .await;
         let spent = Spent::of(store, &limits);
         let redactor = spent.ledger.redactor.clone();
@@ -108,7 +108,7 @@ impl Component {
 }
 
 /// Runs `describe` under the default limits and without any grant.
-pub(super) async fn describe(runtime: &Runtime, code: &Code) -> Result<Manifest, String> {
+pub(super) async fn describe(runtime: &Runtime, code: &OwnInterface) -> Result<Manifest, String> {
     let _slot = runtime.0.describing.acquire().await;
     let limits = Limits::default();
     let mut store = Context::store(runtime, Grants::default())?;

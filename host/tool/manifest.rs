@@ -9,16 +9,20 @@ use super::schema::Schema;
 use super::text::clip;
 use super::{Effect, is_portable_name};
 
-const MAX_TOOLS: usize = 256;
-const MAX_DESCRIPTION_BYTES: usize = 16 * 1024;
+pub(crate) const MAX_TOOLS: usize = 256;
+pub(crate) const MAX_DESCRIPTION_BYTES: usize = 16 * 1024;
 const MAX_EXAMPLES: usize = 16;
 const MAX_JSON_BYTES: usize = 64 * 1024;
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Manifest {
     pub version: String,
     pub tools: Vec<DeclaredTool>,
     pub requested_policy: Option<String>,
+    /// Interfaces, as WIT names them.
+    pub imports: Vec<String>,
+    /// Exports that are not offered as tools, each with its reason.
+    pub skipped: Vec<String>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -54,7 +58,7 @@ impl Manifest {
 }
 
 impl DeclaredTool {
-    fn check(&self, patterns: &mut usize) -> Result<(), String> {
+    pub fn check(&self, patterns: &mut usize) -> Result<(), String> {
         if !is_portable_name(&self.name) || self.name.contains("__") {
             return Err("a name is 1 to 64 ASCII letters, digits, `_` and `-`, starts with a \
                         letter or `_`, and has no `__`"

@@ -145,6 +145,14 @@ impl ToolboxBuilder {
         loading.await.map(|()| toolbox)
     }
 
+    /// Refuses a policy whose folders this toolbox would refuse.
+    #[cfg(feature = "cli")]
+    pub(crate) fn check_dirs(self, policy: &crate::policy::Policy) -> Result<(), String> {
+        let Toolbox(inner) = self.assemble().map_err(|error| error.to_string())?;
+        let protected = super::protected::Protected::new(&inner.folders, &inner.runtime, [].iter());
+        protected.resolve(&policy.dirs).map(drop).map_err(|error| error.cause)
+    }
+
     /// A toolbox that is empty as yet, and the work of its first load.
     #[cfg(feature = "cli")]
     pub(crate) fn start(

@@ -65,7 +65,7 @@ def database() -> Iterator[sqlite3.Connection]:
     before = stamp(path)
     try:
         with closing(
-            sqlite3.connect(f"file:{quote(str(path))}?immutable=1", uri=True)
+            sqlite3.connect(f"file:{quote(str(path))}?mode=ro&immutable=1", uri=True)
         ) as connection:
             connection.execute("PRAGMA temp_store = MEMORY")
             connection.text_factory = lambda text: text.decode(errors="replace")

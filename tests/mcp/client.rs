@@ -117,12 +117,6 @@ pub fn serve_http(project: &Project, flags: &[&str]) -> (Running, String) {
     listening(project.command(&["serve", "--http", "0"]).args(flags))
 }
 
-pub fn http_client() -> reqwest::Client {
-    #[allow(deprecated, reason = "it is the provider that the product uses")]
-    let _ = rustls::crypto::ring::default_provider().install_default();
-    reqwest::Client::builder().no_proxy().build().unwrap()
-}
-
 /// A call in the current revision.
 pub fn post_call(
     client: &reqwest::Client,

@@ -7,8 +7,8 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use rustix::process::Signal;
 use serde_json::json;
 
-use super::client::{http_client, http_outcome, listening, post_call};
-use crate::support::{Project, Running, eventually, mentions, repository, tool};
+use super::client::{http_outcome, listening, post_call};
+use crate::support::{Project, Running, eventually, http_client, mentions, repository, tool};
 
 /// Runs the committed configuration, with this test's addresses in it.
 fn nginx(project: &Project, replicas: [&str; 2]) -> (Running, String) {

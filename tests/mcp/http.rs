@@ -6,8 +6,8 @@ use std::net::TcpStream;
 use rustix::process::Signal;
 use serde_json::json;
 
-use super::client::{http_client, http_outcome, listening, post_call, serve_http};
-use crate::support::{Project, eventually, mentions};
+use super::client::{http_outcome, listening, post_call, serve_http};
+use crate::support::{Project, eventually, http_client, mentions};
 
 async fn status(request: reqwest::RequestBuilder) -> u16 {
     request.send().await.unwrap().status().as_u16()

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::{LazyLock, Once};
 
-use super::project::{BINARY, shared_cache};
+use super::project::shared_cache;
 use super::{Running, repository, tool};
 
 static BUILT: LazyLock<Result<PathBuf, String>> = LazyLock::new(|| {
@@ -24,7 +24,9 @@ static BUILT: LazyLock<Result<PathBuf, String>> = LazyLock::new(|| {
 });
 
 /// Those in Python and JavaScript, with their projects.
-static FOREIGN: [(&str, &str, Once); 4] = [
+static FOREIGN: [(&str, &str, Once); 6] = [
+    ("typed_py", "tests/python/typed", Once::new()),
+    ("typed_js", "tests/js/typed", Once::new()),
     ("sql", "plugins/sql", Once::new()),
     ("web_search", "plugins/web_search", Once::new()),
     ("probe_py", "tests/python/probe", Once::new()),
@@ -47,8 +49,14 @@ fn build_foreign(project: &Path, built: &Path) {
         .filter(|entry| entry.path().is_file())
         .any(|entry| modified(entry.path()) >= modified(built))
     {
-        let mut build = tool(BINARY);
-        build.arg("build").arg(project).arg("--plugins").arg(built.parent().unwrap());
+        let script = match built.file_stem().unwrap().to_str().unwrap() {
+            "typed_py" => r#"componentize-py --wit-path world.wit componentize app --output "$0""#,
+            "typed_js" => r#"jco componentize app.js --wit world.wit --out "$0""#,
+            _ => r#"toolcell build --plugins "$(dirname "$0")""#,
+        };
+        std::fs::create_dir_all(built.parent().unwrap()).unwrap();
+        let mut build = tool("sh");
+        build.args(["-c", script]).arg(built).current_dir(project);
         Running::start(build.env("TOOLCELL_CACHE", shared_cache())).finish().exits(0);
     }
 }

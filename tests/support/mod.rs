@@ -14,7 +14,7 @@ pub use component::{ENDLESS, Wat};
 pub use guests::guest;
 pub use process::{Ran, Running, eventually};
 pub use project::Project;
-pub use server::{Received, Server};
+pub use server::{Received, Server, http_client};
 pub use tools::{commands_in, repository, tool};
 pub use usage::Usage;
 

@@ -64,3 +64,9 @@ impl Drop for Server {
         self.task.abort();
     }
 }
+
+pub fn http_client() -> reqwest::Client {
+    #[allow(deprecated, reason = "it is the provider that the product uses")]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    reqwest::Client::builder().no_proxy().build().unwrap()
+}

@@ -72,8 +72,8 @@ impl Provider {
     }
 
     /// Whether this variable holds a model's key.
-    pub fn is_key_variable(name: &str) -> bool {
-        name == OTHER_KEY || Self::ALL.iter().any(|provider| provider.facts().2 == Some(name))
+    pub(crate) fn key_variables() -> impl Iterator<Item = &'static str> {
+        Self::ALL.iter().filter_map(|provider| provider.facts().2).chain([OTHER_KEY])
     }
 
     pub(super) fn address(self) -> &'static str {

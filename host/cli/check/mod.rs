@@ -89,7 +89,7 @@ pub(super) async fn check(setup: &Setup, args: CheckArgs) -> Result<Status> {
 }
 
 fn whole_plugin(manifest: &Manifest) -> Vec<Finding> {
-    let mut findings = Vec::new();
+    let mut findings: Vec<_> = manifest.skipped.iter().cloned().map(Finding::Warning).collect();
     if manifest.tools.is_empty() {
         findings.push(Finding::Error("it has no tools".into()));
     }

@@ -1,0 +1,46 @@
+//! What differs between two versions of a plugin.
+
+use crate::tool::manifest::{DeclaredTool, Manifest};
+
+pub(super) fn between(old: &Manifest, new: &Manifest) -> Vec<String> {
+    let find = |manifest: &Manifest, tool: &DeclaredTool| {
+        manifest.tools.iter().position(|other| other.name == tool.name)
+    };
+    let gone = old.tools.iter().filter(|tool| find(new, tool).is_none());
+    let mut lines: Vec<_> = gone.map(|tool| format!("removed the tool {}", tool.name)).collect();
+    for tool in &new.tools {
+        let Some(before) = find(old, tool) else {
+            lines.push(format!("added the tool {}", tool.name));
+            continue;
+        };
+        for ((part, before), (_, after)) in parts(&old.tools[before]).into_iter().zip(parts(tool)) {
+            lines.extend(diff(&format!("the {part} of {}", tool.name), &before, &after));
+        }
+    }
+    let [before, after] =
+        [old, new].map(|manifest| manifest.requested_policy.as_deref().unwrap_or_default());
+    lines.extend(diff("the requested policy", before, after));
+    lines.extend(diff("the imports", &old.imports.join("\n"), &new.imports.join("\n")));
+    lines
+}
+
+fn parts(tool: &DeclaredTool) -> [(&'static str, String); 5] {
+    let pretty = |value: serde_json::Value| format!("{value:#}");
+    [
+        ("description", tool.description.clone()),
+        ("effect", tool.effect.as_str().into()),
+        ("input schema", pretty(serde_json::json!(tool.input))),
+        ("output schema", pretty(serde_json::json!(tool.output))),
+        ("examples", pretty(tool.examples.clone().into())),
+    ]
+}
+
+fn diff(what: &str, before: &str, after: &str) -> Vec<String> {
+    if before == after {
+        return Vec::new();
+    }
+    let lines = crate::cli::terminal::changed_lines(before, after)
+        .into_iter()
+        .map(|line| format!("  {line}"));
+    [format!("changed {what}:")].into_iter().chain(lines).collect()
+}

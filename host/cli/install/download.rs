@@ -1,0 +1,75 @@
+//! A plugin's bytes, from a file or over HTTPS.
+
+use std::io::Read;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, ensure};
+use bytes::Bytes;
+use futures_util::{Stream, TryStreamExt};
+use reqwest::redirect::Policy;
+use url::Url;
+
+use crate::cli::terminal;
+use crate::sandbox::MAX_PLUGIN_BYTES;
+use crate::tool::text::size;
+
+pub(super) const SILENCE: Duration = Duration::from_mins(1);
+const PROGRESS_INTERVAL: Duration = Duration::from_secs(2);
+
+pub(super) fn from_file(path: &str) -> Result<Vec<u8>> {
+    let (file, mut bytes) = (std::fs::File::open(path)?, Vec::new());
+    check_size(file.metadata()?.len())?;
+    file.take(MAX_PLUGIN_BYTES + 1).read_to_end(&mut bytes)?;
+    check_size(bytes.len() as u64).map(|()| bytes)
+}
+
+pub(super) async fn from_url(url: &Url, authorities: Option<&[u8]>) -> Result<Vec<u8>> {
+    let is_local = crate::is_loopback(url);
+    let is_safe = move |url: &Url| {
+        url.scheme() == "https" || (is_local && url.scheme() == "http" && crate::is_loopback(url))
+    };
+    ensure!(is_safe(url), "anyone on the way could change a download that is not over HTTPS");
+    let redirects = Policy::custom(move |next| match is_safe(next.url()) {
+        true => Policy::default().redirect(next),
+        false => next.error("it redirects away from HTTPS"),
+    });
+    let client = crate::operator_client(url, authorities)?
+        .redirect(redirects)
+        .read_timeout(SILENCE)
+        .build()?;
+    let reply = client
+        .get(url.clone())
+        .send()
+        .await
+        .and_then(reqwest::Response::error_for_status)
+        .map_err(reqwest::Error::without_url)?;
+    collect(reply.content_length(), reply.bytes_stream()).await
+}
+
+/// Reads a download to its end, and shows how far it has come.
+pub(super) async fn collect<E: Into<anyhow::Error>>(
+    length: Option<u64>,
+    mut chunks: impl Stream<Item = Result<Bytes, E>> + Unpin,
+) -> Result<Vec<u8>> {
+    check_size(length.unwrap_or_default())?;
+    let (mut bytes, mut shown) = (Vec::new(), Instant::now());
+    while let Some(chunk) = chunks
+        .try_next()
+        .await
+        .map_err(|error| error.into().context("the download is cut short or damaged"))?
+    {
+        bytes.extend_from_slice(&chunk);
+        check_size(bytes.len() as u64)?;
+        if shown.elapsed() > PROGRESS_INTERVAL {
+            let whole = length.map(|length| format!(" of {}", size(length))).unwrap_or_default();
+            terminal::note(&format!("downloaded {}{whole}", size(bytes.len() as u64)));
+            shown = Instant::now();
+        }
+    }
+    Ok(bytes)
+}
+
+fn check_size(bytes: u64) -> Result<()> {
+    ensure!(bytes <= MAX_PLUGIN_BYTES, "it is over the limit of {}", size(MAX_PLUGIN_BYTES));
+    Ok(())
+}

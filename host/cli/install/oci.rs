@@ -1,0 +1,76 @@
+//! A plugin's bytes, from an OCI registry.
+
+use anyhow::{Context, Result, bail, ensure};
+use docker_credential::{CredentialRetrievalError as Fault, DockerCredential};
+use oci_client::client::{Certificate, CertificateEncoding, ClientConfig, ClientProtocol};
+use oci_client::manifest::WASM_LAYER_MEDIA_TYPE;
+use oci_client::secrets::RegistryAuth;
+use oci_client::{Client, Reference};
+use sha2::{Digest, Sha256};
+
+use super::download::{SILENCE, collect};
+use crate::cli::terminal;
+
+pub(super) async fn pull(reference: &Reference, authorities: Option<&[u8]>) -> Result<Vec<u8>> {
+    let (client, login) = (client(reference, authorities)?, stored_login(reference.registry()));
+    let (manifest, _) = client.pull_image_manifest(reference, &login).await?;
+    let layers: Vec<_> = manifest
+        .layers
+        .iter()
+        .filter(|layer| ["application/wasm", WASM_LAYER_MEDIA_TYPE].contains(&&*layer.media_type))
+        .collect();
+    let [layer] = layers[..] else {
+        bail!("it is not a Wasm artifact, which has exactly one layer of type `application/wasm`");
+    };
+    ensure!(layer.urls.is_none(), "its layer is kept outside the registry");
+    let bytes =
+        collect(layer.size.try_into().ok(), client.pull_blob_stream(reference, layer).await?)
+            .await?;
+    ensure!(
+        layer.digest == format!("sha256:{}", hex::encode(Sha256::digest(&bytes))),
+        "its bytes do not match the digest in its manifest"
+    );
+    Ok(bytes)
+}
+
+fn client(reference: &Reference, authorities: Option<&[u8]>) -> Result<Client> {
+    crate::choose_tls_provider();
+    let trusted =
+        authorities.map(|pem| Certificate { encoding: CertificateEncoding::Pem, data: pem.into() });
+    let mut config = ClientConfig {
+        extra_root_certificates: trusted.into_iter().collect(),
+        connect_timeout: Some(SILENCE),
+        read_timeout: Some(SILENCE),
+        ..ClientConfig::default()
+    };
+    let address: url::Url = format!("http://{}", reference.registry())
+        .parse()
+        .context("the registry's name is not valid")?;
+    if crate::is_loopback(&address) {
+        // As in Docker, a registry on loopback speaks plain HTTP.
+        if authorities.is_none() {
+            config.protocol = ClientProtocol::Http;
+        }
+        // Naming a proxy, for hosts that are then exempt, is the one way to turn the system's off.
+        (config.http_proxy, config.no_proxy) =
+            (Some(address.into()), Some("*,0.0.0.0/0,::/0".into()));
+    }
+    Ok(config.try_into()?)
+}
+
+fn stored_login(registry: &str) -> RegistryAuth {
+    let server =
+        if registry.ends_with("docker.io") { "https://index.docker.io/v1/" } else { registry };
+    let fault = match docker_credential::get_credential(server) {
+        Ok(DockerCredential::UsernamePassword(user, password)) => {
+            return RegistryAuth::Basic(user, password);
+        }
+        Err(Fault::ConfigNotFound | Fault::ConfigReadError | Fault::NoCredentialConfigured) => {
+            return RegistryAuth::Anonymous;
+        }
+        Ok(DockerCredential::IdentityToken(_)) => "is an identity token, which is not supported",
+        Err(_) => "cannot be read",
+    };
+    terminal::note(&format!("Docker's login for `{registry}` {fault}; going on without one"));
+    RegistryAuth::Anonymous
+}

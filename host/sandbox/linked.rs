@@ -1,0 +1,67 @@
+//! A linked component, ready to instantiate, and the two ways of calling one.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+use wasmtime::Store;
+use wasmtime::component::Component;
+
+use super::binary::OUR_INTERFACE;
+use super::context::Context;
+use super::engine::Engine;
+use super::exports::OwnInterface;
+use super::typed::Typed;
+use crate::tool::text::clip;
+use crate::tool::{Output, ToolError};
+
+/// What the guest returned, before any check.
+pub(super) type Returned = Result<Output, ToolError>;
+
+pub(super) struct Code {
+    pub exports: Exports,
+    pub imports: Vec<String>,
+}
+
+pub(super) enum Exports {
+    Plugin(OwnInterface),
+    Typed(Arc<Typed>),
+}
+
+impl Code {
+    pub fn link(engine: &Engine, component: &Component) -> Result<Self, String> {
+        let cause = |error: wasmtime::Error| clip(&format!("{error:#}"), 500).into_owned();
+        let linked = engine.linker.instantiate_pre(component).map_err(|error| {
+            format!("it imports something that this host does not offer: {}", cause(error))
+        })?;
+        let shape = component.component_type();
+        let exports = if shape
+            .exports(&engine.wasmtime)
+            .any(|(name, _)| name.starts_with(OUR_INTERFACE))
+        {
+            let plugin = OwnInterface::new(linked);
+            Exports::Plugin(plugin.map_err(|error| {
+                format!("its `toolcell:plugin/tools` is not as the WIT has it: {}", cause(error))
+            })?)
+        } else {
+            Exports::Typed(Typed::new(linked).into())
+        };
+        let imports =
+            shape.imports(&engine.wasmtime).take(256).map(|(name, _)| clip(name, 100).into_owned());
+        Ok(Self { exports, imports: imports.collect() })
+    }
+
+    pub async fn call(
+        &self,
+        store: &mut Store<Context>,
+        tool: &str,
+        arguments: &Value,
+        context: &str,
+    ) -> wasmtime::Result<Returned> {
+        match &self.exports {
+            Exports::Plugin(plugin) => {
+                plugin.call(store, tool, &serde_json::to_string(arguments)?, context).await
+            }
+            Exports::Typed(typed) => Box::pin(typed.call(store, tool, arguments)).await,
+        }
+    }
+}
