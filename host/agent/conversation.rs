@@ -26,14 +26,17 @@ const CALL_MARKUP: [&str; 7] = [
 /// A conversation between a user, a model and a toolbox.
 pub struct Agent {
     model: Box<dyn Model>,
-    dispatcher: Dispatcher,
+    pub(super) dispatcher: Dispatcher,
     system: Option<String>,
     tool_choice: ToolChoice,
     max_rounds: u32,
     token_budget: Option<u64>,
-    history: Vec<Message>,
+    pub(super) history: Vec<Message>,
     totals: Totals,
+    journal: Option<Box<Journal>>,
 }
+
+type Journal = dyn Fn(&Message) -> std::io::Result<()> + Send + Sync;
 
 /// How [`Agent::ask`] ended.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -89,6 +92,7 @@ impl Agent {
             token_budget: None,
             history: Vec::new(),
             totals: Totals::default(),
+            journal: None,
         }
     }
 
@@ -134,6 +138,17 @@ impl Agent {
         self
     }
 
+    /// Receives each question, turn and set of results before anything is done about it. An error
+    /// ends the question, so a turn that cannot be recorded has none of its calls run.
+    #[must_use]
+    pub fn journal(
+        mut self,
+        record: impl Fn(&Message) -> std::io::Result<()> + Send + Sync + 'static,
+    ) -> Self {
+        self.journal = Some(Box::new(record));
+        self
+    }
+
     /// The tools that the model can call, less the built-in ones.
     pub fn tools(&self) -> &[Tool] {
         self.dispatcher.tools()
@@ -176,10 +191,35 @@ impl Agent {
         cancel: &CancellationToken,
         progress: &ProgressFn<'_>,
     ) -> Result<Outcome, ModelError> {
-        let (tools, first_choice) = self.dispatcher.advertise(&self.tool_choice)?;
-        self.close_last_exchange();
-        self.history.push(Message::User(prompt.into()));
-        self.dispatcher.forget_failures();
+        self.go_on(Some(prompt), cancel, progress).await
+    }
+
+    /// With no prompt, it goes on with the last question.
+    pub(crate) async fn go_on(
+        &mut self,
+        prompt: Option<&str>,
+        cancel: &CancellationToken,
+        progress: &ProgressFn<'_>,
+    ) -> Result<Outcome, ModelError> {
+        let (tools, mut first_choice) = self.dispatcher.advertise(&self.tool_choice)?;
+        match (prompt, self.history.last()) {
+            (Some(prompt), _) => {
+                self.close_last_exchange();
+                self.add(Message::User(prompt.into()))?;
+                self.dispatcher.forget_failures();
+            }
+            (None, None) => {
+                return Err(ModelError::Setting("there is no question to go on with".into()));
+            }
+            (None, Some(Message::Assistant(turn))) => {
+                progress(Progress::Turn(turn));
+                return Ok(Outcome { answer: turn.text.clone(), stop: final_stop(&turn.ending) });
+            }
+            (None, Some(Message::Results(_))) if first_choice != ToolChoice::None => {
+                first_choice = ToolChoice::Auto
+            }
+            _ => {}
+        }
 
         let mut round = 0;
         loop {
@@ -211,8 +251,7 @@ impl Agent {
                 Ending::Refused(_) => Some(Stop::Refused),
                 _ if is_last => Some(Stop::MaxRounds),
                 _ if !turn.calls.is_empty() => self.is_over_budget().then_some(Stop::TokenBudget),
-                Ending::TokenLimit => Some(Stop::TokenLimit),
-                _ => Some(Stop::Answered),
+                _ => Some(final_stop(&turn.ending)),
             };
             if !turn.calls.is_empty() {
                 let refusal = match stop {
@@ -227,7 +266,7 @@ impl Agent {
                     None => None,
                 };
                 let results = self.dispatcher.run(&turn, refusal, cancel).await;
-                self.history.push(Message::Results(results));
+                self.add(Message::Results(results))?;
             }
             if let Some(stop) = stop {
                 return ended(stop, turn.text);
@@ -255,28 +294,47 @@ impl Agent {
         self.totals.calls += turn.calls.len() as u64;
         turn.give_ids();
         warn_of_oddities(&turn, tool_choice);
-        // Providers refuse an empty turn in the history.
-        if !turn.is_empty() {
-            self.history.push(Message::Assistant(turn.clone()));
-        }
+        self.add(Message::Assistant(turn.clone()))?;
         Ok(turn)
     }
 
+    fn add(&mut self, message: Message) -> Result<(), ModelError> {
+        let recorded = self.journal.as_ref().map_or(Ok(()), |journal| journal(&message));
+        // Providers refuse an empty turn in the history.
+        if !matches!(&message, Message::Assistant(turn) if turn.is_empty()) {
+            self.history.push(message);
+        }
+        recorded.map_err(|error| {
+            ModelError::Failed(format!("stopped, since the log cannot be written: {error}"))
+        })
+    }
+
     /// Providers refuse a call with no result, and some a user who speaks twice in a row.
-    fn close_last_exchange(&mut self) {
+    pub(super) fn close_last_exchange(&mut self) {
         if let Some(Message::Assistant(turn)) = self.history.last()
             && !turn.calls.is_empty()
         {
-            let error = ToolError::permanent(
-                ErrorCode::CANCELLED,
-                "the call was interrupted, and may have taken effect",
-            );
-            let results = turn.calls.iter().map(|call| CallResult::failed(call, &error));
+            let results = turn.calls.iter().map(|call| CallResult::failed(call, &interrupted()));
             self.history.push(Message::Results(results.collect()));
         }
         if matches!(self.history.last(), Some(Message::User(_) | Message::Results(_))) {
             self.history.push(Message::Assistant(Turn::new("(interrupted)", Vec::new())));
         }
+    }
+}
+
+pub(super) fn interrupted() -> ToolError {
+    ToolError::permanent(
+        ErrorCode::CANCELLED,
+        "the call was interrupted, and may have taken effect",
+    )
+}
+
+fn final_stop(ending: &Ending) -> Stop {
+    match ending {
+        Ending::Refused(_) => Stop::Refused,
+        Ending::TokenLimit => Stop::TokenLimit,
+        _ => Stop::Answered,
     }
 }
 

@@ -86,6 +86,14 @@ impl Dispatcher {
         self.failed_for_good.clear();
     }
 
+    /// For a call that may have taken effect.
+    #[cfg(feature = "cli")]
+    pub fn refuse_repeats(&mut self, call: &Call) {
+        if let Plan::Run { signature, .. } = self.plan(call, &Ending::Complete, false) {
+            self.failed_for_good.insert(signature, ErrorCode::CANCELLED);
+        }
+    }
+
     fn searches(&self) -> bool {
         self.tools.len() > self.search_above
     }
@@ -175,7 +183,8 @@ impl Dispatcher {
             }
         }
         if world_changed {
-            self.forget_failures();
+            // A call that may have taken effect is no safer to repeat for that.
+            self.failed_for_good.retain(|_, code| *code == ErrorCode::CANCELLED);
         }
         results
     }

@@ -5,7 +5,6 @@ use clap::Args;
 use serde_json::Value;
 
 use super::args::CallingArgs;
-use super::progress::{Progress, Show};
 use super::setup::{Setup, read_ca_file};
 use crate::agent::{Agent, RemoteModel};
 use crate::{Pager, Toolbox};
@@ -13,7 +12,8 @@ use crate::{Pager, Toolbox};
 #[derive(Args)]
 pub(super) struct RunArgs {
     /// The task, or - to read it from standard input
-    pub prompt: String,
+    #[arg(required_unless_present = "resume")]
+    pub prompt: Option<String>,
     /// Print one JSON object at the end, in place of the answer
     #[arg(long)]
     pub json: bool,
@@ -35,7 +35,13 @@ pub(super) struct AgentArgs {
     base_url: Option<String>,
     /// The system prompt
     #[arg(long, value_name = "TEXT")]
-    system: Option<String>,
+    pub system: Option<String>,
+    /// Go on from this run: an id, `last`, or a file
+    #[arg(long, value_name = "RUN")]
+    pub resume: Option<String>,
+    /// Keep no log
+    #[arg(long, conflicts_with_all = ["log", "record"])]
+    pub no_log: bool,
     /// auto, none, required or a tool's name; a forced choice holds for the first round
     #[arg(long, default_value = "auto", value_name = "CHOICE")]
     tool_choice: String,
@@ -66,7 +72,7 @@ pub(super) struct AgentArgs {
     #[arg(long, default_value = "3m", value_name = "TIME")]
     model_idle_timeout: humantime::Duration,
     #[command(flatten)]
-    calling: CallingArgs,
+    pub calling: CallingArgs,
 }
 
 #[derive(Args)]
@@ -93,21 +99,16 @@ fn param(text: &str) -> Result<(String, Value), String> {
 }
 
 impl AgentArgs {
-    pub async fn start(&self, setup: &Setup) -> Result<(Agent, Toolbox)> {
-        let progress = Progress { policies: setup.policies.clone(), show: Show::Calls };
-        let builder = setup.attended(&self.calling)?.events(progress);
-        let model = self.model(setup).await?;
-        let toolbox = setup.load(builder).await?;
-        let mut agent = Agent::new(toolbox.clone(), model)
+    pub fn agent(&self, toolbox: Toolbox, model: RemoteModel) -> Agent {
+        let agent = Agent::new(toolbox, model)
             .tool_choice(self.tool_choice.as_str())
             .max_rounds(self.max_rounds)
             .max_result(self.paging.max_result)
             .search_above(self.search_above);
-        agent = self.system.iter().fold(agent, Agent::system);
-        Ok((self.token_budget.into_iter().fold(agent, Agent::token_budget), toolbox))
+        self.token_budget.into_iter().fold(agent, Agent::token_budget)
     }
 
-    async fn model(&self, setup: &Setup) -> Result<RemoteModel> {
+    pub async fn model(&self, setup: &Setup) -> Result<RemoteModel> {
         let variables = setup.variables.clone();
         let mut model = RemoteModel::builder()
             .variables(move |name| variables(name))

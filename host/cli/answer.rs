@@ -5,13 +5,14 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use anyhow::Result;
 
 use super::on_interrupt;
+use super::session::Session;
 use super::terminal::{self, DIM};
 use crate::agent::{Agent, ModelError, Outcome, Progress, Stop, Totals};
 
 /// A wrong setting is the outer error. The inner one, like any early stop, has been shown.
 pub(super) async fn answer(
     agent: &mut Agent,
-    prompt: &str,
+    prompt: Option<&str>,
     show_text: bool,
 ) -> Result<Result<Outcome, String>> {
     let streamed = AtomicBool::new(false);
@@ -41,7 +42,7 @@ pub(super) async fn answer(
         }
     };
     let cancel = on_interrupt()?;
-    let ended = agent.ask_with(prompt, &cancel, &show).await;
+    let ended = agent.go_on(prompt, &cancel, &show).await;
     cancel.cancel();
     terminal::end_line();
     match ended {
@@ -72,7 +73,13 @@ pub(super) fn why_stopped(stop: Stop) -> Option<&'static str> {
     })
 }
 
-pub(super) fn show_totals(Totals { rounds, calls, usage }: Totals) {
+pub(super) fn show_totals(Session { agent, log, .. }: &Session) {
+    let Totals { rounds, calls, usage } = agent.totals();
+    let run = log
+        .as_ref()
+        .filter(|_| rounds > 0)
+        .map(|log| format!("; run {}", terminal::one_line(log.run())))
+        .unwrap_or_default();
     let about = if usage.estimated { "about " } else { "" };
     let (rounds, calls) = (terminal::counted(rounds, "round"), terminal::counted(calls, "call"));
     let tokens = format!(
@@ -81,5 +88,5 @@ pub(super) fn show_totals(Totals { rounds, calls, usage }: Totals) {
         usage.input_tokens,
         usage.output_tokens
     );
-    terminal::status(format!("{DIM}{rounds}, {calls}, {tokens}{DIM:#}"));
+    terminal::status(format!("{DIM}{rounds}, {calls}, {tokens}{run}{DIM:#}"));
 }

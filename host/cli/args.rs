@@ -8,6 +8,7 @@ use super::agent_args::{AgentArgs, RunArgs};
 use super::authoring::{BuildArgs, NewArgs};
 use super::check::CheckArgs;
 use super::install::{AddArgs, GrantArgs, InspectArgs, RemoveArgs};
+use super::log::{LogArgs, ReplayArgs};
 use super::serve::ServeArgs;
 use crate::sandbox::compile::CHILD_COMMAND;
 
@@ -95,6 +96,19 @@ Examples:
 Examples:
   toolcell check --strict --plugins dist")]
     Check(CheckArgs),
+    /// List the runs, or show one
+    #[command(after_help = "\
+Examples:
+  toolcell log
+  toolcell log last --html run.html
+  toolcell log calls.jsonl --json")]
+    Log(LogArgs),
+    /// Run a recorded run's calls again, on today's plugins and policies
+    #[command(after_help = "\
+Examples:
+  toolcell call get_current_time --log time.jsonl --record
+  toolcell replay time.jsonl")]
+    Replay(ReplayArgs),
     #[command(name = CHILD_COMMAND, hide = true)]
     Compile {
         #[arg(long)]
@@ -141,6 +155,12 @@ pub(super) struct CallingArgs {
     /// Approve calls to this tool in advance; repeatable
     #[arg(long, value_name = "NAME")]
     pub approve: Vec<String>,
+    /// Add the events to this file [default for run and chat: one in your state folder]
+    #[arg(long, value_name = "FILE")]
+    pub log: Option<PathBuf>,
+    /// Also log what each call takes in, so that it can be replayed
+    #[arg(long)]
+    pub record: bool,
     /// Certificate authorities, in PEM, to trust beside the system's
     #[arg(long, value_name = "FILE")]
     pub ca_file: Option<PathBuf>,

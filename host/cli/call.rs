@@ -5,6 +5,7 @@ use std::io::Read;
 use anyhow::{Context, Result};
 
 use super::args::CallArgs;
+use super::log::Log;
 use super::progress::{Progress, Show};
 use super::setup::Setup;
 use super::{Status, on_interrupt, terminal};
@@ -13,9 +14,11 @@ use crate::toolbox::MAX_ARGUMENT_BYTES;
 
 pub(super) async fn call(setup: &Setup, args: CallArgs) -> Result<Status> {
     let progress = Progress { policies: setup.policies.clone(), show: Show::Diagnostics };
-    let builder = setup.attended(&args.calling)?.events(progress);
+    let log = Log::named(args.calling.log.as_deref(), "call")?;
+    let builder = setup.attended(&args.calling, log.as_ref())?.events(progress);
     let arguments = if args.arguments == "-" { read_arguments()? } else { args.arguments };
     let toolbox = setup.load(builder).await?;
+    log.iter().for_each(|log| log.hide_secrets_of(&toolbox, setup));
     let options = CallOptions::default().caller("cli").cancel(on_interrupt()?);
     Ok(match toolbox.call_with(&args.name, arguments, options).await.result {
         Ok(output) => {

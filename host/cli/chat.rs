@@ -7,7 +7,8 @@ use rustyline::error::ReadlineError;
 use rustyline::{Config, DefaultEditor};
 
 use super::agent_args::AgentArgs;
-use super::answer::{answer, show_totals};
+use super::answer::show_totals;
+use super::session::Session;
 use super::setup::Setup;
 use super::terminal::{self, counted};
 use super::{Status, list, on_interrupt};
@@ -18,7 +19,7 @@ use crate::toolbox::default_log_dir;
 const HELP: &str = "/tools lists the tools, /reload reads the folder again, Ctrl-C cancels a turn, and /quit or Ctrl-D ends the chat";
 
 pub(super) async fn chat(setup: &Setup, args: AgentArgs) -> Result<Status> {
-    let (mut agent, toolbox) = args.start(setup).await?;
+    let mut session = Session::start(setup, &args, "chat").await?;
     let is_interactive = std::io::stdin().is_terminal();
     let mut editor = DefaultEditor::with_config(Config::builder().auto_add_history(true).build())?;
     let history = default_log_dir().filter(|dir| {
@@ -29,7 +30,7 @@ pub(super) async fn chat(setup: &Setup, args: AgentArgs) -> Result<Status> {
         // There is none at first, and a chat works without it.
         let _ = editor.load_history(path);
     }
-    terminal::note(&format!("{}; {HELP}", counted(agent.tools().len() as u64, "tool")));
+    terminal::note(&format!("{}; {HELP}", counted(session.agent.tools().len() as u64, "tool")));
 
     let mut status = Status::Done;
     while let Some(line) = read_line(&mut editor, is_interactive).await? {
@@ -37,13 +38,12 @@ pub(super) async fn chat(setup: &Setup, args: AgentArgs) -> Result<Status> {
         match line.trim() {
             "" => {}
             "/quit" | "/exit" => break,
-            "/tools" => terminal::out(&list::table(agent.tools())),
+            "/tools" => terminal::out(&list::table(session.agent.tools())),
             "/reload" => {
-                toolbox.reload().await;
-                agent.refresh_tools();
+                session.reload().await?;
                 terminal::note(&format!(
                     "reloaded; {}",
-                    counted(agent.tools().len() as u64, "tool")
+                    counted(session.agent.tools().len() as u64, "tool")
                 ));
             }
             command
@@ -54,7 +54,7 @@ pub(super) async fn chat(setup: &Setup, args: AgentArgs) -> Result<Status> {
                 terminal::note(HELP)
             }
             prompt => {
-                let stop = answer(&mut agent, prompt, true).await?.map(|outcome| outcome.stop);
+                let stop = session.ask(Some(prompt), true).await?.map(|outcome| outcome.stop);
                 if stop == Ok(Stop::TokenBudget) || (stop == Ok(Stop::Cancelled) && !is_interactive)
                 {
                     status = Status::Failed;
@@ -67,7 +67,7 @@ pub(super) async fn chat(setup: &Setup, args: AgentArgs) -> Result<Status> {
             }
         }
     }
-    show_totals(agent.totals());
+    show_totals(&session);
     Ok(status)
 }
 

@@ -10,9 +10,11 @@ mod chat;
 mod check;
 mod install;
 mod list;
+mod log;
 mod progress;
 mod run;
 mod serve;
+mod session;
 mod setup;
 mod staged;
 mod terminal;
@@ -76,6 +78,8 @@ async fn dispatch(cli: Cli) -> anyhow::Result<Status> {
         Command::Add(args) => install::add(&setup, args).await,
         Command::Grant(args) => install::grant(&setup, args).await,
         Command::Remove(args) => install::remove(&setup, args),
+        Command::Log(args) => log::log(args),
+        Command::Replay(args) => log::replay(&setup, args).await,
         Command::New(args) => authoring::new(args),
         Command::Build(args) => authoring::build(&setup, args).await,
         Command::Compile { .. } => unreachable!("it runs without a runtime"),

@@ -4,25 +4,28 @@ use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
 use super::agent_args::RunArgs;
-use super::answer::{answer, show_totals, why_stopped};
+use super::answer::{show_totals, why_stopped};
+use super::session::{Session, stop_name};
 use super::setup::Setup;
 use super::{Status, terminal};
-use crate::agent::{Agent, Message, Outcome, Stop};
+use crate::agent::{Message, Outcome, Stop};
 
 pub(super) async fn run(setup: &Setup, args: RunArgs) -> Result<Status> {
-    let prompt = match &*args.prompt {
-        "-" => std::io::read_to_string(std::io::stdin())
-            .context("cannot read the prompt from standard input")?,
+    let prompt = match args.prompt.as_deref() {
+        Some("-") => Some(
+            std::io::read_to_string(std::io::stdin())
+                .context("cannot read the prompt from standard input")?,
+        ),
         _ => args.prompt,
     };
-    ensure!(!prompt.trim().is_empty(), "the prompt is empty");
-    let (mut agent, _) = args.agent.start(setup).await?;
-    let ended = answer(&mut agent, &prompt, !args.json).await?;
-    if agent.totals().rounds > 0 {
-        show_totals(agent.totals());
+    ensure!(prompt.as_ref().is_none_or(|prompt| !prompt.trim().is_empty()), "the prompt is empty");
+    let mut session = Session::start(setup, &args.agent, "run").await?;
+    let ended = session.ask(prompt.as_deref(), !args.json).await?;
+    if session.agent.totals().rounds > 0 {
+        show_totals(&session);
     }
     if args.json {
-        terminal::out_line(&summary(&agent, &ended).to_string());
+        terminal::out_line(&summary(&session, &ended).to_string());
     }
     Ok(if ended.is_ok_and(|outcome| outcome.stop == Stop::Answered) {
         Status::Done
@@ -31,7 +34,7 @@ pub(super) async fn run(setup: &Setup, args: RunArgs) -> Result<Status> {
     })
 }
 
-fn summary(agent: &Agent, ended: &Result<Outcome, String>) -> Value {
+fn summary(Session { agent, log, .. }: &Session, ended: &Result<Outcome, String>) -> Value {
     let calls = agent.history().windows(2).filter_map(|pair| match pair {
         [Message::Assistant(turn), Message::Results(results)] => {
             Some(turn.calls.iter().zip(results))
@@ -43,10 +46,10 @@ fn summary(agent: &Agent, ended: &Result<Outcome, String>) -> Value {
         let (output, error) = if result.is_error { (None, Some(parsed(&result.text))) } else { (Some(&result.text), None) };
         json!({"id": call.id, "tool": call.name, "arguments": parsed(&call.arguments), "output": output, "error": error})
     });
-    let (answer, stop, error) = match ended {
-        Ok(outcome) => (&*outcome.answer, json!(outcome.stop), why_stopped(outcome.stop)),
-        Err(cause) => ("", json!("model_error"), Some(&**cause)),
+    let (answer, error) = match ended {
+        Ok(outcome) => (&*outcome.answer, why_stopped(outcome.stop)),
+        Err(cause) => ("", Some(&**cause)),
     };
     let totals = agent.totals();
-    json!({"answer": answer, "stop": stop, "error": error, "rounds": totals.rounds, "calls": calls.collect::<Value>(), "usage": totals.usage})
+    json!({"answer": answer, "stop": stop_name(ended), "error": error, "rounds": totals.rounds, "calls": calls.collect::<Value>(), "usage": totals.usage, "run": log.as_ref().map(|log| log.run())})
 }

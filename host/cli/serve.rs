@@ -9,12 +9,13 @@ use tokio::net::TcpListener;
 
 use super::agent_args::PagingArgs;
 use super::args::CallingArgs;
+use super::log::Log;
 use super::progress::{Progress, Show};
 use super::setup::Setup;
 use super::{Status, on_interrupt, terminal};
 use crate::mcp::{HttpOptions, Metrics, Server};
 
-const TOKEN: &str = "TOOLCELL_TOKEN";
+pub(super) const TOKEN: &str = "TOOLCELL_TOKEN";
 
 #[derive(Args)]
 pub(super) struct ServeArgs {
@@ -61,7 +62,10 @@ pub(super) async fn serve(setup: &Setup, args: ServeArgs) -> Result<Status> {
     }
     let stop = on_interrupt()?;
     let progress = Progress { policies: setup.policies.clone(), show: Show::Diagnostics };
-    let mut builder = setup.calling(&args.calling)?.events(progress).watch(true);
+    let log = Log::named(args.calling.log.as_deref(), "serve")?;
+    #[cfg(unix)]
+    log.clone().map(reopen_on_hangup).transpose()?;
+    let mut builder = setup.calling(&args.calling, log.as_ref())?.events(progress).watch(true);
     let mut http = None;
     if let Some(address) = &args.http {
         let metrics = Metrics::default();
@@ -70,6 +74,7 @@ pub(super) async fn serve(setup: &Setup, args: ServeArgs) -> Result<Status> {
     }
 
     let (toolbox, loading) = builder.start()?;
+    log.iter().for_each(|log| log.hide_secrets_of(&toolbox, setup));
     let server = Server::new(toolbox.clone()).max_result(args.paging.max_result);
     let mut serving = match http {
         Some((listener, options)) => tokio::spawn(server.http(listener, options, stop)),
@@ -86,6 +91,18 @@ pub(super) async fn serve(setup: &Setup, args: ServeArgs) -> Result<Status> {
     Ok(ended?
         .inspect_err(|error| terminal::error(&error.to_string()))
         .map_or(Status::Failed, |()| Status::Done))
+}
+
+/// For logrotate.
+#[cfg(unix)]
+fn reopen_on_hangup(log: Log) -> std::io::Result<()> {
+    let mut hangups = tokio::signal::unix::signal(tokio::signal::unix::SignalKind::hangup())?;
+    tokio::spawn(async move {
+        while hangups.recv().await.is_some() {
+            log.reopen().unwrap_or_else(|error| terminal::error(&error.to_string()));
+        }
+    });
+    Ok(())
 }
 
 async fn listen(setup: &Setup, address: &str) -> Result<TcpListener> {
@@ -134,6 +151,10 @@ fn client_settings(setup: &Setup, args: &ServeArgs) -> Result<serde_json::Value>
     while let Some(word) = given.next() {
         let (flag, value) = match word.split_once('=') {
             _ if word == "serve" || word == "--print-config" => continue,
+            _ if word == "--record" => {
+                words.push(word);
+                continue;
+            }
             Some((flag, value)) => (flag.to_owned(), value.to_owned()),
             None => (word, given.next().unwrap_or_default()),
         };

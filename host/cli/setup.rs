@@ -8,6 +8,7 @@ use anyhow::{Context, Result, anyhow, bail};
 
 use super::approve::TerminalApprover;
 use super::args::{CallingArgs, FolderArgs};
+use super::log::Log;
 use super::terminal;
 use crate::policy::{Policy, Variables};
 use crate::sandbox::{Component, Source, Stamp};
@@ -111,19 +112,25 @@ impl Setup {
     }
 
     /// A toolbox for commands that make calls.
-    pub fn calling(&self, args: &CallingArgs) -> Result<ToolboxBuilder> {
+    pub fn calling(&self, args: &CallingArgs, log: Option<&Log>) -> Result<ToolboxBuilder> {
+        anyhow::ensure!(
+            log.is_some() || !args.record,
+            "`--record` needs a log\nhint: pass `--log FILE`"
+        );
         let runtime =
             self.runtime()?.max_concurrent(args.max_concurrent.into()).max_queued(args.max_queued);
         let mut network = args.public_range.iter().fold(Network::default(), Network::public_range);
         network = args.proxy.iter().fold(network, Network::proxy);
         network = read_ca_file(args.ca_file.as_deref())?.into_iter().fold(network, Network::trust);
-        let builder = self.builder(runtime, &args.only)?.network(network);
+        let mut builder =
+            log.into_iter().fold(self.builder(runtime, &args.only)?.network(network), Log::attach);
+        builder.records = args.record;
         Ok(args.approve.iter().fold(builder, ToolboxBuilder::approve))
     }
 
     /// The same, with a person at the terminal to see calls and approve them.
-    pub fn attended(&self, args: &CallingArgs) -> Result<ToolboxBuilder> {
-        Ok(self.calling(args)?.approver(TerminalApprover))
+    pub fn attended(&self, args: &CallingArgs, log: Option<&Log>) -> Result<ToolboxBuilder> {
+        Ok(self.calling(args, log)?.approver(TerminalApprover))
     }
 
     pub async fn load(&self, builder: ToolboxBuilder) -> Result<Toolbox> {

@@ -14,7 +14,7 @@ use super::ledger::Ledger;
 use super::memory::MemoryBudget;
 use super::net::{self, Client, Outbound};
 use super::stdio::Capture;
-use super::{Runtime, Settings};
+use super::{Runtime, Settings, Tape};
 use crate::policy::Policy;
 
 pub(super) const MAX_HANDLES: usize = 1024;
@@ -33,6 +33,7 @@ pub(crate) struct Grants {
     pub settings: Arc<Settings>,
     pub mounts: Vec<Mount>,
     pub client: Arc<Client>,
+    pub tape: Option<Arc<Tape>>,
 }
 
 pub(super) struct Context {
@@ -59,6 +60,7 @@ impl Context {
             .allow_tcp(false)
             .allow_udp(false)
             .allow_ip_name_lookup(false);
+        grants.tape.iter().for_each(|tape| tape.connect(&mut wasi));
         let mut table = ResourceTable::new();
         table.set_max_capacity(MAX_HANDLES);
         let context = Self {

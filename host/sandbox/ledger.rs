@@ -38,6 +38,8 @@ pub struct Activity {
     pub printed: String,
     /// More about a failure, such as a backtrace.
     pub detail: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) recording: Option<Box<super::Recording>>,
 }
 
 /// A request that a guest was allowed to send.

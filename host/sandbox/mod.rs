@@ -18,6 +18,7 @@ mod run;
 mod runtime;
 mod settings;
 mod stdio;
+mod tape;
 mod typed;
 
 pub(crate) use code::{Component, MAX_PLUGIN_BYTES, Source, Stamp};
@@ -26,9 +27,11 @@ pub(crate) use files::{Mount, private_dir};
 pub use ledger::{Activity, Denial, HttpExchange};
 pub(crate) use net::Client;
 pub use net::Network;
+pub(crate) use redact::Redactor;
 pub(crate) use run::{Invocation, Stop};
 pub use runtime::{Runtime, RuntimeBuilder};
 pub(crate) use settings::Settings;
+pub(crate) use tape::{Recording, Tape};
 
 /// Locks a mutex whose data stays usable whatever a holder did before it panicked.
 pub(crate) fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {

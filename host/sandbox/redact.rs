@@ -24,7 +24,7 @@ pub(crate) struct Redactor {
 }
 
 impl Redactor {
-    pub(super) fn new<'a>(secrets: impl IntoIterator<Item = &'a String>) -> Result<Self, String> {
+    pub fn new<'a>(secrets: impl IntoIterator<Item = &'a String>) -> Result<Self, String> {
         // Servers trim a header's value before they echo it.
         let secrets = secrets.into_iter().flat_map(|secret| [secret, secret.trim()]);
         let patterns: BTreeSet<_> = secrets.flat_map(spellings).collect();
@@ -41,7 +41,7 @@ impl Redactor {
             .map(|m| m.range())
     }
 
-    pub(super) fn bytes<'a>(&self, bytes: &'a [u8]) -> Cow<'a, [u8]> {
+    pub fn bytes<'a>(&self, bytes: &'a [u8]) -> Cow<'a, [u8]> {
         let mut masked = Cow::Borrowed(bytes);
         for range in self.matches(bytes) {
             masked.to_mut()[range].fill(MASK);

@@ -71,7 +71,7 @@ enum Failure {
 impl Component {
     /// Runs one call in a new instance. The result and the activity are redacted.
     pub async fn call(&self, call: Invocation<'_>) -> (Result<Output, ToolError>, Activity) {
-        let limits = call.grants.policy.limits;
+        let (limits, tape) = (call.grants.policy.limits, call.grants.tape.clone());
         let prepared = match self.code().await {
             Ok(code) => Context::store(self.runtime(), call.grants).map(|store| (code, store)),
             Err(cause) => Err(cause),
@@ -88,10 +88,11 @@ impl Component {
         };
         let time_left =
             call.stop.deadline.map_or(limits.timeout, |deadline| deadline - Instant::now());
+        let time_left = time_left.as_millis() as u64;
         let context = format!(
             r#"{{"call_id":{},"timeout_ms":{}}}"#,
             Value::from(call.call_id),
-            time_left.as_millis()
+            tape.as_ref().map_or(time_left, |tape| tape.timeout_ms(time_left))
         );
 
         let ran =
@@ -103,7 +104,9 @@ impl Component {
             let output = returned.map_err(Failure::Returned)?;
             check_output(output, call.tool.output.as_ref(), limits.output, &redactor)
         });
-        spent.conclude(checked)
+        let (result, mut activity) = spent.conclude(checked);
+        activity.recording = tape.and_then(|tape| tape.finish(&redactor));
+        (result, activity)
     }
 }
 

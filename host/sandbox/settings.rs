@@ -65,6 +65,14 @@ impl Settings {
         })
     }
 
+    pub(super) fn redacted_variables(&self) -> BTreeMap<String, Option<String>> {
+        let redacted = |value: &String| self.redactor.text(value).into_owned();
+        self.values
+            .iter()
+            .map(|(name, value)| (name.clone(), value.as_ref().map(redacted)))
+            .collect()
+    }
+
     /// Whether every variable still has the value that these settings were made from.
     pub fn is_current(&self, variables: &Variables) -> bool {
         self.values.iter().all(|(name, value)| look_up(variables, name) == *value)

@@ -18,6 +18,7 @@ use serde_json::Value;
 pub use declare::Format;
 pub(crate) use error::MAX_MESSAGE_BYTES;
 pub use error::{ErrorCode, ToolError};
+pub(crate) use output::base64_text;
 pub use output::{Content, Output};
 pub use pager::Pager;
 

@@ -47,6 +47,7 @@ pub struct ToolboxBuilder {
     variables: Option<Arc<Variables>>,
     network: Network,
     watch: bool,
+    pub(crate) records: bool,
     sinks: Vec<Arc<dyn EventSink>>,
 }
 
@@ -194,6 +195,7 @@ impl ToolboxBuilder {
             client: Client::new(self.network).map_err(LoadError::Setting)?.into(),
             approvals: Approvals::new(self.approver),
             sinks: self.sinks,
+            records: self.records,
         })))
     }
 }

@@ -10,7 +10,7 @@ use tokio::time::Instant;
 use super::snapshot::{Entry, Snapshot};
 use super::state::StateTurn;
 use super::{Approval, Arguments, CallInfo, CallOptions, CallReport, Event, Inner};
-use crate::sandbox::{Activity, Grants, Invocation, Mount, Settings, Stop};
+use crate::sandbox::{Activity, Grants, Invocation, Mount, Settings, Stop, Tape};
 use crate::tool::schema::{Mismatch, Schema};
 use crate::tool::text::clip;
 use crate::tool::{ErrorCode, Output, ToolError};
@@ -46,7 +46,7 @@ pub(super) async fn call(
         malformed,
         info,
         activity: Activity::default(),
-        counted: false,
+        counted: options.replay.is_some(),
         started: false,
         time_on_approval: Duration::ZERO,
     };
@@ -135,7 +135,13 @@ impl<'a> Call<'a> {
         let never_started =
             |code| if code == ErrorCode::TIMEOUT { host_is_full() } else { stopped_early(code) };
         // The turn comes first, so that calls waiting for it hold no slot.
-        let turn = match plugin.policy.state_size.and(toolbox.folders.state.as_ref()) {
+        let is_live = self.options.replay.is_none();
+        let turn = match plugin
+            .policy
+            .state_size
+            .and(toolbox.folders.state.as_ref())
+            .filter(|_| is_live)
+        {
             Some(root) => {
                 let turn = stop
                     .race(Box::pin(StateTurn::wait(plugin, root)))
@@ -153,7 +159,7 @@ impl<'a> Call<'a> {
             if !snapshot.find(self.name).is_ok_and(|now| Arc::ptr_eq(&now.plugin, plugin)) {
                 return Ok(None);
             }
-            self.mounts(&snapshot, &entry, turn.as_ref())?
+            if is_live { self.mounts(&snapshot, &entry, turn.as_ref())? } else { Vec::new() }
         };
 
         self.announce()?;
@@ -163,6 +169,11 @@ impl<'a> Call<'a> {
             call_id: &self.info.id,
             grants: Grants {
                 policy: plugin.policy.clone(),
+                tape: self
+                    .options
+                    .replay
+                    .clone()
+                    .or_else(|| toolbox.records.then(|| Tape::record(&settings))),
                 settings,
                 mounts,
                 client: toolbox.client.clone(),

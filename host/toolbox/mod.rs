@@ -23,8 +23,8 @@ pub use builder::{LoadError, ToolboxBuilder};
 pub(crate) use folder::{beside, check_name};
 pub(crate) use protected::default_log_dir;
 pub use report::{CallInfo, CallReport, Event, EventSink};
-pub(crate) use request::MAX_ARGUMENT_BYTES;
 pub use request::{Arguments, CallOptions};
+pub(crate) use request::{MAX_ARGUMENT_BYTES, MAX_ID_BYTES};
 pub use watch::Changes;
 
 use self::approval::Approvals;
@@ -50,6 +50,7 @@ struct Inner {
     client: Arc<Client>,
     approvals: Approvals,
     sinks: Vec<Arc<dyn EventSink>>,
+    records: bool,
 }
 
 impl Toolbox {
@@ -125,6 +126,11 @@ impl Toolbox {
 
     pub(crate) fn find(&self, name: &str) -> Result<Arc<snapshot::Entry>, ToolError> {
         self.0.snapshot.load().find(name).cloned()
+    }
+
+    /// It grows with each change to the plugins or policies.
+    pub(crate) fn version(&self) -> u64 {
+        *self.0.version.borrow()
     }
 
     /// Every plugin that has loaded, with or without a tool on offer.

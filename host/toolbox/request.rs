@@ -11,6 +11,7 @@ use crate::tool::text::{clip, size};
 use crate::tool::{ErrorCode, ToolError};
 
 pub(crate) const MAX_ARGUMENT_BYTES: usize = 4 << 20;
+pub(crate) const MAX_ID_BYTES: usize = 256;
 
 /// A call's arguments: a [`Value`], or JSON text as a model sent it.
 #[derive(Clone, Debug)]
@@ -117,18 +118,20 @@ pub struct CallOptions {
     pub(super) deadline: Option<Instant>,
     pub(super) cancel: Option<CancellationToken>,
     pub(super) approver: Option<Arc<dyn Approver>>,
+    /// The call takes everything in from this, and gets no folder.
+    pub(crate) replay: Option<Arc<crate::sandbox::Tape>>,
 }
 
 impl CallOptions {
     /// Names the call in events and to the plugin. By default a random id.
     pub fn id(mut self, id: impl AsRef<str>) -> Self {
-        self.id = Some(clip(id.as_ref(), 256).into_owned());
+        self.id = Some(clip(id.as_ref(), MAX_ID_BYTES).into_owned());
         self
     }
 
     /// Who asks for the call, for events and approvers.
     pub fn caller(mut self, caller: impl AsRef<str>) -> Self {
-        self.caller = Some(clip(caller.as_ref(), 256).into_owned());
+        self.caller = Some(clip(caller.as_ref(), MAX_ID_BYTES).into_owned());
         self
     }
 

@@ -1,7 +1,7 @@
 //! `toolcell serve`, through its real transports.
 
 mod approval;
-mod client;
+pub mod client;
 mod deployment;
 mod http;
 mod official;

@@ -144,10 +144,6 @@ impl Running {
         passed.inspect(|passed| self.seen[stream] += passed.len()).unwrap()
     }
 
-    pub fn pid(&self) -> u32 {
-        self.child.id()
-    }
-
     pub fn signal(&self, signal: Signal) {
         rustix::process::kill_process(Pid::from_child(&self.child), signal).unwrap();
     }

@@ -41,6 +41,13 @@ pub struct RemoteModel {
     has_answered: AtomicBool,
 }
 
+/// Such as `qwen3, on ollama`.
+impl std::fmt::Display for RemoteModel {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}, on {}", self.model, self.provider)
+    }
+}
+
 #[async_trait::async_trait]
 impl Model for RemoteModel {
     async fn respond(

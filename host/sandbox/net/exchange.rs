@@ -70,10 +70,35 @@ impl Exchange {
         let (parts, body) = request.into_parts();
         self.charge(self.target.url.as_str().len() + header_bytes(&parts.headers))?;
         let body = self.read_body(body, &parts.headers).await?;
-        let request = self.prepare(parts.headers, body);
+        let Some(tape) = &self.outbound.tape else {
+            return self.perform(parts.headers, body, &options).await;
+        };
 
+        let request = format!("{} {}", self.method, ledger.redactor.text(self.target.url.as_str()));
+        if tape.is_replay() {
+            if !only_reads(&self.method) {
+                ledger.note_change();
+            }
+            return tape.play_reply(&request, &ledger.redactor.bytes(&body)).map_err(|error| {
+                match error {
+                    Error::DestinationIpProhibited => self.deny_private(),
+                    other => other,
+                }
+            });
+        }
+        let number = tape.record_request(&request, &ledger.redactor.bytes(&body));
+        tape.record_reply(number, self.perform(parts.headers, body, &options).await)
+    }
+
+    async fn perform(
+        self: &Arc<Self>,
+        headers: HeaderMap,
+        body: Vec<u8>,
+        options: &RequestOptions,
+    ) -> Result<http::Response<WasiBody>, Error> {
+        let ledger = &self.outbound.ledger;
         let index = ledger.note_request(self.method.as_str(), self.target.url.as_str());
-        let reply = self.send(request, &options).await;
+        let reply = self.send(self.prepare(headers, body), options).await;
         ledger.note_reply(
             index,
             reply.as_ref().map(|reply| reply.status().as_u16()).map_err(|(_, cause)| &**cause),

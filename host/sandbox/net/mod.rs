@@ -15,9 +15,9 @@ use wasmtime_wasi_http::{
 pub(crate) use self::client::Client;
 pub use self::client::Network;
 use self::exchange::Exchange;
-use super::Settings;
 use super::context::{Context, Grants};
 use super::ledger::Ledger;
+use super::{Settings, Tape};
 use crate::policy::Policy;
 use crate::policy::http::{remedy, rule_for};
 use crate::policy::target::Target;
@@ -35,6 +35,7 @@ pub(super) struct Outbound {
     settings: Arc<Settings>,
     client: Arc<Client>,
     ledger: Arc<Ledger>,
+    tape: Option<Arc<Tape>>,
     requests: u64,
     /// Made with the first request, since most calls send none.
     bytes_left: Option<Arc<AtomicU64>>,
@@ -44,7 +45,15 @@ impl Outbound {
     pub fn new(grants: &Grants, ledger: Arc<Ledger>) -> Self {
         let (policy, settings, client) =
             (grants.policy.clone(), grants.settings.clone(), grants.client.clone());
-        Self { policy, settings, client, ledger, requests: 0, bytes_left: None }
+        Self {
+            policy,
+            settings,
+            client,
+            ledger,
+            tape: grants.tape.clone(),
+            requests: 0,
+            bytes_left: None,
+        }
     }
 
     /// Decides on a request before anything, even a name look-up, leaves the host.

@@ -1,0 +1,82 @@
+//! A conversation, as its log has it. Nothing here grants anything.
+
+use std::fs::{File, TryLockError};
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, ensure};
+
+use super::entry::Entry;
+use super::reader::Reader;
+use super::runs;
+use crate::Tool;
+use crate::agent::{Fate, Past};
+use crate::tool::text::clip;
+
+pub(in crate::cli) struct Resumed {
+    pub path: PathBuf,
+    pub run: String,
+    pub system: Option<String>,
+    pub tools: Vec<Tool>,
+    pub past: Vec<Past>,
+}
+
+impl Resumed {
+    /// The last conversation in the file, and a lock that keeps others from going on with it too.
+    pub fn read(run: &str) -> Result<(Self, File)> {
+        let path = runs::find(run)?;
+        let lock =
+            File::open(&path).with_context(|| format!("cannot read `{}`", path.display()))?;
+        ensure!(
+            !matches!(lock.try_lock(), Err(TryLockError::WouldBlock)),
+            "`{run}` is still being written by another process"
+        );
+        let mut last = None;
+        for line in Reader::open(&path)?.quiet() {
+            let line = line?;
+            if let Entry::Session { system, tools, .. } = line.entry {
+                last = Some(Self {
+                    path: path.clone(),
+                    run: line.run.into(),
+                    system,
+                    tools: tools.into(),
+                    past: Vec::new(),
+                });
+            }
+        }
+        let mut resumed = last.with_context(|| format!("`{run}` holds no conversation"))?;
+        for line in Reader::open(&path)? {
+            let line = line?;
+            if line.run == resumed.run {
+                resumed.follow(line.entry);
+            }
+        }
+        Ok((resumed, lock))
+    }
+
+    fn follow(&mut self, entry: Entry<'_>) {
+        match entry {
+            Entry::User { text } => self.past.push(Past::Question(text.into())),
+            Entry::Turn { turn } => {
+                let fates = vec![Fate::NotStarted; turn.calls.len()];
+                self.past.push(Past::Turn(turn.into_owned(), fates));
+            }
+            Entry::CallStarted { call } => self.settle(&call.id, Fate::Started),
+            Entry::CallFinished(finished) => {
+                self.settle(&finished.call.id, Fate::Finished(finished.result()))
+            }
+            _ => {}
+        }
+    }
+
+    /// Ids are unique only within a turn.
+    fn settle(&mut self, id: &str, fate: Fate) {
+        if let Some(Past::Turn(turn, fates)) = self.past.last_mut()
+            && let Some(position) = turn
+                .calls
+                .iter()
+                .position(|call| clip(&call.id, crate::toolbox::MAX_ID_BYTES) == id)
+        {
+            fates[position] = fate;
+        }
+    }
+}
