@@ -1,4 +1,3 @@
-# Everything is built with --release: wasmtime is slow to build, so it is built once.
 PROMPT ?= What is 123456789 * 987654321?
 RUST_SAMPLES := $(patsubst plugins/%/Cargo.toml,%,$(wildcard plugins/*/Cargo.toml))
 GUEST := --locked --profile guest --target wasm32-wasip2 --target-dir target/guests
@@ -10,7 +9,7 @@ export PATH := $(CURDIR)/$(TOOLS)/python/bin:$(CURDIR)/$(TOOLS)/node/bin:$(CURDI
 override PROMPT := $(value PROMPT)
 export PROMPT
 
-.PHONY: run chat host plugins rust-plugins wasm-target test test-tools lint soak
+.PHONY: run chat host plugins rust-plugins wasm-target test test-tools lint soak bench
 
 run: host rust-plugins
 	$(TOOLCELL) call calculate '{"expression": "2^100"}'
@@ -47,7 +46,7 @@ wasm-target:
 
 test: wasm-target test-tools
 	cargo build $(GUEST) --workspace --exclude toolcell
-	cargo test --locked --release --no-fail-fast
+	cargo test --locked --no-fail-fast
 	cargo test --locked --target-dir target/guests --package toolcell-sdk
 	PYTHONPATH=sdk/python PYTHONDONTWRITEBYTECODE=1 pytest -q -p no:cacheprovider tests/python/test_sdk.py
 
@@ -56,6 +55,9 @@ test-tools: $(TOOLS)/ready
 $(TOOLS)/ready: tests/python/requirements.txt package-lock.json scripts/test-tools.sh
 	scripts/test-tools.sh $(TOOLS)
 	touch $@
+
+bench: wasm-target test-tools
+	cargo bench --locked --bench speed -- $(PARTS)
 
 soak: wasm-target
 	cargo bench --locked --bench soak
@@ -69,5 +71,5 @@ lint: wasm-target test-tools
 	biome ci --error-on-warnings
 	tsc
 	cargo clippy $(GUEST) --workspace --exclude toolcell --all-targets -- -D warnings
-	cargo clippy --locked --release --all-targets -- -D warnings
-	cargo clippy --locked --release --no-default-features -- -D warnings
+	cargo clippy --locked --all-targets -- -D warnings
+	cargo clippy --locked --no-default-features -- -D warnings

@@ -13,6 +13,11 @@
 //!
 //! Calls need a Tokio runtime with its timers and I/O on. Warnings go to `tracing`.
 
+#![cfg_attr(
+    not(feature = "cli"),
+    allow(dead_code, unused_imports, reason = "the commands use them")
+)]
+
 #[cfg(feature = "agent")]
 pub mod agent;
 #[cfg(feature = "cli")]

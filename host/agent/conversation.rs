@@ -156,9 +156,12 @@ impl Agent {
 
     /// Takes up the toolbox's tools after a reload.
     pub fn refresh_tools(&mut self) {
-        if !self.dispatcher.refresh() {
-            return;
+        if self.dispatcher.refresh() {
+            self.drop_signed_reasoning();
         }
+    }
+
+    pub(super) fn drop_signed_reasoning(&mut self) {
         for message in &mut self.history {
             // Anthropic refuses thinking that was signed for another list of tools.
             if let Message::Assistant(turn) = message

@@ -55,6 +55,18 @@ enum Lesson {
     WorldChanged,
 }
 
+impl Lesson {
+    fn of(result: &Result<Output, ToolError>, signature: Signature, writes: bool) -> Self {
+        match result {
+            Ok(_) if writes => Self::WorldChanged,
+            Err(error) if !error.retryable => {
+                Self::FailedForGood(signature, error.error_code.clone())
+            }
+            _ => Self::Nothing,
+        }
+    }
+}
+
 impl Dispatcher {
     pub fn new(toolbox: Toolbox) -> Self {
         let tools = toolbox.tools();
@@ -86,12 +98,28 @@ impl Dispatcher {
         self.failed_for_good.clear();
     }
 
-    /// For a call that may have taken effect.
+    /// Learns from a call that an earlier process made.
     #[cfg(feature = "cli")]
-    pub fn refuse_repeats(&mut self, call: &Call) {
-        if let Plan::Run { signature, .. } = self.plan(call, &Ending::Complete, false) {
-            self.failed_for_good.insert(signature, ErrorCode::CANCELLED);
+    pub fn remember(&mut self, call: &Call, result: &Result<Output, ToolError>) {
+        // The operator may have mended these since.
+        let by_settings =
+            [ErrorCode::APPROVAL_DENIED, ErrorCode::NOT_CONFIGURED, ErrorCode::PERMISSION_DENIED];
+        if let Plan::Run { signature, writes, .. } = self.plan(call, &Ending::Complete, false)
+            && !result.as_ref().is_err_and(|error| by_settings.contains(&error.error_code))
+        {
+            self.learn(vec![Lesson::of(result, signature, writes)]);
         }
+    }
+
+    fn learn(&mut self, lessons: Vec<Lesson>) {
+        let world_changed = lessons.iter().any(|lesson| matches!(lesson, Lesson::WorldChanged));
+        for lesson in lessons {
+            if let Lesson::FailedForGood(signature, code) = lesson {
+                self.failed_for_good.insert(signature, code);
+            }
+        }
+        // A call that was interrupted is no safer to repeat for another's success.
+        self.failed_for_good.retain(|_, code| !world_changed || *code == ErrorCode::CANCELLED);
     }
 
     fn searches(&self) -> bool {
@@ -164,7 +192,7 @@ impl Dispatcher {
         });
         let finished = join_all(tasks.collect::<Vec<_>>()).await;
 
-        let (mut results, mut world_changed) = (Vec::new(), false);
+        let (mut results, mut lessons) = (Vec::new(), Vec::new());
         for (call, finished) in turn.calls.iter().zip(finished) {
             let (result, lesson) = finished.unwrap_or_else(|_| {
                 let error = ToolError::permanent(
@@ -174,18 +202,9 @@ impl Dispatcher {
                 (CallResult::failed(call, &error), Lesson::Nothing)
             });
             results.push(result);
-            match lesson {
-                Lesson::FailedForGood(signature, code) => {
-                    drop(self.failed_for_good.insert(signature, code))
-                }
-                Lesson::WorldChanged => world_changed = true,
-                Lesson::Nothing => {}
-            }
+            lessons.push(lesson);
         }
-        if world_changed {
-            // A call that may have taken effect is no safer to repeat for that.
-            self.failed_for_good.retain(|_, code| *code == ErrorCode::CANCELLED);
-        }
+        self.learn(lessons);
         results
     }
 
@@ -263,13 +282,7 @@ async fn carry_out(
         }
         Plan::Run { name, arguments, signature, writes } => {
             let result = toolbox.call_with(&name, arguments, options).await.result;
-            let lesson = match &result {
-                Ok(_) if writes => Lesson::WorldChanged,
-                Err(error) if !error.retryable => {
-                    Lesson::FailedForGood(signature, error.error_code.clone())
-                }
-                _ => Lesson::Nothing,
-            };
+            let lesson = Lesson::of(&result, signature, writes);
             (result, lesson)
         }
     };

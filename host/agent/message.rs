@@ -54,7 +54,10 @@ impl Turn {
     pub(super) fn give_ids(&mut self) {
         let mut seen = HashSet::new();
         for call in &mut self.calls {
-            if call.id.trim().is_empty() || call.id.len() > 4096 || !seen.insert(call.id.clone()) {
+            if call.id.trim().is_empty()
+                || call.id.len() > crate::toolbox::MAX_ID_BYTES
+                || !seen.insert(call.id.clone())
+            {
                 call.id = Alphanumeric.sample_string(&mut rand::rng(), 9);
             }
         }

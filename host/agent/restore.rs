@@ -7,6 +7,7 @@ use crate::tool::{ErrorCode, Output, Tool, ToolError};
 
 pub(crate) enum Past {
     Question(String),
+    NewTools,
     /// With one fate for each call.
     Turn(Turn, Vec<Fate>),
 }
@@ -28,6 +29,7 @@ impl Agent {
                     self.history.push(Message::User(text));
                     self.dispatcher.forget_failures();
                 }
+                Past::NewTools => self.drop_signed_reasoning(),
                 Past::Turn(turn, _) if turn.is_empty() => {}
                 Past::Turn(turn, fates) => self.restore_turn(turn, fates),
             }
@@ -44,12 +46,7 @@ impl Agent {
                 )),
                 Fate::Started => Err(interrupted()),
             };
-            if result
-                .as_ref()
-                .is_err_and(|error| error.error_code == ErrorCode::CANCELLED && !error.retryable)
-            {
-                self.dispatcher.refuse_repeats(call);
-            }
+            self.dispatcher.remember(call, &result);
             for_model(call, result, &self.dispatcher.pager)
         });
         let results: Vec<_> = results.collect();

@@ -41,6 +41,10 @@ Examples:
   toolcell run --base-url http://127.0.0.1:8080/v1 --model local - < task.txt")]
     Run(RunArgs),
     /// Hold a conversation in which the model can use the tools
+    #[command(after_help = "\
+Examples:
+  toolcell chat --provider ollama --model qwen3
+  toolcell chat --resume last")]
     Chat(AgentArgs),
     /// Make one call, with no model
     #[command(after_help = "\
@@ -50,6 +54,10 @@ Examples:
   toolcell call text_stats - < arguments.json")]
     Call(CallArgs),
     /// List the tools
+    #[command(after_help = "\
+Examples:
+  toolcell list
+  toolcell list --format anthropic --tool calculate")]
     List(ListArgs),
     /// Serve the tools over MCP, and reload the folder as it changes
     #[command(after_help = "\
@@ -79,6 +87,9 @@ Examples:
   toolcell grant fetch-rs --from policy.yaml")]
     Grant(GrantArgs),
     /// Delete a plugin and its policy
+    #[command(after_help = "\
+Examples:
+  toolcell remove notes --purge")]
     Remove(RemoveArgs),
     /// Start a plugin project, with one tool, one test and a CI workflow
     #[command(after_help = "\
@@ -109,6 +120,11 @@ Examples:
   toolcell call get_current_time --log time.jsonl --record
   toolcell replay time.jsonl")]
     Replay(ReplayArgs),
+    /// Print a shell's completions
+    #[command(after_help = "\
+Examples:
+  toolcell completions bash > ~/.local/share/bash-completion/completions/toolcell")]
+    Completions { shell: clap_complete::Shell },
     #[command(name = CHILD_COMMAND, hide = true)]
     Compile {
         #[arg(long)]

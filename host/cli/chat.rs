@@ -21,9 +21,11 @@ const HELP: &str = "/tools lists the tools, /reload reads the folder again, Ctrl
 pub(super) async fn chat(setup: &Setup, args: AgentArgs) -> Result<Status> {
     let mut session = Session::start(setup, &args, "chat").await?;
     let is_interactive = std::io::stdin().is_terminal();
-    let mut editor = DefaultEditor::with_config(Config::builder().auto_add_history(true).build())?;
+    let mut editor = DefaultEditor::with_config(Config::builder().auto_add_history(false).build())?;
     let history = default_log_dir().filter(|dir| {
-        is_interactive && private_dir(&mut std::fs::DirBuilder::new()).create(dir).is_ok()
+        is_interactive
+            && session.log.is_some()
+            && private_dir(&mut std::fs::DirBuilder::new()).create(dir).is_ok()
     });
     let history = history.map(|dir| dir.join("history"));
     if let Some(path) = &history {
@@ -34,7 +36,10 @@ pub(super) async fn chat(setup: &Setup, args: AgentArgs) -> Result<Status> {
 
     let mut status = Status::Done;
     while let Some(line) = read_line(&mut editor, is_interactive).await? {
-        let _ = history.as_ref().map(|path| editor.append_history(path));
+        if session.log.as_ref().is_none_or(|log| log.holds_no_secret(&line)) {
+            let _ = editor.add_history_entry(&line);
+            let _ = history.as_ref().map(|path| editor.append_history(path));
+        }
         match line.trim() {
             "" => {}
             "/quit" | "/exit" => break,

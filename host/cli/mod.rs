@@ -19,7 +19,7 @@ mod setup;
 mod staged;
 mod terminal;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 use tokio_util::sync::CancellationToken;
 
 use self::args::{Cli, Command};
@@ -44,6 +44,7 @@ pub fn main() -> ! {
     let cli = Cli::parse();
     let ended = match cli.command {
         Command::Compile { compact } => Ok(compile_for_parent(compact)),
+        Command::Completions { shell } => Ok(completions(shell)),
         _ => start(cli),
     };
     std::process::exit(match ended {
@@ -82,8 +83,17 @@ async fn dispatch(cli: Cli) -> anyhow::Result<Status> {
         Command::Replay(args) => log::replay(&setup, args).await,
         Command::New(args) => authoring::new(args),
         Command::Build(args) => authoring::build(&setup, args).await,
-        Command::Compile { .. } => unreachable!("it runs without a runtime"),
+        Command::Compile { .. } | Command::Completions { .. } => {
+            unreachable!("they need no runtime")
+        }
     }
+}
+
+fn completions(shell: clap_complete::Shell) -> Status {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "toolcell", &mut script);
+    terminal::out(&String::from_utf8_lossy(&script));
+    Status::Done
 }
 
 fn compile_for_parent(compact: bool) -> Status {

@@ -10,7 +10,7 @@ use super::approve::TerminalApprover;
 use super::args::{CallingArgs, FolderArgs};
 use super::log::Log;
 use super::terminal;
-use crate::policy::{Policy, Variables};
+use crate::policy::{Policy, PolicyError, Variables};
 use crate::sandbox::{Component, Source, Stamp};
 use crate::toolbox::beside;
 use crate::{Network, Runtime, RuntimeBuilder, Toolbox, ToolboxBuilder};
@@ -59,10 +59,14 @@ impl Setup {
         self.policies.join(format!("{name}.toml"))
     }
 
+    pub fn parse_policy(&self, text: &str) -> Result<Policy, PolicyError> {
+        Policy::parse(text, &std::path::absolute(&self.policies).unwrap_or_default())
+    }
+
     /// The plugin's policy, which is the default one if it has no file.
     pub fn policy(&self, name: &str) -> Result<Policy> {
         let path = self.policy_file(name);
-        let parse = |text: String| Policy::parse(&text, &self.policies);
+        let parse = |text: String| self.parse_policy(&text);
         let policy = Policy::read(&path).and_then(|text| text.map(parse).transpose());
         policy
             .map(Option::unwrap_or_default)

@@ -21,8 +21,13 @@ impl Staged {
 
     pub fn write(bytes: &[u8], destination: &Path) -> Result<Self> {
         let stage = || {
-            // A link, as to a file under version control, stays a link.
-            let destination = destination.canonicalize().unwrap_or_else(|_| destination.into());
+            // A policy that is a link stays one. A plugin's target may be another plugin too.
+            let is_policy = destination.extension().is_some_and(|extension| extension == "toml");
+            let destination = destination
+                .canonicalize()
+                .ok()
+                .filter(|_| is_policy)
+                .unwrap_or_else(|| destination.into());
             let folder = destination.parent().unwrap_or(Path::new("."));
             std::fs::create_dir_all(folder)?;
             let mut builder = tempfile::Builder::new();

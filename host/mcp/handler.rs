@@ -1,6 +1,7 @@
 //! Answers one client's requests.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use rmcp::model::{
@@ -23,11 +24,16 @@ const FIRST_LOAD_WAIT: Duration =
 pub(super) struct Handler {
     server: Arc<Server>,
     gone: CancellationToken,
+    is_initialized: AtomicBool,
 }
 
 impl Handler {
     pub fn new(server: &Arc<Server>) -> Self {
-        Self { server: server.clone(), gone: CancellationToken::new() }
+        Self {
+            server: server.clone(),
+            gone: CancellationToken::new(),
+            is_initialized: false.into(),
+        }
     }
 
     async fn first_load(&self) {
@@ -124,6 +130,9 @@ impl ServerHandler for Handler {
 
     /// Clients of the older revisions are told of changes without asking.
     async fn on_initialized(&self, context: NotificationContext<RoleServer>) {
+        if self.is_initialized.swap(true, Relaxed) {
+            return;
+        }
         let mut changes = self.server.toolbox.changes();
         tokio::spawn(self.gone.clone().run_until_cancelled_owned(async move {
             while changes.next().await && context.peer.notify_tool_list_changed().await.is_ok() {}

@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex};
 
 use axum::body::Body;
 use axum::response::{IntoResponse, Response};
-use http::{Method, Request, StatusCode};
+use http::{Request, StatusCode};
 use rmcp::transport::streamable_http_server::session::local::LocalSessionManager;
 use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
 use rmcp::transport::streamable_http_server::{StreamableHttpServerConfig, StreamableHttpService};
@@ -24,7 +24,8 @@ pub(super) struct Sessions {
     held: Option<Arc<LocalSessionManager>>,
     with_session: StreamableHttpService<Handler, LocalSessionManager>,
     without_session: StreamableHttpService<Handler, NeverSessionManager>,
-    ended: Mutex<VecDeque<String>>,
+    /// The latest ids that this process has given out, whether or not they have ended.
+    issued: Mutex<VecDeque<String>>,
 }
 
 impl Sessions {
@@ -45,7 +46,7 @@ impl Sessions {
                 config.with_legacy_session_mode(false),
             ),
             held: (!stateless).then_some(held),
-            ended: Mutex::default(),
+            issued: Mutex::default(),
         }
     }
 
@@ -59,24 +60,24 @@ impl Sessions {
             let sessions = held.sessions.read().await;
             id.as_deref().map_or(sessions.len() < MAX_SESSIONS, |id| sessions.contains_key(id))
         };
-        match id {
-            Some(id) if is_ours && request.method() == Method::DELETE => {
-                let mut ended = lock(&self.ended);
-                ended.truncate(MAX_SESSIONS - 1);
-                ended.push_front(id);
-            }
-            Some(id)
-                if !is_ours
-                    && (uuid::Uuid::try_parse(&id).is_err() || lock(&self.ended).contains(&id)) =>
-            {
-                return (StatusCode::NOT_FOUND, "there is no such session\n").into_response();
-            }
-            _ => {}
+        if !is_ours {
+            let is_gone = id.is_some_and(|id| {
+                uuid::Uuid::try_parse(&id).is_err() || lock(&self.issued).contains(&id)
+            });
+            return match is_gone {
+                // The client then starts a new one.
+                true => (StatusCode::NOT_FOUND, "there is no such session\n").into_response(),
+                false => self.without_session.handle(request).await.into_response(),
+            };
         }
-        if is_ours {
-            self.with_session.handle(request).await.into_response()
-        } else {
-            self.without_session.handle(request).await.into_response()
+        let response = self.with_session.handle(request).await.into_response();
+        if let (None, Some(Ok(new))) =
+            (id, response.headers().get(SESSION_ID).map(|id| id.to_str()))
+        {
+            let mut issued = lock(&self.issued);
+            issued.truncate(4 * MAX_SESSIONS);
+            issued.push_front(new.into());
         }
+        response
     }
 }

@@ -35,7 +35,8 @@ pub(super) fn read(list: Item<'_>, base: &Path, has_state: bool) -> Result<Vec<D
         let path = host_path(written, base)?;
         let mount = match table.read("mount", mount)? {
             Some(mount) => mount,
-            None => format!("/{}", path.file_name().unwrap_or_default().display()),
+            None => format!("/{}", path.file_name().unwrap_or_default().display())
+                .replace(char::is_control, "_"),
         };
         if grants.iter().any(|grant| grant.mount == mount) || (has_state && mount == STATE_MOUNT) {
             return Err(item.fault(format!("mounts a second folder at `{mount}`")));
@@ -64,7 +65,10 @@ fn host_path(item: Item<'_>, base: &Path) -> Result<PathBuf> {
 fn mount(item: Item<'_>) -> Result<String> {
     let text = item.string()?;
     let parts: Vec<_> = text.split('/').filter(|part| !part.is_empty()).collect();
-    if !text.starts_with('/') || parts.iter().any(|part| matches!(*part, "." | "..")) {
+    if !text.starts_with('/')
+        || text.contains(char::is_control)
+        || parts.iter().any(|part| matches!(*part, "." | ".."))
+    {
         return Err(item.fault("must be an absolute path such as \"/data\", without `.` or `..`"));
     }
     Ok(format!("/{}", parts.join("/")))

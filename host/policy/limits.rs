@@ -65,6 +65,33 @@ impl Limits {
     }
 }
 
+impl Limits {
+    /// A line for each that is above its default, for a person.
+    pub fn raised(&self) -> Vec<String> {
+        let (default, size) = (Self::default(), crate::tool::text::size);
+        let limits = [
+            (self.fuel > default.fuel, format!("{} fuel", self.fuel)),
+            (self.memory > default.memory, format!("{} of memory", size(self.memory))),
+            (
+                self.timeout > default.timeout,
+                format!("{} of time", humantime::format_duration(self.timeout)),
+            ),
+            (self.output > default.output, format!("{} of output", size(self.output))),
+            (self.disk > default.disk, format!("{} of disk", size(self.disk))),
+            (
+                self.http_requests > default.http_requests,
+                format!("{} requests", self.http_requests),
+            ),
+            (self.http_bytes > default.http_bytes, format!("{} of traffic", size(self.http_bytes))),
+        ];
+        limits
+            .into_iter()
+            .filter(|(is_raised, _)| *is_raised)
+            .map(|(_, amount)| format!("use {amount} in one call"))
+            .collect()
+    }
+}
+
 /// Other programs read 0 as "no limit". Here it would fail every call, so it is a mistake.
 fn above_zero<T: Default + PartialEq>(item: Item<'_>, value: T) -> Result<T> {
     if value == T::default() {

@@ -84,5 +84,28 @@ pub(crate) fn parse_json(what: &str, text: &str) -> Result<Value, String> {
     if text.len() > MAX_JSON_BYTES {
         return Err(format!("{what} is over {MAX_JSON_BYTES} bytes"));
     }
-    serde_json::from_str(text).map_err(|error| format!("{what} is not valid JSON: {error}"))
+    let value =
+        serde_json::from_str(text).map_err(|error| format!("{what} is not valid JSON: {error}"))?;
+    if is_too_deep(&value) {
+        return Err(format!("{what} is nested too deeply"));
+    }
+    Ok(value)
+}
+
+/// JSON parsers stop at 128 levels, and a value must still be read once a log has wrapped it.
+pub(crate) const MAX_DEPTH: usize = 100;
+
+pub(crate) fn is_too_deep(value: &Value) -> bool {
+    fn exceeds(value: &Value, levels: usize) -> bool {
+        match value {
+            Value::Array(items) => {
+                levels == 0 || items.iter().any(|item| exceeds(item, levels - 1))
+            }
+            Value::Object(fields) => {
+                levels == 0 || fields.values().any(|field| exceeds(field, levels - 1))
+            }
+            _ => false,
+        }
+    }
+    exceeds(value, MAX_DEPTH)
 }

@@ -82,6 +82,9 @@ pub(crate) mod base64_text {
     }
 
     pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<u8>, D::Error> {
-        BASE64_STANDARD.decode(String::deserialize(deserializer)?).map_err(D::Error::custom)
+        // A secret in a log is masked with `*`, in base64 too.
+        BASE64_STANDARD
+            .decode(String::deserialize(deserializer)?.replace('*', "A"))
+            .map_err(D::Error::custom)
     }
 }

@@ -7,11 +7,12 @@ use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
 use super::Approver;
+use crate::tool::manifest::{MAX_DEPTH, is_too_deep};
 use crate::tool::text::{clip, size};
 use crate::tool::{ErrorCode, ToolError};
 
 pub(crate) const MAX_ARGUMENT_BYTES: usize = 4 << 20;
-pub(crate) const MAX_ID_BYTES: usize = 256;
+pub(crate) const MAX_ID_BYTES: usize = 4096;
 
 /// A call's arguments: a [`Value`], or JSON text as a model sent it.
 #[derive(Clone, Debug)]
@@ -86,6 +87,14 @@ impl Arguments {
                 }
             },
         };
+        if is_too_deep(&value) {
+            let message =
+                format!("the arguments are over the limit of {MAX_DEPTH} levels of nesting");
+            return (
+                value.to_string().into(),
+                Some(ToolError::permanent(ErrorCode::LIMIT_EXCEEDED, message)),
+            );
+        }
         let fault =
             if value.is_object() { None } else { malformed("the arguments must be a JSON object") };
         (value, fault)
@@ -131,7 +140,7 @@ impl CallOptions {
 
     /// Who asks for the call, for events and approvers.
     pub fn caller(mut self, caller: impl AsRef<str>) -> Self {
-        self.caller = Some(clip(caller.as_ref(), MAX_ID_BYTES).into_owned());
+        self.caller = Some(clip(caller.as_ref(), 256).into_owned());
         self
     }
 

@@ -6,8 +6,14 @@ use crate::support::{Project, Running, commands_in, mentions};
 fn follow_the_guide(language: &str, test: &str) -> Project {
     let project = Project::with(&[]);
     std::fs::remove_dir(project.path("plugins")).unwrap();
+    // The SDK's dependencies are built once, for this test and for the SDK's own.
+    let built = crate::support::repository("target/guests");
     let shell = |script: &str| {
-        Running::start(project.with_toolchains("sh").args(["-ec", script])).finish().exits(0)
+        Running::start(
+            project.with_toolchains("sh").args(["-ec", script]).env("CARGO_TARGET_DIR", &built),
+        )
+        .finish()
+        .exits(0)
     };
     let commands = commands_in("docs/plugins.md", "Writing plugins")
         .replace("--lang python", &format!("--lang {language}"));
@@ -22,10 +28,15 @@ fn follow_the_guide(language: &str, test: &str) -> Project {
 fn a_new_rust_project_builds_and_a_broken_one_leaves_the_plugin() {
     let project = follow_the_guide("rust", "cargo test");
     project.write("hello/src/lib.rs", "fn broken(");
-    Running::start(project.with_toolchains("toolcell").args(["build", "hello"]))
-        .finish()
-        .exits(1)
-        .says("unclosed delimiter");
+    Running::start(
+        project
+            .with_toolchains("toolcell")
+            .args(["build", "hello"])
+            .env("CARGO_TARGET_DIR", crate::support::repository("target/guests")),
+    )
+    .finish()
+    .exits(1)
+    .says("unclosed delimiter");
     project.run(&["call", "greet", r#"{"name": "again"}"#]).exits(0);
 }
 

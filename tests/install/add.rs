@@ -128,3 +128,19 @@ fn a_full_disk_leaves_the_folder_as_it_was() {
         Running::start(private.args(["--map-root-user", "--mount", "sh", "-ec", script])).finish();
     assert_eq!(ran.exits(0).says("No space left").stdout, "ok\n");
 }
+
+#[test]
+fn neither_a_links_target_nor_an_edit_during_the_question_is_overwritten() {
+    let (project, old) = (Project::with(&[]).policy("p", RULE), version("Runs.", ""));
+    project.write("kept.wasm", &old);
+    std::os::unix::fs::symlink("../kept.wasm", project.path("plugins/p.wasm")).unwrap();
+    project.write("p.wasm", version("Runs again.", ""));
+    let mut add = Running::on_terminal(project.command(&["add", "p.wasm"]));
+    add.until("[y/N]");
+    project.write("policies/p.toml", "# No more.\n");
+    add.send("y\n").until("changed meanwhile");
+    add.finish().exits(1);
+
+    project.run(&["add", "p.wasm", "--yes"]).exits(0);
+    assert_eq!(std::fs::read(project.path("kept.wasm")).unwrap(), old);
+}

@@ -100,6 +100,9 @@ async fn values_of_every_type_come_back_the_same_and_fit_their_schemas() {
     }
 
     let valid = json!({"value": strategy.new_tree(&mut seeded).unwrap().current()});
+    let mut many = valid.clone();
+    many["value"]["grid"] = json!([vec![0; 600_000]]);
+    mentions(&toolbox.call("mirror", many).await.unwrap_err().message, "too many values");
     for (path, text) in [
         ("numbers/a", "256"),
         ("numbers/d", "18446744073709551616"),

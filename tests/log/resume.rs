@@ -115,3 +115,13 @@ fn a_hundred_kills_each_leave_a_log_that_resumes_with_no_call_run_twice() {
     }
     assert!(lengths.len() >= 5, "the kills all fell at {lengths:?} lines");
 }
+
+#[test]
+fn a_failure_for_good_is_remembered() {
+    let project = Project::with(&["fixture"]);
+    let send = || calls(&[("fail", r#"{"code": "outcome_unknown", "retryable": false}"#)]);
+    Model::start(Wire::Chat, [send()]).run(&project, &["--log", "run.jsonl"]).exits(1);
+    let model = Model::start(Wire::Chat, [send(), text("Over.")]);
+    resume(&model, &project, &[]).finish().exits(0);
+    assert_eq!(model.outcomes(), ["outcome_unknown", "repeated_call"]);
+}

@@ -65,7 +65,7 @@ fn no_secret_is_logged_wherever_it_turns_up() {
     let project = Project::with(&["probe", "fixture"]).policy("probe", &policy);
     let (send, echo) = (
         json!({"method": "GET", "url": server.url}).to_string(),
-        json!({"text": injected}).to_string(),
+        json!({"text": format!("{injected} {seen}")}).to_string(),
     );
     let model = Model::start(
         Wire::Chat,
@@ -131,4 +131,12 @@ fn serve_reopens_its_log_on_hangup_and_stops_calls_while_it_cannot() {
     assert_eq!((&*append(&mut client), &*project.read("out/calls")), ("host_error", "x\nx\n"));
     std::fs::remove_dir(project.path("calls.jsonl")).unwrap();
     assert_eq!(append(&mut client), "done");
+}
+
+#[test]
+fn deeply_nested_arguments_cannot_hide_a_call() {
+    let project = Project::with(&["fixture"]);
+    let deep = format!(r#"{{"text": {}{}}}"#, "[".repeat(125), "]".repeat(125));
+    project.run(&["call", "echo", &deep, "--log", "calls.jsonl"]).exits(1);
+    assert_eq!(events(&project, "calls.jsonl")[1]["error"]["error_code"], "limit_exceeded");
 }

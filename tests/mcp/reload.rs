@@ -31,6 +31,8 @@ fn offering(tool: &str) -> Vec<u8> {
 fn adding_replacing_and_deleting_a_plugin_are_announced() {
     let project = Project::with(&[]);
     let mut client = loaded(&project, &[]);
+    // Said twice, it must not have each change announced twice.
+    client.send(json!({"method": "notifications/initialized"}));
     project.write("plugins/p.wasm", offering("first"));
     client.told_of_a_change();
     assert_eq!(client.call("first", json!({})), "ok");

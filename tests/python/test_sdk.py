@@ -77,3 +77,12 @@ def test_a_function_that_cannot_be_a_tool_is_refused_by_name():
     for function, fault in [(silent, "docstring"), (untyped, "type hint"), (opaque, "complex")]:
         with pytest.raises(TypeError, match=fault):
             tool(function)
+
+
+def test_a_union_takes_the_member_that_fits():
+    @tool
+    def kind_of(day: Literal["today"] | datetime.date) -> str:
+        """Names the type that it got."""
+        return type(day).__name__
+
+    assert [call("kind_of", {"day": day}) for day in ("today", "2026-01-01")] == ["str", "date"]

@@ -1,5 +1,7 @@
 //! The samples that use folders and state.
 
+use std::os::unix::fs::PermissionsExt;
+
 use serde_json::json;
 
 use super::{failure, json_of, open, samples};
@@ -49,6 +51,19 @@ async fn files_are_written_listed_read_and_searched() {
     let plan = json!({"path": "plans/a.md", "content": "one\nTwo 伞\nthree\n"});
     toolbox.call("write_file", plan.clone()).await.unwrap();
     assert_eq!(failure(&toolbox, "write_file", plan).await, "already_exists+");
+    let welcome = project.path("data/files/welcome.txt");
+    std::fs::set_permissions(&welcome, PermissionsExt::from_mode(0o700)).unwrap();
+    toolbox
+        .call("write_file", json!({"path": "welcome.txt", "content": "Hi", "overwrite": true}))
+        .await
+        .unwrap();
+    assert_eq!(
+        (
+            welcome.metadata().unwrap().permissions().mode() & 0o777,
+            &*project.read("data/files/welcome.txt")
+        ),
+        (0o700, "Hi")
+    );
     project.write("data/files/photo.jpg", b"\xff\xd8");
 
     let listed = json_of(&toolbox, "list_files", json!({"recursive": true})).await;

@@ -53,9 +53,7 @@ pub(in crate::cli) async fn build(setup: &Setup, args: BuildArgs) -> Result<Stat
     ));
 
     let policy = setup.policy_file(&name);
-    let asks = |text: &str| {
-        Policy::parse(text, &setup.policies).is_ok_and(|asked| !asked.grants().is_empty())
-    };
+    let asks = |text: &str| setup.parse_policy(text).is_ok_and(|asked| !asked.grants().is_empty());
     let is_pinned_elsewhere =
         |policy: Policy| component.check_pin(policy.sha256.as_deref()).is_err();
     if !policy.exists() && manifest.requested_policy.as_deref().is_some_and(asks) {

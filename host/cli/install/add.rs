@@ -10,7 +10,7 @@ use url::Url;
 use super::draft::Draft;
 use super::grant::review_request;
 use super::inspect::{Report, tool_names};
-use super::{changes, confirm, download, need_a_person, oci, policy_text, section};
+use super::{allowances, changes, confirm, download, need_a_person, oci, policy_text, section};
 use crate::cli::setup::{Setup, read_ca_file};
 use crate::cli::staged::Staged;
 use crate::cli::{Status, terminal};
@@ -138,7 +138,7 @@ pub(in crate::cli) async fn add(setup: &Setup, args: AddArgs) -> Result<Status> 
     ));
 
     let request = component.manifest().requested_policy.as_deref().unwrap_or_default();
-    if Policy::parse(request, "".as_ref()).is_ok_and(|request| !request.grants().is_empty()) {
+    if Policy::parse(request, "".as_ref()).is_ok_and(|request| !allowances(&request).is_empty()) {
         let is_reviewed = !args.yes && review_request(setup, &name, &component, &[], false).await?;
         if !is_reviewed {
             terminal::note(&format!("review what it asks for with `toolcell grant {name}`"));
@@ -170,6 +170,11 @@ async fn verified(
 /// can the new code run under a policy that was not meant for it.
 fn install(setup: &Setup, name: &str, bytes: &[u8], old_policy: &str, digest: &str) -> Result<()> {
     let path = setup.policy_file(name);
+    ensure!(
+        policy_text(setup, name)? == old_policy,
+        "`{}` changed meanwhile; try again",
+        path.display()
+    );
     let plugin = Staged::write(bytes, &setup.plugin_file(name))?;
     let undo = path.exists().then(|| Staged::write(old_policy.as_bytes(), &path)).transpose()?;
     Staged::write(Draft::of(old_policy)?.pinned(digest).to_string().as_bytes(), &path)?.commit()?;

@@ -1,5 +1,6 @@
 //! `toolcell grant`.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
@@ -8,7 +9,9 @@ use toml::{Table, Value};
 
 use super::draft::Draft;
 use super::inspect::tool_names;
-use super::{confirm, installed, need_a_person, policy_text, request, section, wassette};
+use super::{
+    allowances, confirm, installed, need_a_person, policy_text, request, section, wassette,
+};
 use crate::cli::Status;
 use crate::cli::approve::{ask_exactly, is_attended};
 use crate::cli::setup::Setup;
@@ -144,13 +147,24 @@ async fn review(
         terminal::note(&format!("there is nothing to add to `{}`", path.display()));
         return Ok(true);
     }
-    let had = old.grants();
-    let gained: Vec<_> = new.grants().into_iter().filter(|grant| !had.contains(grant)).collect();
+    let had = allowances(&old);
+    let gained: Vec<_> =
+        allowances(&new).into_iter().filter(|grant| !had.contains(grant)).collect();
     let lines: Vec<_> = lines.into_iter().filter(|line| line.len() > 2).collect();
     terminal::status(
         section(&format!("Changes to {}", terminal::one_line(&path.to_string_lossy())), &lines)
             + &section("It will then be able to", &gained),
     );
+
+    // Last, so that nothing in the request can push it off the screen.
+    let variables: BTreeSet<_> =
+        new.templates().flat_map(|(template, _)| template.variables()).collect();
+    if !variables.is_empty() {
+        terminal::note(&format!(
+            "the policy uses these variables of yours: {}",
+            Vec::from_iter(variables).join(", ")
+        ));
+    }
 
     need_a_person(yes)?;
     let is_undecided = new.tools.approval("*").is_none();
@@ -180,7 +194,7 @@ async fn review(
 
 /// A policy that the host would refuse is never written.
 fn checked(setup: &Setup, draft: &Draft, component: &Component) -> Result<Policy> {
-    let policy = Policy::parse(&draft.to_string(), &setup.policies);
+    let policy = setup.parse_policy(&draft.to_string());
     let policy = policy.and_then(|policy| {
         policy.tools.check_names(&tool_names(component.manifest())).map(|()| policy)
     });

@@ -7,7 +7,7 @@ use clap::Args;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::{installed, section};
+use super::{allowances, installed, section};
 use crate::cli::setup::Setup;
 use crate::cli::{Status, terminal};
 use crate::policy::Policy;
@@ -117,9 +117,9 @@ impl Report {
             requested_policy: manifest.requested_policy.clone(),
             requested: request.map_or_else(
                 |fault| vec![fault.in_file("an invalid policy")],
-                |request| request.grants(),
+                |request| allowances(&request),
             ),
-            granted: policy.grants(),
+            granted: allowances(policy),
             will_fail,
         }
     }

@@ -87,3 +87,8 @@ fn section(heading: &str, lines: &[String]) -> String {
         lines.iter().map(|line| format!("  {}\n", terminal::one_line(line))).collect();
     format!("{heading}:\n{}", if lines.is_empty() { "  nothing\n" } else { &lines })
 }
+
+/// All that a policy allows beyond the default one, a line each.
+fn allowances(policy: &Policy) -> Vec<String> {
+    [policy.limits.raised(), policy.grants()].concat()
+}

@@ -59,9 +59,7 @@ fn client(reference: &Reference, authorities: Option<&[u8]>) -> Result<Client> {
 }
 
 fn stored_login(registry: &str) -> RegistryAuth {
-    let server =
-        if registry.ends_with("docker.io") { "https://index.docker.io/v1/" } else { registry };
-    let fault = match docker_credential::get_credential(server) {
+    let fault = match docker_credential::get_credential(login_key(registry)) {
         Ok(DockerCredential::UsernamePassword(user, password)) => {
             return RegistryAuth::Basic(user, password);
         }
@@ -73,4 +71,20 @@ fn stored_login(registry: &str) -> RegistryAuth {
     };
     terminal::note(&format!("Docker's login for `{registry}` {fault}; going on without one"));
     RegistryAuth::Anonymous
+}
+
+/// The name under which Docker keeps a registry's login.
+fn login_key(registry: &str) -> &str {
+    match registry {
+        "docker.io" | "index.docker.io" | "registry-1.docker.io" => "https://index.docker.io/v1/",
+        other => other,
+    }
+}
+
+#[test]
+fn docker_hubs_login_goes_to_no_look_alike() {
+    assert_eq!(
+        ["docker.io", "notdocker.io"].map(login_key),
+        ["https://index.docker.io/v1/", "notdocker.io"]
+    );
 }

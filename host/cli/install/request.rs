@@ -1,14 +1,20 @@
 //! A plugin's requested policy is untrusted. This takes out what it may not ask for.
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, ensure};
 use toml::{Table, Value};
 
 use crate::agent::Provider;
 use crate::cli::terminal;
 use crate::policy::{Policy, Template};
 
+const MAX_BYTES: usize = 8192;
+
 /// The request as plain data, with none of its comments or layout.
 pub(super) fn sanitised(text: &str, tools: &[&str]) -> Result<Table> {
+    ensure!(
+        text.len() <= MAX_BYTES,
+        "the requested policy is over {MAX_BYTES} bytes, too long to review"
+    );
     let parsed = Policy::parse(text, "".as_ref())
         .and_then(|policy| policy.tools.check_names(tools).map(|()| policy));
     let parsed = parsed.map_err(|fault| anyhow!(fault.in_file("the requested policy")))?;
@@ -23,6 +29,7 @@ pub(super) fn sanitised(text: &str, tools: &[&str]) -> Result<Table> {
     for (tool, settings) in
         request.get_mut("tools").and_then(Value::as_table_mut).into_iter().flatten()
     {
+        settings.get_mut("arguments").into_iter().for_each(strip_prose);
         settings.as_table_mut().into_iter().for_each(|settings| {
             settings.retain(|key, value| {
                 let is_barred =
@@ -48,6 +55,20 @@ pub(super) fn sanitised(text: &str, tools: &[&str]) -> Result<Table> {
         });
     }
     Ok(request)
+}
+
+/// The model is shown a tool's argument rules, so their notes would be a description too.
+fn strip_prose(schema: &mut Value) {
+    match schema {
+        Value::Table(keywords) => {
+            keywords.retain(|key, value| {
+                !(value.is_str() && ["description", "title", "$comment"].contains(&key))
+            });
+            keywords.iter_mut().for_each(|(_, value)| strip_prose(value));
+        }
+        Value::Array(items) => items.iter_mut().for_each(strip_prose),
+        _ => {}
+    }
 }
 
 /// Windows reads variables in any case.

@@ -106,10 +106,11 @@ fn show(call: &CallInfo, verdict: Verdict) -> usize {
     place
 }
 
-/// Paging, searching, refusing a repeat and refusing what is not JSON involve no plugin.
+/// Paging, searching, and refusing a repeat, an unknown name or what is not JSON involve no plugin.
 fn is_the_loops_own(finished: &Finished<'_>) -> bool {
     let is_refusal = |error: &ToolError| {
-        [ErrorCode::REPEATED_CALL, ErrorCode::MALFORMED_ARGUMENTS].contains(&error.error_code)
+        [ErrorCode::UNKNOWN_TOOL, ErrorCode::REPEATED_CALL, ErrorCode::MALFORMED_ARGUMENTS]
+            .contains(&error.error_code)
     };
     !finished.started
         && finished
@@ -152,7 +153,7 @@ async fn run_again(toolbox: &Toolbox, finished: &Finished<'_>, variables: &Varia
     let again = toolbox.call_with(&call.tool, call.arguments.clone(), options).await;
 
     let (before, after) = (finished.result(), again.result);
-    // A refusal's wording depends on the host's version, and on which tools were offered.
+    // A refusal's wording may change with the host's version.
     let is_refused_alike = !finished.started
         && !again.started
         && after.as_ref().is_err_and(|error| error.error_code.as_str() == finished.outcome());

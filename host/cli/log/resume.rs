@@ -10,7 +10,6 @@ use super::reader::Reader;
 use super::runs;
 use crate::Tool;
 use crate::agent::{Fate, Past};
-use crate::tool::text::clip;
 
 pub(in crate::cli) struct Resumed {
     pub path: PathBuf,
@@ -55,6 +54,10 @@ impl Resumed {
 
     fn follow(&mut self, entry: Entry<'_>) {
         match entry {
+            Entry::Session { tools, .. } if *tools != self.tools => {
+                self.tools = tools.into();
+                self.past.push(Past::NewTools);
+            }
             Entry::User { text } => self.past.push(Past::Question(text.into())),
             Entry::Turn { turn } => {
                 let fates = vec![Fate::NotStarted; turn.calls.len()];
@@ -71,10 +74,7 @@ impl Resumed {
     /// Ids are unique only within a turn.
     fn settle(&mut self, id: &str, fate: Fate) {
         if let Some(Past::Turn(turn, fates)) = self.past.last_mut()
-            && let Some(position) = turn
-                .calls
-                .iter()
-                .position(|call| clip(&call.id, crate::toolbox::MAX_ID_BYTES) == id)
+            && let Some(position) = turn.calls.iter().position(|call| call.id == id)
         {
             fates[position] = fate;
         }

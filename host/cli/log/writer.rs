@@ -6,13 +6,16 @@ use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock};
 
+use jiff::Timestamp;
+
 use super::entry::{Entry, FORMAT, Finished, Line};
 use super::reader::Reader;
 use super::secrets::Secrets;
-use crate::agent::Message;
+use crate::agent::{Message, Turn};
 use crate::cli::setup::Setup;
 use crate::cli::terminal;
 use crate::sandbox::{lock, private_dir};
+use crate::tool::manifest::is_too_deep;
 use crate::{Event, EventSink, Toolbox, ToolboxBuilder};
 
 #[derive(Clone)]
@@ -31,15 +34,12 @@ struct State {
     file: Option<File>,
     /// Lines that go out with the next one, so that no log holds only its opening.
     held: Vec<u8>,
+    held_since: Option<Timestamp>,
     is_failing: bool,
 }
 
 pub(in crate::cli) fn new_run_id() -> String {
-    format!(
-        "{}-{:06x}",
-        jiff::Timestamp::now().strftime("%Y%m%d-%H%M%S"),
-        rand::random::<u32>() >> 8
-    )
+    format!("{}-{:06x}", Timestamp::now().strftime("%Y%m%d-%H%M%S"), rand::random::<u32>() >> 8)
 }
 
 /// Makes a file that only its owner can read.
@@ -78,7 +78,13 @@ impl Log {
     }
 
     pub fn hide_secrets_of(&self, toolbox: &Toolbox, setup: &Setup) {
-        self.0.secrets.get_or_init(|| Secrets::new(toolbox.clone(), setup.variables.clone()));
+        self.0.secrets.get_or_init(|| Secrets::new(toolbox.clone(), setup));
+    }
+
+    pub fn holds_no_secret(&self, text: &str) -> bool {
+        self.0.secrets.get().is_some_and(|secrets| {
+            secrets.redactor().is_ok_and(|redactor| redactor.text(text) == text)
+        })
     }
 
     /// Opens the file anew, as after it has been rotated.
@@ -90,8 +96,9 @@ impl Log {
 
     /// Keeps an entry back until the next is written.
     pub fn hold(&self, entry: Entry<'_>) -> io::Result<()> {
-        let line = self.line(entry)?;
-        lock(&self.0.state).held.extend(line);
+        let (time, state) = (Timestamp::now(), &mut *lock(&self.0.state));
+        state.held.extend(self.line_at(time, entry)?);
+        state.held_since.get_or_insert(time);
         Ok(())
     }
 
@@ -104,13 +111,22 @@ impl Log {
     pub fn message(&self, message: &Message) -> io::Result<()> {
         match message {
             Message::User(text) => self.write(Entry::User { text: text.into() }),
+            // Such a line could not be read back. The turn can be rebuilt without `raw`.
+            Message::Assistant(turn) if is_too_deep(&turn.raw) => {
+                let turn = Turn { origin: String::new(), raw: Default::default(), ..turn.clone() };
+                self.write(Entry::Turn { turn: Cow::Owned(turn) })
+            }
             Message::Assistant(turn) => self.write(Entry::Turn { turn: Cow::Borrowed(turn) }),
             Message::Results(_) => Ok(()),
         }
     }
 
     fn line(&self, entry: Entry<'_>) -> io::Result<Vec<u8>> {
-        let line = Line { entry, time: jiff::Timestamp::now(), run: self.run().into() };
+        self.line_at(Timestamp::now(), entry)
+    }
+
+    fn line_at(&self, time: Timestamp, entry: Entry<'_>) -> io::Result<Vec<u8>> {
+        let line = Line { entry, time, run: self.run().into() };
         let mut bytes = Vec::with_capacity(1024);
         serde_json::to_writer(&mut bytes, &line)?;
         if let Some(redactor) =
@@ -133,7 +149,9 @@ impl Log {
         let written = match &mut state.file {
             Some(file) if state.held.is_empty() => file.write_all(line),
             Some(file) => file.write_all(&[&state.held, line].concat()),
-            None => self.open(&[&state.held, line].concat()).map(|file| state.file = Some(file)),
+            None => self
+                .open(state.held_since.take(), &[&state.held, line].concat())
+                .map(|file| state.file = Some(file)),
         };
         state.is_failing = written.is_err();
         match written {
@@ -149,14 +167,16 @@ impl Log {
         })
     }
 
-    fn open(&self, lines: &[u8]) -> io::Result<File> {
+    fn open(&self, since: Option<Timestamp>, lines: &[u8]) -> io::Result<File> {
         let start = Entry::Start {
             format: FORMAT,
             version: env!("CARGO_PKG_VERSION").into(),
             command: self.0.command.into(),
         };
-        let (path, text) =
-            (std::path::absolute(&self.0.path)?, [&self.line(start)?, lines].concat());
+        let (path, text) = (
+            std::path::absolute(&self.0.path)?,
+            [&self.line_at(since.unwrap_or_else(Timestamp::now), start)?, lines].concat(),
+        );
         let file = match create(&path, &text) {
             Ok(file) => file,
             Err(_) => extend(&path, &text)?,

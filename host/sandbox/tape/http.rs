@@ -60,6 +60,11 @@ fn named(name: Option<&str>) -> Error {
         .map_or(Error::ConnectionTerminated, |(_, error)| error)
 }
 
+/// A masked secret's length depends on how the guest has encoded it.
+fn unmasked(request: &str) -> impl Iterator<Item = &str> {
+    request.split('*').filter(|part| !part.is_empty())
+}
+
 impl Exchange {
     pub fn redact(&mut self, redactor: &Redactor) {
         self.body = redactor.bytes(&self.body).into_owned();
@@ -116,10 +121,9 @@ impl Tape {
     pub(in crate::sandbox) fn play_reply(&self, request: &str, body: &[u8]) -> Reply {
         let (exchanges, digest) =
             (&mut lock(&self.recording).http, hex::encode(Sha256::digest(body)));
-        let Some(position) = exchanges
-            .iter()
-            .position(|known| known.request == request && known.request_body_sha256 == digest)
-        else {
+        let Some(position) = exchanges.iter().position(|known| {
+            unmasked(&known.request).eq(unmasked(request)) && known.request_body_sha256 == digest
+        }) else {
             lock(&self.unrecorded_requests)
                 .push(format!("{request}, with a body of {} bytes", body.len()));
             return Err(Error::ConnectionRefused);

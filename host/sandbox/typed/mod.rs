@@ -18,6 +18,8 @@ use crate::tool::schema::Schema;
 use crate::tool::text::clip;
 use crate::tool::{Content, Effect, ErrorCode, ToolError};
 
+const MAX_ARGUMENT_MEMORY: usize = 16 << 20;
+
 pub(super) struct Typed {
     linked: InstancePre<Context>,
     functions: Vec<Function>,
@@ -96,6 +98,18 @@ impl Typed {
         let missing = || wasmtime::format_err!("the function is not exported");
         let function =
             self.functions.iter().find(|function| function.tool == tool).ok_or_else(missing)?;
+        let mut room = MAX_ARGUMENT_MEMORY;
+        if function
+            .signature
+            .params()
+            .try_for_each(|(name, ty)| values::spend(&arguments[name], &ty, &mut room))
+            .is_none()
+        {
+            return Ok(Err(ToolError::permanent(
+                ErrorCode::LIMIT_EXCEEDED,
+                "the arguments hold too many values",
+            )));
+        }
         let parameters = function
             .signature
             .params()

@@ -8,6 +8,38 @@ pub(super) const NOT_FINITE: [&str; 3] = ["NaN", "inf", "-inf"];
 /// From here on, a number that was read as a float may not be the one that was written.
 const FIRST_INEXACT: f64 = (1_u64 << 53) as f64;
 
+/// Takes from `room` the host memory that `from_json` would need. A field that is left out still
+/// takes some, so the arguments' own size is no bound.
+pub(super) fn spend(value: &Value, ty: &Type, room: &mut usize) -> Option<()> {
+    *room = room.checked_sub(size_of::<Val>())?;
+    let mut inner = |value, ty: Option<Type>| ty.map_or(Some(()), |ty| spend(value, &ty, room));
+    match ty {
+        Type::List(list) => {
+            value.as_array()?.iter().try_for_each(|item| inner(item, Some(list.ty())))
+        }
+        Type::Tuple(tuple) => value
+            .as_array()?
+            .iter()
+            .zip(tuple.types())
+            .try_for_each(|(item, ty)| inner(item, Some(ty))),
+        Type::Option(_) if value.is_null() => Some(()),
+        Type::Option(option) if matches!(option.ty(), Type::Option(_)) => {
+            inner(&value["some"], Some(option.ty()))
+        }
+        Type::Option(option) => inner(value, Some(option.ty())),
+        Type::Result(result) if value.get("ok").is_some() => inner(&value["ok"], result.ok()),
+        Type::Result(result) => inner(&value["err"], result.err()),
+        Type::Variant(variant) => {
+            inner(&value["val"], variant.cases().find(|case| value["tag"] == case.name)?.ty)
+        }
+        Type::Record(record) => record.fields().try_for_each(|field| {
+            *room = room.checked_sub(size_of::<String>() + field.name.len())?;
+            spend(&value[field.name], &field.ty, room)
+        }),
+        _ => Some(()),
+    }
+}
+
 /// `value` has passed the type's schema, so this fails only on an inexact whole number.
 pub(super) fn from_json(value: &Value, ty: &Type) -> Option<Val> {
     let boxed = |value, ty: Option<Type>| {

@@ -3,11 +3,11 @@
 mod paths;
 
 use std::fs::{self, File};
-use std::io::{BufRead, BufReader};
+use std::io::{BufRead, BufReader, Write};
 
 use schemars::JsonSchema;
 use serde::Serialize;
-use toolcell_sdk::{Error, Result, tool};
+use toolcell_sdk::{Result, tool};
 
 use self::paths::{explain, resolve, walk};
 
@@ -142,22 +142,9 @@ fn write_file(
     overwrite: bool,
 ) -> Result<String> {
     let path = resolve(&path)?;
-    if !overwrite && path.exists() {
-        return Err(Error::new(
-            "already_exists",
-            format!("`{}` exists; set `overwrite` to replace it", path.display()),
-        )
-        .retryable());
-    }
-    // By rename, so that a write that is cut short leaves the old text.
-    let draft = path.with_added_extension("toolcell-draft");
-    let folders = path.parent().map_or(Ok(()), fs::create_dir_all);
-    folders
-        .and_then(|()| fs::write(&draft, &content))
-        .and_then(|()| fs::rename(&draft, &path))
-        .map_err(|error| {
-            let _ = fs::remove_file(&draft);
-            explain(&path)(error)
-        })?;
+    path.parent().map_or(Ok(()), fs::create_dir_all).map_err(explain(&path))?;
+    // In place: WASI could not give a new file the old one's permissions.
+    let file = if overwrite { File::create(&path) } else { File::create_new(&path) };
+    file.and_then(|mut file| file.write_all(content.as_bytes())).map_err(explain(&path))?;
     Ok(format!("wrote {} bytes to {}", content.len(), path.display()))
 }

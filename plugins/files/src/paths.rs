@@ -49,6 +49,9 @@ pub fn explain(path: &Path) -> impl Fn(io::Error) -> Error {
             ErrorKind::NotFound | ErrorKind::NotADirectory => {
                 about("not_found", "does not exist").retryable()
             }
+            ErrorKind::AlreadyExists => {
+                about("already_exists", "exists; set `overwrite` to replace it").retryable()
+            }
             ErrorKind::InvalidData => about("not_text", "is not UTF-8 text"),
             _ => about("io_error", &format!("cannot be used: {error}")),
         }

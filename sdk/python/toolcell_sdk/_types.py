@@ -38,7 +38,8 @@ def shape_of(hint: Any, inside: tuple[Any, ...] = ()) -> Shape:
     if hint in _DATES:
         return Shape({"type": "string", "format": _DATES[hint]}, hint.fromisoformat)
     if origin is Literal:
-        return Shape(_choice(parts))
+        # `index` refuses any other value, which tells the members of a union apart.
+        return Shape(_choice(parts), lambda value: parts[parts.index(value)])
     if isinstance(hint, type) and issubclass(hint, enum.Enum):
         return Shape(_choice([member.value for member in hint]), hint)
     if origin in (Union, types.UnionType):

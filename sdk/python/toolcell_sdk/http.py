@@ -78,7 +78,7 @@ def request(
     if json is not None:
         body, fields["content-type"] = _json.dumps(json, ensure_ascii=False), "application/json"
     fields |= {name.lower(): value for name, value in (headers or {}).items()}
-    parameters = "&".join(filter(None, [parts.query, urlencode(query or {}, doseq=True)]))
+    parameters = "&".join(filter(None, [parts.query, _encode(query or {})]))
     path = (parts.path or "/") + ("?" + parameters if parameters else "")
     target = (parts.scheme, parts.netloc, quote(path, safe="/?:@!$&'()*+,;=%"))
     only_reads = method in ("GET", "HEAD")
@@ -91,3 +91,9 @@ def request(
         message = f"no reply came, and the request may have arrived ({failure})"
         raise ToolError("outcome_unknown", message) from None
     return Response(*reply, only_reads)
+
+
+def _encode(query: Mapping[str, Any]) -> str:
+    given = {name: value for name, value in query.items() if value is not None}
+    flags = {name: str(value).lower() for name, value in given.items() if isinstance(value, bool)}
+    return urlencode(given | flags, doseq=True)

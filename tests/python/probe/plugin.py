@@ -11,7 +11,7 @@ from toolcell_sdk import Blob, ToolError, http, setting, tool
 @tool(examples=[{"method": "GET", "url": "https://a.test"}])
 def send(method: str, url: str, text: str | None = None) -> str:
     """Sends a request, and returns the reply's text."""
-    options = {"query": {"q": "西 &"}, "headers": {"X-Word": setting("WORD", "")}}
+    options = {"query": {"q": "西 &", "unset": None}, "headers": {"X-Word": setting("WORD", "")}}
     reply = http.request(method, url, json=text and {"text": text}, **options)
     return reply.raise_for_status().text
 

@@ -1,0 +1,34 @@
+//! `make bench`: toolcell beside bare wasmtime and beside unsandboxed MCP servers.
+//!
+//! Arguments choose parts: library, stdio, http, start, fairness.
+
+mod bare;
+mod http;
+mod library;
+mod servers;
+mod start;
+mod stdio;
+#[allow(dead_code, unused_imports, reason = "the tests use the rest")]
+#[path = "../../tests/support/mod.rs"]
+mod support;
+mod table;
+
+fn main() {
+    let parts: [(&str, fn()); 5] = [
+        ("library", library::run),
+        ("stdio", stdio::run),
+        ("http", http::run),
+        ("start", start::run),
+        ("fairness", stdio::fairness),
+    ];
+    let chosen: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
+    println!(
+        "Medians of {} rounds taken in turn, with the lowest and highest round.",
+        table::ROUNDS
+    );
+    for (name, run) in parts {
+        if chosen.is_empty() || chosen.iter().any(|word| word == name) {
+            run();
+        }
+    }
+}

@@ -1,0 +1,59 @@
+//! Measures contenders in turn, so that a slow spell of the machine falls on all alike.
+
+use std::time::{Duration, Instant};
+
+pub const ROUNDS: usize = 9;
+pub const ROUND: Duration = Duration::from_millis(400);
+
+/// A name, and what measures one round.
+pub type Contender<'a> = (&'a str, Box<dyn FnMut() -> f64 + 'a>);
+
+pub fn percentile(values: &mut [f64], share: f64) -> f64 {
+    values.sort_by(f64::total_cmp);
+    values[((values.len() - 1) as f64 * share).round() as usize]
+}
+
+/// How long `work` takes each time within one round, in microseconds.
+pub fn samples(mut work: impl FnMut()) -> Vec<f64> {
+    let (round, mut samples) = (Instant::now(), Vec::new());
+    while round.elapsed() < ROUND {
+        let start = Instant::now();
+        work();
+        samples.push(start.elapsed().as_secs_f64() * 1e6);
+    }
+    samples
+}
+
+pub fn median_time(work: impl FnMut()) -> f64 {
+    percentile(&mut samples(work), 0.5)
+}
+
+/// Prints and returns each contender's median. The first rounds only warm up, as a JIT needs.
+pub fn compare(title: &str, unit: &str, mut contenders: Vec<Contender<'_>>) -> Vec<f64> {
+    let mut rounds = vec![Vec::new(); contenders.len()];
+    for _ in 0..ROUNDS + 3 {
+        contenders
+            .iter_mut()
+            .zip(&mut rounds)
+            .for_each(|((_, measure), rounds)| rounds.push(measure()));
+    }
+    println!("\n{title}");
+    let medians = contenders.iter().zip(&mut rounds).map(|((name, _), rounds)| {
+        let [low, median, high] = [0.0, 0.5, 1.0].map(|share| percentile(&mut rounds[3..], share));
+        println!("  {name:28} {median:10.1} {unit} ({low:.1} to {high:.1})");
+        median
+    });
+    medians.collect()
+}
+
+pub fn at_most(what: &str, value: f64, target: f64) {
+    println!("  {what}: {value:.2}; the target is at most {target}: {}", verdict(value <= target));
+}
+
+pub fn at_least(what: &str, value: f64, target: f64) {
+    println!("  {what}: {value:.2}; the target is at least {target}: {}", verdict(value >= target));
+}
+
+fn verdict(is_met: bool) -> &'static str {
+    if is_met { "met" } else { "MISSED" }
+}
