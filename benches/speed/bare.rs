@@ -3,6 +3,7 @@
 use wasmtime::component::{Component, Linker, ResourceTable};
 use wasmtime::{Config, Enabled, Engine, PoolingAllocationConfig, Store};
 use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
+use wasmtime_wasi_http::{WasiHttpCtxView, WasiHttpView};
 
 wasmtime::component::bindgen!({ path: "wit/plugin.wit", world: "plugin" });
 
@@ -14,10 +15,17 @@ impl WasiView for State {
     }
 }
 
-pub struct Bare(PluginPre<State>);
+impl WasiHttpView for State {
+    fn http(&mut self) -> WasiHttpCtxView<'_> {
+        unreachable!("no tool here sends a request")
+    }
+}
+
+pub struct Bare(PluginPre<State>, bool);
 
 impl Bare {
-    pub fn load(guest: &str) -> Self {
+    /// With fuel on, it shows how much of a difference is wasmtime's own metering.
+    pub fn load(guest: &str, fuel: bool) -> Self {
         let mut pool = PoolingAllocationConfig::new();
         pool.total_memories(64)
             .max_core_instance_size(4 << 20)
@@ -26,19 +34,28 @@ impl Bare {
         pool.linear_memory_keep_resident(2 << 20)
             .table_keep_resident(64 << 10)
             .pagemap_scan(Enabled::Auto);
-        let engine =
-            Engine::new(Config::new().concurrency_support(false).allocation_strategy(pool))
-                .unwrap();
+        let engine = Engine::new(
+            Config::new().concurrency_support(false).consume_fuel(fuel).allocation_strategy(pool),
+        )
+        .unwrap();
         let component = Component::from_file(&engine, crate::support::guest(guest)).unwrap();
         let mut linker = Linker::new(&engine);
-        linker.define_unknown_imports_as_traps(&component).unwrap();
-        wasmtime_wasi::p2::add_to_linker_sync(linker.allow_shadowing(true)).unwrap();
-        Self(PluginPre::new(linker.instantiate_pre(&component).unwrap()).unwrap())
+        wasmtime_wasi::p2::add_to_linker_sync(&mut linker).unwrap();
+        wasmtime_wasi_http::p2::add_only_http_to_linker_sync(&mut linker).unwrap();
+        linker
+            .instance("wasi:config/store@0.2.0-rc.1")
+            .unwrap()
+            .func_new("get", |_, _, _, _| unreachable!("no tool here reads a setting"))
+            .unwrap();
+        Self(PluginPre::new(linker.instantiate_pre(&component).unwrap()).unwrap(), fuel)
     }
 
     pub fn call(&self, tool: &str, arguments: &str) {
         let mut store =
             Store::new(self.0.engine(), State(WasiCtx::builder().build(), ResourceTable::new()));
+        if self.1 {
+            store.set_fuel(u64::MAX).unwrap();
+        }
         let plugin = self.0.instantiate(&mut store).unwrap();
         plugin
             .toolcell_plugin_tools()

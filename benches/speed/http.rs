@@ -78,5 +78,5 @@ pub fn run() {
         (name, Box::new(move || runtime.block_on(calls_per_second(*address))))
     });
     let rates = compare("64 in flight over HTTP", "calls/s", contenders.collect());
-    at_least("ratio to the faster SDK", rates[0] / rates[1].max(rates[2]), 2.0);
+    at_least("ratio to the faster SDK", rates[0].to(&rates[1]).min(rates[0].to(&rates[2])), 2.0);
 }

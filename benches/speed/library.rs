@@ -21,7 +21,8 @@ pub fn run() {
             1.3,
         ),
     ] {
-        let (project, bare) = (Project::with(&[guest]), Bare::load(guest));
+        let (project, bare, metered) =
+            (Project::with(&[guest]), Bare::load(guest, false), Bare::load(guest, true));
         let toolbox = runtime.block_on(project.toolbox());
         let ours =
             || median_time(|| drop(runtime.block_on(toolbox.call(tool, arguments)).unwrap()));
@@ -31,8 +32,12 @@ pub fn run() {
             vec![
                 ("Toolbox::call", Box::new(ours)),
                 ("bare wasmtime", Box::new(|| median_time(|| bare.call(tool, arguments)))),
+                (
+                    "bare wasmtime, with fuel",
+                    Box::new(|| median_time(|| metered.call(tool, arguments))),
+                ),
             ],
         );
-        at_most("ratio", times[0] / times[1], target);
+        at_most("ratio", times[0].to(&times[1]), target);
     }
 }

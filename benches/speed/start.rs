@@ -48,8 +48,8 @@ pub fn run() {
     ];
     contenders.extend(servers::other().map(|_| timed("OTHER", 0, || servers::other().unwrap().0)));
     let times = compare("From start to tools/list", "ms", contenders);
-    at_most("100 plugins to the SDK", times[0] / times[2], 0.1);
-    at_most("1,000 plugins to 100", times[1] / times[0], 10.0);
+    at_most("100 plugins to the SDK", times[0].to(&times[2]), 0.1);
+    at_most("1,000 plugins to 100", times[1].to(&times[0]), 10.0);
 
     let (idle, _) = Client::start(servers::toolcell(&thousand, &[]));
     std::thread::sleep(Duration::from_secs(2));

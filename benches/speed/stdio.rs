@@ -108,10 +108,10 @@ pub fn run() {
 
     let times =
         each("A round trip over stdio", "µs", |client, call| median_time(|| client.call(call)));
-    at_most("ratio to the faster SDK", times[0] / times[1].min(times[2]), 0.75);
-    at_most("ratio with --log to without", times[3] / times[0], 1.2);
+    at_most("ratio to the faster SDK", times[0].to(&times[1]).max(times[0].to(&times[2])), 0.75);
+    at_most("ratio with --log to without", times[3].to(&times[0]), 1.2);
     let rates = each("64 in flight over stdio", "calls/s", Client::calls_per_second);
-    at_least("ratio to the faster SDK", rates[0] / rates[1].max(rates[2]), 2.0);
+    at_least("ratio to the faster SDK", rates[0].to(&rates[1]).min(rates[0].to(&rates[2])), 2.0);
 }
 
 pub fn fairness() {
@@ -130,7 +130,8 @@ pub fn fairness() {
             "A small call over stdio while 8 others spin",
             "ms",
             vec![("99th percentile", Box::new(p99))],
-        )[0],
+        )[0]
+        .median(),
         10.0,
     );
 }

@@ -2,8 +2,9 @@
 
 use std::time::{Duration, Instant};
 
-pub const ROUNDS: usize = 9;
-pub const ROUND: Duration = Duration::from_millis(400);
+pub const ROUNDS: usize = 15;
+const WARM_ROUNDS: usize = 4;
+pub const ROUND: Duration = Duration::from_millis(250);
 
 /// A name, and what measures one round.
 pub type Contender<'a> = (&'a str, Box<dyn FnMut() -> f64 + 'a>);
@@ -28,22 +29,38 @@ pub fn median_time(work: impl FnMut()) -> f64 {
     percentile(&mut samples(work), 0.5)
 }
 
-/// Prints and returns each contender's median. The first rounds only warm up, as a JIT needs.
-pub fn compare(title: &str, unit: &str, mut contenders: Vec<Contender<'_>>) -> Vec<f64> {
+/// One contender's figure in each round.
+pub struct Series(Vec<f64>);
+
+impl Series {
+    pub fn median(&self) -> f64 {
+        percentile(&mut self.0.clone(), 0.5)
+    }
+
+    /// The median of each round's ratio, which a drift in the machine's speed leaves alone.
+    pub fn to(&self, other: &Self) -> f64 {
+        Self(self.0.iter().zip(&other.0).map(|(ours, theirs)| ours / theirs).collect()).median()
+    }
+}
+
+/// Prints each contender's median. The first rounds only warm up, as a JIT needs.
+pub fn compare(title: &str, unit: &str, mut contenders: Vec<Contender<'_>>) -> Vec<Series> {
     let mut rounds = vec![Vec::new(); contenders.len()];
-    for _ in 0..ROUNDS + 3 {
+    for _ in 0..WARM_ROUNDS + ROUNDS {
         contenders
             .iter_mut()
             .zip(&mut rounds)
             .for_each(|((_, measure), rounds)| rounds.push(measure()));
     }
     println!("\n{title}");
-    let medians = contenders.iter().zip(&mut rounds).map(|((name, _), rounds)| {
-        let [low, median, high] = [0.0, 0.5, 1.0].map(|share| percentile(&mut rounds[3..], share));
+    let series = contenders.iter().zip(rounds).map(|((name, _), mut rounds)| {
+        let counted = rounds.split_off(WARM_ROUNDS);
+        let [low, median, high] =
+            [0.0, 0.5, 1.0].map(|share| percentile(&mut counted.clone(), share));
         println!("  {name:28} {median:10.1} {unit} ({low:.1} to {high:.1})");
-        median
+        Series(counted)
     });
-    medians.collect()
+    series.collect()
 }
 
 pub fn at_most(what: &str, value: f64, target: f64) {

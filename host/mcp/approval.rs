@@ -93,6 +93,12 @@ impl Approver for Relay {
     }
 }
 
+pub(super) fn is_current(context: &RequestContext<RoleServer>) -> bool {
+    context
+        .protocol_version()
+        .is_some_and(|version| version.as_str() >= ProtocolVersion::V_2026_07_28.as_str())
+}
+
 pub(super) fn can_ask(context: &RequestContext<RoleServer>) -> bool {
     let modes = context.client_capabilities().and_then(|client| client.elicitation);
     modes.is_some_and(|modes| modes.form.is_some() || modes.url.is_none())
@@ -108,9 +114,7 @@ pub(super) async fn call(
     let resumed = server.parked.resume(&request, &arguments);
     let mut call =
         resumed.unwrap_or_else(|| start(server, request.name.into(), arguments, options));
-    let is_current = context
-        .protocol_version()
-        .is_some_and(|version| version.as_str() >= ProtocolVersion::V_2026_07_28.as_str());
+    let is_current = is_current(context);
     let work = async move {
         // A reload while the call waits brings a second question.
         while let Some((question, mut answer)) = call.questions.recv().await {

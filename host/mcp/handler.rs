@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
+use arc_swap::ArcSwapOption;
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, Implementation, ListToolsResult,
     PaginatedRequestParams, ServerCapabilities, ServerConfig, SubscriptionFilter,
@@ -13,8 +14,9 @@ use rmcp::{ErrorData, RoleServer, ServerHandler};
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
+use super::stdio::Precedent;
 use super::{Server, approval, results};
-use crate::tool::{Content, ErrorCode, Format, Pager};
+use crate::tool::{Content, Format, Pager};
 use crate::toolbox::{CallOptions, Toolbox};
 
 /// Some clients read the list only once, so it is worth waiting for.
@@ -25,6 +27,7 @@ pub(super) struct Handler {
     server: Arc<Server>,
     gone: CancellationToken,
     is_initialized: AtomicBool,
+    precedent: Option<Arc<ArcSwapOption<Precedent>>>,
 }
 
 impl Handler {
@@ -33,7 +36,13 @@ impl Handler {
             server: server.clone(),
             gone: CancellationToken::new(),
             is_initialized: false.into(),
+            precedent: None,
         }
+    }
+
+    pub fn setting(mut self, precedent: Arc<ArcSwapOption<Precedent>>) -> Self {
+        self.precedent = Some(precedent);
+        self
     }
 
     async fn first_load(&self) {
@@ -86,6 +95,18 @@ impl ServerHandler for Handler {
         let client = context.client_info().map(|client| client.name);
         let options = CallOptions::default()
             .caller(client.map_or_else(|| "mcp".into(), |name| format!("mcp:{name}")));
+        if let (Some(precedent), Ok(Value::Object(meta))) =
+            (&self.precedent, serde_json::to_value(&context.meta))
+        {
+            precedent.store(Some(
+                Precedent {
+                    meta,
+                    is_current: approval::is_current(&context),
+                    options: options.clone(),
+                }
+                .into(),
+            ));
+        }
         if request.name == Pager::TOOL {
             let page = pager.read(&arguments).map(|text| vec![Content::Text(text)].into());
             return results::complete(
@@ -102,9 +123,7 @@ impl ServerHandler for Handler {
             }
         };
 
-        let asks = entry
-            .as_ref()
-            .is_ok_and(|entry| entry.tool.needs_approval && !entry.approved_in_advance);
+        let asks = entry.as_ref().is_ok_and(|entry| entry.asks());
         let report = if asks && approval::can_ask(&context) {
             match Box::pin(approval::call(&self.server, request, arguments, options, &context))
                 .await?
@@ -115,17 +134,7 @@ impl ServerHandler for Handler {
         } else {
             toolbox.call_with(&request.name, arguments, options.cancel(context.ct)).await
         };
-        match report.result {
-            // A plugin may return this code too, and that is a result like any other.
-            Err(error) if error.error_code == ErrorCode::UNKNOWN_TOOL && !report.started => Err(
-                ErrorData::invalid_params(error.message.clone(), serde_json::to_value(error).ok()),
-            ),
-            result => results::complete(
-                result,
-                entry.is_ok_and(|entry| entry.tool.structured_output().is_some()),
-                pager,
-            ),
-        }
+        results::of(report, entry.as_deref().ok(), pager)
     }
 
     /// Clients of the older revisions are told of changes without asking.

@@ -7,15 +7,14 @@ mod http;
 mod metrics;
 mod results;
 mod sessions;
+mod stdio;
 
 use std::sync::Arc;
 
-use rmcp::transport::async_rw::AsyncRwTransport;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use self::approval::Parked;
-use self::handler::Handler;
 pub use self::http::HttpOptions;
 pub use self::metrics::Metrics;
 use crate::tool::Pager;
@@ -51,23 +50,8 @@ impl Server {
 
     /// Serves one client on standard input and output, until its input closes or `stop` is cancelled.
     pub async fn stdio(self, stop: CancellationToken) -> std::io::Result<()> {
-        use rmcp::service::ServerInitializeError::{Cancelled, ConnectionClosed};
-
         let server = Arc::new(self);
-        let (input, output) = rmcp::transport::io::stdio_pipes();
-        let transport =
-            AsyncRwTransport::new_server(input, output).with_max_line_length(MAX_MESSAGE_BYTES);
-        let ended = match rmcp::service::serve_server_with_ct(
-            Handler::new(&server),
-            transport,
-            stop.child_token(),
-        )
-        .await
-        {
-            Ok(running) => running.waiting().await.map(drop).map_err(std::io::Error::other),
-            Err(ConnectionClosed(_) | Cancelled) => Ok(()),
-            Err(error) => Err(std::io::Error::other(error)),
-        };
+        let ended = stdio::serve(&server, stop).await;
         server.close().await;
         ended
     }

@@ -5,7 +5,26 @@ use rmcp::ErrorData;
 use rmcp::model::{CallToolResponse, CallToolResult, ContentBlock};
 use serde_json::json;
 
-use crate::tool::{Content, Output, Pager, ToolError};
+use crate::tool::{Content, ErrorCode, Output, Pager, ToolError};
+use crate::toolbox::{CallReport, Entry};
+
+pub(super) fn of(
+    report: CallReport,
+    entry: Option<&Entry>,
+    pager: &Pager,
+) -> Result<CallToolResponse, ErrorData> {
+    match report.result {
+        // A plugin may return this code too, and that is a result like any other.
+        Err(error) if error.error_code == ErrorCode::UNKNOWN_TOOL && !report.started => {
+            Err(ErrorData::invalid_params(error.message.clone(), serde_json::to_value(error).ok()))
+        }
+        result => complete(
+            result,
+            entry.is_some_and(|entry| entry.tool.structured_output().is_some()),
+            pager,
+        ),
+    }
+}
 
 pub(super) fn complete(
     result: Result<Output, ToolError>,

@@ -25,6 +25,7 @@ pub(crate) use protected::default_log_dir;
 pub use report::{CallInfo, CallReport, Event, EventSink};
 pub use request::{Arguments, CallOptions};
 pub(crate) use request::{MAX_ARGUMENT_BYTES, MAX_ID_BYTES};
+pub(crate) use snapshot::Entry;
 pub use watch::Changes;
 
 use self::approval::Approvals;

@@ -27,6 +27,11 @@ impl Entry {
         &self.plugin.component.manifest().tools[self.index]
     }
 
+    /// Whether a person has to be asked about its calls.
+    pub fn asks(&self) -> bool {
+        self.tool.needs_approval && !self.approved_in_advance
+    }
+
     fn identity(&self) -> Identity {
         (self.plugin.name.clone(), self.declared().name.clone())
     }

@@ -1,5 +1,7 @@
 //! What a client sees of tools and results.
 
+use std::io::{BufRead, Write};
+
 use serde_json::{Value, json};
 
 use super::client::{CURRENT, OLDER, Stdio, call, outcome};
@@ -81,10 +83,12 @@ fn cancelling_stops_the_guest_and_so_does_the_end_of_input() {
         eventually("the call's start", || project.path("out").join(file).exists());
         id
     };
-    let id = begin(&mut client, "first");
-    client.send(json!({"method": "notifications/cancelled", "params": {"requestId": id}}));
-    // There is one slot, so this starts only if the first guest is gone.
-    begin(&mut client, "second");
+    // There is one slot, so each starts only if the guest before it is gone.
+    for file in ["first", "second"] {
+        let id = begin(&mut client, file);
+        client.send(json!({"method": "notifications/cancelled", "params": {"requestId": id}}));
+    }
+    begin(&mut client, "third");
     client.server.finish().exits(0);
 }
 
@@ -134,4 +138,61 @@ fn a_misspelt_tool_ends_the_server_with_its_name() {
     let mut server = Running::start(&mut project.command(&["serve", "--approve", "destory"]));
     server.until("the nearest is `destroy`");
     server.finish().exits(2);
+}
+
+#[test]
+fn later_calls_are_answered_exactly_as_the_first() {
+    let project = Project::with(&["fixture"]);
+    let calls = [
+        call("add", json!({"a": 1, "b": 2})),
+        call("add", json!({})),
+        call("picture", json!({"media_type": "image/png"})),
+        call("wait", json!({"milliseconds": 5})),
+    ];
+    for (revision, params) in [CURRENT, OLDER, "2024-11-05"]
+        .into_iter()
+        .flat_map(|revision| calls.iter().map(move |params| (revision, params)))
+    {
+        let mut client = Stdio::connect(&mut project.command(&["serve"]), revision, json!({}));
+        let [first, later] =
+            [(); 2].map(|()| client.request("tools/call", params.clone())["result"].take());
+        assert_eq!(first, later, "{revision}");
+    }
+}
+
+#[test]
+fn a_client_may_send_everything_before_it_reads_anything() {
+    let project = Project::with(&["fixture"]);
+    let mut server = project
+        .command(&["serve", "--max-queued", "5000"])
+        .stdin(std::process::Stdio::piped())
+        .stdout(std::process::Stdio::piped())
+        .spawn()
+        .unwrap();
+    let (mut input, mut output) = (
+        server.stdin.take().unwrap(),
+        std::io::BufReader::new(server.stdout.take().unwrap()).lines(),
+    );
+    let mut params = call("echo", json!({"text": "x".repeat(200)}));
+    params["_meta"] = json!({"io.modelcontextprotocol/protocolVersion": CURRENT, "io.modelcontextprotocol/clientCapabilities": {}});
+    for id in 0..3000 {
+        writeln!(
+            input,
+            "{}",
+            json!({"jsonrpc": "2.0", "id": id, "method": "tools/call", "params": params})
+        )
+        .unwrap();
+        if id == 0 {
+            output.next();
+        }
+    }
+    let replies = output.take(2999).map(|line| line.unwrap().parse::<Value>().unwrap());
+    let mut ids: Vec<_> = replies
+        .inspect(|reply| assert_eq!(outcome(reply).len(), 200))
+        .map(|reply| reply["id"].as_u64().unwrap())
+        .collect();
+    ids.sort_unstable();
+    assert!(ids.into_iter().eq(1..3000));
+    drop(input);
+    assert!(server.wait().unwrap().success());
 }
