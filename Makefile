@@ -73,3 +73,4 @@ lint: wasm-target test-tools
 	cargo clippy $(GUEST) --workspace --exclude toolcell --all-targets -- -D warnings
 	cargo clippy --locked --all-targets -- -D warnings
 	cargo clippy --locked --no-default-features -- -D warnings
+	RUSTDOCFLAGS="-D warnings" cargo doc --locked --no-deps

@@ -21,6 +21,7 @@ pub(super) struct Line<'a> {
 
 #[derive(Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
+#[expect(clippy::large_enum_variant, reason = "there is one at a time")]
 pub(in crate::cli) enum Entry<'a> {
     /// A process has opened the file.
     Start {
