@@ -122,8 +122,7 @@ async fn values_of_every_type_come_back_the_same_and_fit_their_schemas() {
 
 #[tokio::test]
 async fn results_names_and_limits_are_as_for_any_tool() {
-    let project = Project::with(&["typed"])
-        .policy("typed", "limits.fuel = 10_000_000_000\nlimits.timeout = '1s'");
+    let project = Project::with(&["typed"]).policy("typed", "limits.fuel = 200_000_000");
     let toolbox = project.toolbox().await;
     let mut names: Vec<_> = toolbox
         .tools()
@@ -147,8 +146,7 @@ async fn results_names_and_limits_are_as_for_any_tool() {
     assert_eq!(text("divide", json!({"dividend": 1})).await, "tool_error: there is no divisor");
     assert_eq!(text("zeros", json!({"count": 2.0})).await, "[0,0]");
     mentions(&text("zeros", json!({"count": 50_000_000})).await, "limit_exceeded");
-    let stopped = text("spin", json!({})).await;
-    assert!(stopped.starts_with("timeout") || stopped.starts_with("fuel_exhausted"), "{stopped}");
+    mentions(&text("spin", json!({})).await, "fuel_exhausted");
 }
 
 #[tokio::test]

@@ -66,6 +66,8 @@ fn what_cannot_be_enforced_is_refused_by_name() {
     ] {
         convert(&project, permissions).exits(2).says(name);
     }
+    project.write("empty.yaml", "");
+    project.run(&["grant", "hostile", "--from", "empty.yaml"]).exits(2).says("it is not a policy");
     convert(&project, " {}").exits(0).says("nothing to add");
     assert!(!project.path("policies/hostile.toml").exists());
 }

@@ -80,6 +80,7 @@ pub(super) fn convert(path: &Path) -> Result<Table> {
         .map_err(|fault| anyhow::anyhow!(fault.cause))?
         .context("there is no such file")?;
     let parsed: serde_json::Value = serde_saphyr::from_str(&text)?;
+    ensure!(parsed.is_object(), "it is not a policy, which has a `version` and `permissions`");
     let file: File = serde_path_to_error::deserialize(without_nulls(parsed)).map_err(|fault| {
         anyhow::anyhow!("`{}` cannot be enforced: {}", fault.path(), fault.inner())
     })?;
