@@ -6,6 +6,7 @@ mod cli;
 mod install;
 mod log;
 mod mcp;
+mod released;
 mod samples;
 mod sandbox;
 mod support;

@@ -2,4 +2,4 @@
 
 mod check;
 mod projects;
-mod sdks;
+pub mod sdks;

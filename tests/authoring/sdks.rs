@@ -6,7 +6,7 @@ use toolcell::{Content, Effect};
 
 use crate::support::{Project, Server, mentions};
 
-async fn behaves(guest: &str) {
+pub async fn behaves(guest: &str) {
     let server = Server::start(|request| {
         let status = request.uri.path().trim_start_matches('/').parse().unwrap_or(200);
         (StatusCode::from_u16(status).unwrap(), [("location", "/")], "答".repeat(50_000))

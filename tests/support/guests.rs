@@ -24,13 +24,15 @@ static BUILT: LazyLock<Result<PathBuf, String>> = LazyLock::new(|| {
 });
 
 /// Those in Python and JavaScript, with their projects.
-static FOREIGN: [(&str, &str, Once); 6] = [
+static FOREIGN: [(&str, &str, Once); 8] = [
     ("typed_py", "tests/python/typed", Once::new()),
     ("typed_js", "tests/js/typed", Once::new()),
     ("sql", "plugins/sql", Once::new()),
     ("web_search", "plugins/web_search", Once::new()),
     ("probe_py", "tests/python/probe", Once::new()),
     ("probe_js", "tests/js/probe", Once::new()),
+    ("frozen_py", "tests/frozen/v1/python", Once::new()),
+    ("frozen_js", "tests/frozen/v1/js", Once::new()),
 ];
 
 /// Each build differs and takes seconds to compile, so one that is newer than its sources is kept.
@@ -52,6 +54,10 @@ fn build_foreign(project: &Path, built: &Path) {
         let script = match built.file_stem().unwrap().to_str().unwrap() {
             "typed_py" => r#"componentize-py --wit-path world.wit componentize app --output "$0""#,
             "typed_js" => r#"jco componentize app.js --wit world.wit --out "$0""#,
+            // In a copy, since a build may rewrite a lock file.
+            "frozen_py" | "frozen_js" => {
+                r#"cp -R . "$0.source" && toolcell build "$0.source" --plugins "$(dirname "$0")""#
+            }
             _ => r#"toolcell build --plugins "$(dirname "$0")""#,
         };
         std::fs::create_dir_all(built.parent().unwrap()).unwrap();

@@ -1,0 +1,59 @@
+//! Code and state from the first release, in `tests/frozen/v1`. Its log is in `log::frozen`.
+
+use std::path::Path;
+use std::process::Command;
+
+use serde_json::json;
+
+use crate::authoring::sdks::behaves;
+use crate::support::{Project, Running, Server, repository};
+
+#[test]
+fn its_rust_program_compiles_and_runs() {
+    let (project, binary) = (Project::with(&[]), Path::new(env!("CARGO_BIN_EXE_toolcell")));
+    let program = binary.with_file_name("examples/frozen_v1");
+    assert!(program.exists(), "build it with `cargo test` or `cargo build --examples`");
+    project.write("scratch/.keep", "");
+    let mut command = Command::new(program);
+    command.env_clear().env("HOME", project.path("home"));
+    command.arg(repository("tests/frozen/v1")).arg(project.path("scratch")).arg(binary);
+    assert_eq!(Running::start(&mut command).finish().exits(0).stdout, "every item works\n");
+}
+
+async fn builds_and_behaves(guest: &str) {
+    behaves(guest).await;
+    let server =
+        Server::start(|request| ([("x-kind", "sum")], format!(r#"{{"sum":{}}}"#, request.json())));
+    let policy = format!("[[http]]\nurl = '{}'\nmethods = ['POST']", server.url);
+    let project = Project::with(&[guest]).policy(guest, &policy);
+    let relayed = project.toolbox().await.call("relay", json!({"url": server.url})).await;
+    assert_eq!(relayed.unwrap().text(), "200 sum 9 5");
+}
+
+#[tokio::test]
+async fn its_python_plugin_builds_and_behaves() {
+    builds_and_behaves("frozen_py").await;
+    let project = Project::with(&["frozen_py"]);
+    let extras = json!([{"label": "gift", "pair": [1, "a"]}]);
+    let order = |day| json!({"size": "small", "day": day, "extras": extras});
+    let arguments = json!({"order": order("2026-12-31"), "unit": "days"});
+    let moved = project.toolbox().await.call("postpone", arguments).await;
+    assert_eq!(moved.unwrap().json(), Some(order("2027-01-02")));
+}
+
+#[tokio::test]
+async fn its_javascript_plugin_builds_and_behaves() {
+    builds_and_behaves("frozen_js").await;
+}
+
+#[test]
+fn its_state_folder_opens_whole_and_takes_more() {
+    let project = Project::with(&["notes"]).policy("notes", "[state]");
+    for file in ["state/.notes.lock", "state/notes/notes.json"] {
+        project.write(file, std::fs::read(repository("tests/frozen/v1").join(file)).unwrap());
+    }
+    let call = |tool, arguments| project.run(&["call", tool, arguments]).exits(0);
+    call("save_note", r#"{"title": "new", "text": ""}"#);
+    assert_eq!(call("list_notes", "{}").json()["titles"], json!(["new", "supplier", "茶"]));
+    assert_eq!(call("read_note", r#"{"title": "茶"}"#).stdout, "Two tins.\n");
+}
