@@ -216,7 +216,7 @@ impl Dispatcher {
             _ => call.arguments.as_str().into(),
         };
         let name = call.name.clone();
-        let (value, fault) = arguments.parse();
+        let crate::toolbox::ParsedArguments { value, fault } = arguments.parse();
         match (name.as_str(), fault) {
             (Pager::TOOL | search::SEARCH | search::CALL, Some(fault)) => {
                 settled(name, value, Err(fault))

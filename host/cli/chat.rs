@@ -13,8 +13,8 @@ use super::setup::Setup;
 use super::terminal::{self, counted};
 use super::{Status, list, on_interrupt};
 use crate::agent::Stop;
-use crate::sandbox::private_dir;
 use crate::toolbox::default_log_dir;
+use crate::util::create_private_dir;
 
 const HELP: &str = "/tools lists the tools, /reload reads the folder again, Ctrl-C cancels a turn, and /quit or Ctrl-D ends the chat";
 
@@ -22,11 +22,8 @@ pub(super) async fn chat(setup: &Setup, args: AgentArgs) -> Result<Status> {
     let mut session = Session::start(setup, &args, "chat").await?;
     let is_interactive = std::io::stdin().is_terminal();
     let mut editor = DefaultEditor::with_config(Config::builder().auto_add_history(false).build())?;
-    let history = default_log_dir().filter(|dir| {
-        is_interactive
-            && session.log.is_some()
-            && private_dir(&mut std::fs::DirBuilder::new()).create(dir).is_ok()
-    });
+    let history = default_log_dir()
+        .filter(|dir| is_interactive && session.log.is_some() && create_private_dir(dir).is_ok());
     let history = history.map(|dir| dir.join("history"));
     if let Some(path) = &history {
         // There is none at first, and a chat works without it.

@@ -13,7 +13,7 @@ pub(super) async fn list(setup: &Setup, args: ListArgs) -> Result<Status> {
     let toolbox = setup.load(setup.builder(setup.runtime()?, &args.only)?).await?;
     for plugin in toolbox.plugins() {
         plugin
-            .component
+            .backend
             .manifest()
             .skipped
             .iter()

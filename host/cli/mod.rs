@@ -8,6 +8,7 @@ mod authoring;
 mod call;
 mod chat;
 mod check;
+mod compile;
 mod install;
 mod list;
 mod log;
@@ -23,7 +24,6 @@ use clap::{CommandFactory, Parser};
 use tokio_util::sync::CancellationToken;
 
 use self::args::{Cli, Command};
-use crate::sandbox::compile;
 
 /// How a command ended, unless its usage or configuration was wrong: that is an `Err`, and exits 2.
 #[derive(Clone, Copy, PartialEq)]
@@ -97,10 +97,10 @@ fn completions(shell: clap_complete::Shell) -> Status {
 }
 
 fn compile_for_parent(compact: bool) -> Status {
-    match compile::serve_parent(compact, &mut std::io::stdout().lock()) {
+    match compile::compile_for_parent(compact) {
         Ok(()) => Status::Done,
         Err(cause) => {
-            eprintln!("{cause}");
+            eprintln!("{cause:#}");
             Status::Failed
         }
     }

@@ -10,9 +10,10 @@ use super::approve::TerminalApprover;
 use super::args::{CallingArgs, FolderArgs};
 use super::log::Log;
 use super::terminal;
+use crate::backend::Source;
 use crate::policy::{Policy, PolicyError, Variables};
-use crate::sandbox::{Component, Source, Stamp};
 use crate::toolbox::beside;
+use crate::toolbox::kinds::{self, PluginFile};
 use crate::{Network, Runtime, RuntimeBuilder, Toolbox, ToolboxBuilder};
 
 pub(super) struct Setup {
@@ -82,12 +83,12 @@ impl Setup {
     }
 
     /// One plugin, outside any toolbox.
-    pub async fn open(&self, path: &Path, pin: Option<&str>) -> Result<Component> {
+    pub async fn open(&self, path: &Path, pin: Option<&str>) -> Result<PluginFile> {
         let runtime = self.runtime()?.build();
-        let open = async {
-            Component::open(&runtime, Source::File(path.into(), Stamp::of(path)?), pin).await
-        };
-        open.await.map_err(|fault| anyhow!("`{}` cannot be used: {fault}", path.display()))
+        let open = async { kinds::open(&runtime, Source::file(path)?, pin).await };
+        open.await.map_err(|fault| {
+            anyhow!(fault.after(&format!("`{}` cannot be used", path.display())).to_text())
+        })
     }
 
     /// A toolbox for commands that only look.

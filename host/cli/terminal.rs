@@ -9,8 +9,8 @@ use anstyle::{AnsiColor, Style};
 use tracing::Level;
 use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
 
-use crate::sandbox::lock;
 pub(super) use crate::tool::text::{one_line, printable};
+use crate::util::lock;
 
 pub(super) const BOLD: Style = Style::new().bold();
 pub(super) const DIM: Style = Style::new().dimmed();
@@ -137,8 +137,9 @@ pub(super) fn show_library_warnings() {
     impl<S: tracing::Subscriber> Layer<S> for Show {
         fn on_event(&self, event: &tracing::Event<'_>, _: Context<'_, S>) {
             let mut message = String::new();
-            event.record(&mut |_: &tracing::field::Field, value: &dyn std::fmt::Debug| {
-                let _ = write!(message, "{value:?}");
+            event.record(&mut |field: &tracing::field::Field, value: &dyn std::fmt::Debug| {
+                let label = if field.name() == "hint" { "\nhint: " } else { "" };
+                let _ = write!(message, "{label}{value:?}");
             });
             if *event.metadata().level() == Level::INFO {
                 note(&message)

@@ -22,9 +22,9 @@ use tokio_util::sync::DropGuard;
 
 use super::Server;
 use super::results::internal;
-use crate::sandbox::lock;
 use crate::tool::text::{one_line, printable};
 use crate::toolbox::{Approval, ApprovalRequest, Approver, CallOptions, CallReport};
+use crate::util::lock;
 
 const ANSWER_WAIT: Duration = Duration::from_mins(10);
 /// Each holds a place in the queue, so the oldest make way.

@@ -55,7 +55,7 @@ fn is_allowed_host(host: &str, allowed: &[String]) -> bool {
 
 fn is_allowed_origin(origin: &str, allowed: &[Url]) -> bool {
     Url::parse(origin).is_ok_and(|origin| {
-        crate::is_loopback(&origin)
+        crate::util::is_loopback(&origin)
             || allowed.iter().any(|allowed| allowed.origin() == origin.origin())
     })
 }

@@ -8,9 +8,9 @@ use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
 
-use crate::sandbox::lock;
 use crate::tool::{ErrorCode, is_portable_name};
 use crate::toolbox::{Event, EventSink};
+use crate::util::lock;
 
 /// Plugins choose their own codes, and each label costs memory for good.
 const MAX_PLUGIN_CODES: usize = 64;

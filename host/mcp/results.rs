@@ -6,11 +6,11 @@ use rmcp::model::{CallToolResponse, CallToolResult, ContentBlock};
 use serde_json::json;
 
 use crate::tool::{Content, ErrorCode, Output, Pager, ToolError};
-use crate::toolbox::{CallReport, Entry};
+use crate::toolbox::{CallReport, OfferedTool};
 
 pub(super) fn of(
     report: CallReport,
-    entry: Option<&Entry>,
+    entry: Option<&OfferedTool>,
     pager: &Pager,
 ) -> Result<CallToolResponse, ErrorData> {
     match report.result {

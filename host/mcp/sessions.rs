@@ -15,7 +15,7 @@ use rmcp::transport::streamable_http_server::{StreamableHttpServerConfig, Stream
 
 use super::handler::Handler;
 use super::{MAX_MESSAGE_BYTES, Server};
-use crate::sandbox::lock;
+use crate::util::lock;
 
 const MAX_SESSIONS: usize = 1024;
 const SESSION_ID: &str = "mcp-session-id";

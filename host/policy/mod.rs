@@ -5,6 +5,8 @@ mod dirs;
 pub(crate) mod http;
 mod limits;
 mod reader;
+mod redact;
+mod settings;
 pub(crate) mod target;
 mod template;
 #[cfg(test)]
@@ -19,6 +21,8 @@ pub(crate) use dirs::{DirGrant, STATE_MOUNT};
 pub(crate) use limits::Limits;
 pub(crate) use reader::PolicyError;
 use reader::{Item, Result};
+pub(crate) use redact::{RedactingStream, Redactor, SecretTooLong};
+pub(crate) use settings::{Settings, SettingsError};
 pub(crate) use template::{Template, Variables};
 pub(crate) use tools::ToolPolicies;
 

@@ -82,7 +82,7 @@ impl<'a> Item<'a> {
         line_at(self.newlines, self.offset)
     }
 
-    /// `cause` reads on from the key.
+    /// An error at this line, whose text is the key followed by `cause`.
     pub fn fault(self, cause: impl std::fmt::Display) -> PolicyError {
         PolicyError::at(self.line(), format!("`{}` {cause}", self.key))
     }

@@ -8,6 +8,25 @@ use url::{Host, Url};
 /// A server behind other servers may decode a path more than once.
 const DECODINGS_CHECKED: usize = 3;
 
+/// Why a URL is refused. Its text has no subject, so that a caller can name the URL in its own way.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum UrlError {
+    #[error("must start with `https://` or `http://`")]
+    Scheme,
+    #[error("has a user name or password")]
+    Credentials,
+    #[error("has an empty host or port")]
+    EmptyAuthority,
+    #[error("has a dot segment, a backslash or a control character")]
+    Ambiguous,
+    #[error("is not a valid URL: {0}")]
+    Invalid(#[from] url::ParseError),
+    #[error("has the port 0")]
+    PortZero,
+    #[error("has an empty part in its host name")]
+    EmptyLabel,
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Target {
     pub url: Url,
@@ -16,35 +35,35 @@ pub(crate) struct Target {
 }
 
 impl Target {
-    /// The error reads on from the URL.
-    pub fn parse(text: &str) -> Result<Self, String> {
+    /// Refuses any URL that a server could read otherwise than the rules do.
+    pub fn parse(text: &str) -> Result<Self, UrlError> {
         // The URL parser tidies away just what a server might read differently, so look first.
-        let (_, rest) = text.split_once("://").ok_or("must start with `https://` or `http://`")?;
+        let (_, rest) = text.split_once("://").ok_or(UrlError::Scheme)?;
         let rest = rest.split(['?', '#']).next().unwrap_or_default();
         let (authority, path) = rest.split_once('/').unwrap_or((rest, ""));
         if authority.contains('@') {
-            return Err("has a user name or password".into());
+            return Err(UrlError::Credentials);
         }
         if authority.is_empty() || authority.ends_with(':') {
-            return Err("has an empty host or port".into());
+            return Err(UrlError::EmptyAuthority);
         }
         if rest.contains(|c: char| c == '\\' || c.is_control()) || climbs(path) {
-            return Err("has a dot segment, a backslash or a control character".into());
+            return Err(UrlError::Ambiguous);
         }
 
-        let mut url = Url::parse(text).map_err(|error| format!("is not a valid URL: {error}"))?;
+        let mut url = Url::parse(text)?;
         if !matches!(url.scheme(), "http" | "https") {
-            return Err("must start with `https://` or `http://`".into());
+            return Err(UrlError::Scheme);
         }
         if url.port() == Some(0) {
-            return Err("has the port 0".into());
+            return Err(UrlError::PortZero);
         }
         if let Some(name) = url.domain().and_then(|name| name.strip_suffix('.')).map(str::to_owned)
         {
-            url.set_host(Some(&name)).map_err(|error| format!("is not a valid URL: {error}"))?;
+            url.set_host(Some(&name))?;
         }
         if url.domain().is_some_and(|name| name.split('.').any(str::is_empty)) {
-            return Err("has an empty part in its host name".into());
+            return Err(UrlError::EmptyLabel);
         }
         url.set_fragment(None);
         let segments = url.path().trim_end_matches('/').split('/').skip(1);

@@ -248,7 +248,7 @@ fn rules() -> impl Strategy<Value = (Vec<(bool, Parts)>, String)> {
 }
 
 proptest! {
-    #![proptest_config(crate::seeded(512))]
+    #![proptest_config(crate::util::seeded(512))]
 
     #[test]
     fn the_most_specific_host_and_then_the_longest_path_applies(

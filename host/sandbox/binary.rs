@@ -2,43 +2,32 @@
 
 use wasmparser::{Parser, Payload};
 
+use crate::backend::PluginError;
 use crate::tool::text::clip;
 
 pub(super) const OUR_INTERFACE: &str = "toolcell:plugin/tools@";
-const REBUILD: &str =
-    "hint: a plugin is a binary WASI 0.2 component, as `cargo build --target wasm32-wasip2` makes";
 
 /// Refuses what cannot be a plugin, and says what it is instead.
-pub(super) fn check_kind(wasm: &[u8]) -> Result<(), String> {
+pub(super) fn check_kind(wasm: &[u8]) -> Result<(), PluginError> {
     if wasm.is_empty() {
-        return Err(format!("it is empty, not a WebAssembly component\n{REBUILD}"));
+        return Err(PluginError::Empty);
     }
     if Parser::is_core_wasm(wasm) {
-        return Err(match is_extism(wasm) {
-            true => "it is an Extism plugin, which is a core module on Extism's own interface\n\
-                     hint: move its functions into a project from `toolcell new`"
-                .into(),
-            false => format!("it is a core WebAssembly module, not a component\n{REBUILD}"),
-        });
+        return Err(if is_extism(wasm) { PluginError::Extism } else { PluginError::CoreModule });
     }
     if !Parser::is_component(wasm) {
-        return Err(format!("it is not a WebAssembly component\n{REBUILD}"));
+        return Err(PluginError::NotWasm);
     }
     outer_names(wasm).into_iter().try_for_each(check_version)
 }
 
-fn check_version(name: &str) -> Result<(), String> {
-    let shown = clip(name, 100);
+fn check_version(name: &str) -> Result<(), PluginError> {
+    let shown = || clip(name, 100).into_owned();
     if name.starts_with("wasi:") && name.contains("@0.3.") {
-        return Err(format!(
-            "it is a WASI 0.3 component (it uses `{shown}`), and this host runs WASI 0.2\n{REBUILD}"
-        ));
+        return Err(PluginError::NewerWasi(shown()));
     }
     match name.strip_prefix(OUR_INTERFACE) {
-        Some(version) if !version.starts_with("0.1.") => Err(format!(
-            "it is built for `{shown}`, and this host knows only version 0.1\n\
-             hint: upgrade toolcell, or build the plugin again with this one"
-        )),
+        Some(version) if !version.starts_with("0.1.") => Err(PluginError::NewerInterface(shown())),
         _ => Ok(()),
     }
 }

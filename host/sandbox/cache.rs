@@ -1,12 +1,15 @@
 //! Compiled code and manifests on disk. Code is run as it is read, so an entry counts only if it
 //! is ours, whole, and stored under the key that is asked for.
 
-use std::fs::{DirBuilder, File};
+use std::fs::File;
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Once;
 
 use sha2::{Digest, Sha256};
+
+use crate::diagnostic::Diagnostic;
+use crate::util::create_private_dir;
 
 const CHECKSUM_BYTES: usize = 32;
 
@@ -42,11 +45,12 @@ impl Cache {
         let stored = write(&dir.join(key), bytes, &checksum(key, bytes));
         if let Err(error) = &stored {
             self.warned.call_once(|| {
-                tracing::warn!(
-                    "cannot write to the cache `{}`, so plugins compile at every start: {error}\n\
-                     hint: set TOOLCELL_CACHE to a folder that you can write to",
+                let message = format!(
+                    "cannot write to the cache `{}`, so plugins compile at every start: {error}",
                     dir.display()
                 );
+                let hint = "set TOOLCELL_CACHE to a folder that you can write to";
+                Diagnostic::new(message).hint(hint).warn();
             });
         }
         stored.is_ok()
@@ -59,7 +63,7 @@ fn checksum(key: &str, bytes: &[u8]) -> [u8; CHECKSUM_BYTES] {
 
 fn write(path: &Path, bytes: &[u8], checksum: &[u8]) -> io::Result<()> {
     let dir = path.parent().unwrap_or(path);
-    super::files::private_dir(&mut DirBuilder::new()).create(dir)?;
+    create_private_dir(dir)?;
     let mut file = tempfile::NamedTempFile::new_in(dir)?;
     file.write_all(bytes)?;
     file.write_all(checksum)?;

@@ -9,13 +9,14 @@ use wasmtime_wasi::p2::bindings::sockets;
 use wasmtime_wasi::sockets::{WasiSockets, WasiSocketsCtxView, WasiSocketsView};
 use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
 
-use super::files::{self, Files, Mount};
-use super::ledger::Ledger;
+use super::files::{self, Files};
 use super::memory::MemoryBudget;
-use super::net::{self, Client, Outbound};
 use super::stdio::Capture;
-use super::{Runtime, Settings, Tape};
-use crate::policy::Policy;
+use super::{Runtime, http, recorded};
+use crate::activity::Ledger;
+use crate::backend::{Grants, PluginError};
+use crate::egress::Egress;
+use crate::policy::Settings;
 
 pub(super) const MAX_HANDLES: usize = 1024;
 pub(super) const MAX_RANDOM_BYTES: u64 = 64 * 1024;
@@ -26,22 +27,12 @@ const TRANSFER_SLACK_BYTES: u64 = 64 * 1024;
 const FUEL_BETWEEN_YIELDS: u64 = 2_000_000;
 const TIME_SLICE: Duration = Duration::from_micros(400);
 
-/// What a call may use. The default has the default limits and no grant.
-#[derive(Default)]
-pub(crate) struct Grants {
-    pub policy: Arc<Policy>,
-    pub settings: Arc<Settings>,
-    pub mounts: Vec<Mount>,
-    pub client: Arc<Client>,
-    pub tape: Option<Arc<Tape>>,
-}
-
 pub(super) struct Context {
     pub wasi: WasiCtx,
     pub table: ResourceTable,
     pub memory: MemoryBudget,
     pub files: Files,
-    pub outbound: Outbound,
+    pub egress: Egress,
     pub http: wasmtime_wasi_http::WasiHttpCtx,
     pub ledger: Arc<Ledger>,
     settings: Arc<Settings>,
@@ -49,9 +40,8 @@ pub(super) struct Context {
 }
 
 impl Context {
-    pub fn store(runtime: &Runtime, grants: Grants) -> Result<Store<Self>, String> {
-        let limits = grants.policy.limits;
-        let ledger = Ledger::new(grants.settings.redactor.clone(), runtime.0.open_files_per_call);
+    pub fn store(runtime: &Runtime, grants: Grants) -> Result<Store<Self>, PluginError> {
+        let (limits, ledger) = (grants.policy.limits, grants.ledger);
         let mut wasi = WasiCtx::builder();
         wasi.stdout(Capture(ledger.clone()))
             .stderr(Capture(ledger.clone()))
@@ -60,12 +50,14 @@ impl Context {
             .allow_tcp(false)
             .allow_udp(false)
             .allow_ip_name_lookup(false);
-        grants.tape.iter().for_each(|tape| tape.connect(&mut wasi));
+        if let Some(tape) = &grants.tape {
+            recorded::connect(tape, &mut wasi);
+        }
         let mut table = ResourceTable::new();
         table.set_max_capacity(MAX_HANDLES);
         let context = Self {
-            outbound: Outbound::new(&grants, ledger.clone()),
-            http: net::context(),
+            egress: grants.egress,
+            http: http::context(),
             files: Files::mount(grants.mounts, limits.disk, &ledger, &mut wasi)?,
             wasi: wasi.build(),
             table,
@@ -80,11 +72,11 @@ impl Context {
         store.set_max_component_handles(MAX_HANDLES);
         let transfer = limits.output.max(MIN_TRANSFER_BYTES).saturating_add(TRANSFER_SLACK_BYTES);
         store.set_hostcall_fuel(usize::try_from(transfer).unwrap_or(usize::MAX));
-        store.call_hook_async(TakeTurns);
+        store.call_hook_async(YieldByClock);
         store
             .fuel_async_yield_interval(Some(FUEL_BETWEEN_YIELDS))
             .and_then(|()| store.set_fuel(limits.fuel))
-            .map_err(|error| error.to_string())?;
+            .map_err(|error| PluginError::Engine(error.to_string()))?;
         Ok(store)
     }
 
@@ -105,10 +97,10 @@ impl WasiView for Context {
 
 /// Yields by the clock. Host calls cost no fuel, so a loop of them would otherwise keep its thread,
 /// and wasmtime's own yield wakes at once, which starves tokio's timers and sockets.
-struct TakeTurns;
+struct YieldByClock;
 
 #[async_trait::async_trait]
-impl CallHookHandler<Context> for TakeTurns {
+impl CallHookHandler<Context> for YieldByClock {
     async fn handle_call_event(
         &self,
         mut store: StoreContextMut<'_, Context>,
@@ -127,7 +119,7 @@ pub(super) fn link(linker: &mut Linker<Context>) -> wasmtime::Result<()> {
     wasmtime_wasi::p2::add_to_linker_async(linker)?;
     linker.allow_shadowing(true);
     files::link(linker)?;
-    net::link(linker)?;
+    http::link(linker)?;
     // Sockets stay off, but must link. The accessor runs at each use, which records the denial.
     sockets::tcp_create_socket::add_to_linker::<_, WasiSockets>(linker, Context::denied_sockets)?;
     sockets::udp_create_socket::add_to_linker::<_, WasiSockets>(linker, Context::denied_sockets)?;

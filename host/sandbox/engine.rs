@@ -15,7 +15,7 @@ const KEEP_RESIDENT: usize = 2 << 20;
 
 /// How guest memories are laid out. Code compiled for one does not run on the other.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Layout {
+pub(super) enum Layout {
     /// 4 GiB of addresses for each memory, so that no access needs a bounds check.
     Spacious,
     /// For processes with little address space, as under `ulimit -v`.
@@ -31,12 +31,7 @@ pub(super) struct Engine {
 }
 
 impl Engine {
-    pub fn new(slots: usize) -> Result<Self, String> {
-        Self::start(slots)
-            .map_err(|error| format!("cannot start the WebAssembly engine: {error:#}"))
-    }
-
-    fn start(slots: usize) -> wasmtime::Result<Self> {
+    pub fn new(slots: usize) -> wasmtime::Result<Self> {
         let mut pooled = config(Layout::Spacious);
         pooled.allocation_strategy(InstanceAllocationStrategy::Pooling(pool(slots)));
         let (wasmtime, layout) = match wasmtime::Engine::new(&pooled) {

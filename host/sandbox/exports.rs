@@ -6,10 +6,11 @@ use wasmtime::component::InstancePre;
 use self::exports::toolcell::plugin::tools as wit;
 use super::context::Context;
 use super::linked::Returned;
-use crate::tool::manifest::{DeclaredTool, Manifest, parse_json};
+use crate::backend::Failure;
+use crate::tool::manifest::{DeclarationError, DeclaredTool, Manifest, ManifestError, parse_json};
 use crate::tool::schema::Schema;
 use crate::tool::text::clip;
-use crate::tool::{Content, Effect, ErrorCode, ToolError};
+use crate::tool::{Content, Effect};
 
 wasmtime::component::bindgen!({ path: "wit/plugin.wit", world: "plugin", exports: { default: async } });
 
@@ -23,7 +24,7 @@ impl OwnInterface {
     pub async fn describe(
         &self,
         store: &mut Store<Context>,
-    ) -> wasmtime::Result<Result<Manifest, String>> {
+    ) -> wasmtime::Result<Result<Manifest, ManifestError>> {
         let plugin = self.0.instantiate_async(&mut *store).await?;
         Ok(manifest(plugin.toolcell_plugin_tools().call_describe(store).await?))
     }
@@ -36,17 +37,15 @@ impl OwnInterface {
         context: &str,
     ) -> wasmtime::Result<Returned> {
         let plugin = self.0.instantiate_async(&mut *store).await?;
-        Ok(
-            match plugin.toolcell_plugin_tools().call_call(store, tool, arguments, context).await? {
-                Ok(pieces) => Ok(pieces.into_iter().map(content).collect::<Vec<_>>().into()),
-                // The message is cut only after it is redacted, or half a secret could be left.
-                Err(error) => Err(ToolError {
-                    error_code: ErrorCode::from_plugin(error.error_code),
-                    message: error.message,
-                    retryable: error.retryable,
-                }),
-            },
-        )
+        let tools = plugin.toolcell_plugin_tools();
+        Ok(match tools.call_call(store, tool, arguments, context).await? {
+            Ok(pieces) => Ok(pieces.into_iter().map(content).collect::<Vec<_>>().into()),
+            Err(error) => Err(Failure::Returned {
+                code: error.error_code,
+                message: error.message,
+                retryable: error.retryable,
+            }),
+        })
     }
 }
 
@@ -58,11 +57,11 @@ fn content(piece: wit::Content) -> Content {
     }
 }
 
-fn manifest(manifest: wit::Manifest) -> Result<Manifest, String> {
+fn manifest(manifest: wit::Manifest) -> Result<Manifest, ManifestError> {
     Manifest::check_tool_count(manifest.tools.len())?;
     let tools = manifest.tools.into_iter().map(|declared| {
         let name = clip(&declared.name, 80).into_owned();
-        tool(declared).map_err(|fault| format!("tool `{name}`: {fault}"))
+        tool(declared).map_err(|cause| ManifestError::Tool { name, cause })
     });
     Ok(Manifest {
         version: clip(&manifest.version, 64).into_owned(),
@@ -72,7 +71,7 @@ fn manifest(manifest: wit::Manifest) -> Result<Manifest, String> {
     })
 }
 
-fn tool(tool: wit::Tool) -> Result<DeclaredTool, String> {
+fn tool(tool: wit::Tool) -> Result<DeclaredTool, DeclarationError> {
     let output = tool.output_schema.map(|text| parse_json("its output schema", &text));
     let examples = tool.examples.iter().map(|text| parse_json("an example", text));
     Ok(DeclaredTool {

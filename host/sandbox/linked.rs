@@ -11,11 +11,12 @@ use super::context::Context;
 use super::engine::Engine;
 use super::exports::OwnInterface;
 use super::typed::Typed;
+use crate::backend::{Failure, PluginError};
+use crate::tool::Output;
 use crate::tool::text::clip;
-use crate::tool::{Output, ToolError};
 
 /// What the guest returned, before any check.
-pub(super) type Returned = Result<Output, ToolError>;
+pub(super) type Returned = Result<Output, Failure>;
 
 pub(super) struct Code {
     pub exports: Exports,
@@ -28,23 +29,20 @@ pub(super) enum Exports {
 }
 
 impl Code {
-    pub fn link(engine: &Engine, component: &Component) -> Result<Self, String> {
+    pub fn link(engine: &Engine, component: &Component) -> Result<Self, PluginError> {
         let cause = |error: wasmtime::Error| clip(&format!("{error:#}"), 500).into_owned();
-        let linked = engine.linker.instantiate_pre(component).map_err(|error| {
-            format!("it imports something that this host does not offer: {}", cause(error))
-        })?;
+        let linked = engine
+            .linker
+            .instantiate_pre(component)
+            .map_err(|error| PluginError::UnknownImport(cause(error)))?;
         let shape = component.component_type();
-        let exports = if shape
-            .exports(&engine.wasmtime)
-            .any(|(name, _)| name.starts_with(OUR_INTERFACE))
-        {
-            let plugin = OwnInterface::new(linked);
-            Exports::Plugin(plugin.map_err(|error| {
-                format!("its `toolcell:plugin/tools` is not as the WIT has it: {}", cause(error))
-            })?)
-        } else {
-            Exports::Typed(Typed::new(linked).into())
-        };
+        let exports =
+            if shape.exports(&engine.wasmtime).any(|(name, _)| name.starts_with(OUR_INTERFACE)) {
+                let plugin = OwnInterface::new(linked);
+                Exports::Plugin(plugin.map_err(|error| PluginError::WrongExport(cause(error)))?)
+            } else {
+                Exports::Typed(Typed::new(linked).into())
+            };
         let imports =
             shape.imports(&engine.wasmtime).take(256).map(|(name, _)| clip(name, 100).into_owned());
         Ok(Self { exports, imports: imports.collect() })

@@ -8,10 +8,11 @@ use std::time::Duration;
 use tokio::sync::Semaphore;
 
 use super::cache::Cache;
-use super::code::Shared;
 use super::compile::Compiler;
+use super::component::Shared;
 use super::engine::Engine;
-use super::gate::Gate;
+use super::queue::CallQueue;
+use crate::backend::{PluginError, Source};
 
 /// Instances kept free for `describe`, so that busy calls cannot hold up a load.
 const DESCRIBE_SLOTS: usize = 8;
@@ -22,15 +23,15 @@ const MAX_CONCURRENCY: usize = 1024;
 pub struct Runtime(pub(super) Arc<Inner>);
 
 pub(super) struct Inner {
-    engine: OnceLock<Result<Engine, String>>,
+    engine: OnceLock<wasmtime::Result<Engine>>,
     max_concurrent: usize,
     pub cache: Cache,
     pub compiler: Compiler,
-    pub gate: Gate,
+    queue: CallQueue,
     pub describing: Semaphore,
     /// Loaded plugins by digest. Code is freed with the last toolbox that has it.
     pub components: Mutex<HashMap<String, Weak<Shared>>>,
-    pub open_files_per_call: usize,
+    open_files_per_call: usize,
 }
 
 impl Runtime {
@@ -54,14 +55,33 @@ impl Runtime {
         self.0.compiler.program.as_deref()
     }
 
-    pub(crate) fn gate(&self) -> &Gate {
-        &self.0.gate
+    pub(crate) fn queue(&self) -> &CallQueue {
+        &self.0.queue
+    }
+
+    pub(crate) fn open_files_per_call(&self) -> usize {
+        self.0.open_files_per_call
+    }
+
+    /// The SHA-256 of a plugin of any kind. An unchanged file is not read again.
+    pub(crate) async fn digest(&self, source: &Source) -> Result<String, PluginError> {
+        let (cache, key) = (&self.0.cache, source.digest_key());
+        if let Some(digest) = key.as_ref().and_then(|key| String::from_utf8(cache.get(key)?).ok()) {
+            return Ok(digest);
+        }
+        let _slot = self.0.compiler.slot().await;
+        let (_, digest) = source.read().await?;
+        if let Some(key) = key {
+            cache.put(&key, digest.as_bytes());
+        }
+        Ok(digest)
     }
 
     /// Made on first use: a listing from the cache needs no engine.
-    pub(super) fn engine(&self) -> Result<&Engine, String> {
+    pub(super) fn engine(&self) -> Result<&Engine, PluginError> {
         let make = || Engine::new(self.0.max_concurrent + DESCRIBE_SLOTS);
-        self.0.engine.get_or_init(make).as_ref().map_err(Clone::clone)
+        let engine = self.0.engine.get_or_init(make).as_ref();
+        engine.map_err(|error| PluginError::Engine(format!("{error:#}")))
     }
 }
 
@@ -130,7 +150,7 @@ impl RuntimeBuilder {
             max_concurrent: self.max_concurrent,
             cache: Cache::new(self.cache),
             compiler: Compiler::new(self.compiler, self.compile_timeout),
-            gate: Gate::new(self.max_concurrent, self.max_queued),
+            queue: CallQueue::new(self.max_concurrent, self.max_queued),
             describing: Semaphore::new(DESCRIBE_SLOTS),
             components: Mutex::default(),
             open_files_per_call: open_files_per_call(self.max_concurrent),

@@ -5,7 +5,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::text::clip;
+use super::Tool;
+use super::text::{clip, suggestion};
 
 pub(crate) const MAX_MESSAGE_BYTES: usize = 4096;
 
@@ -116,5 +117,21 @@ impl ToolError {
 
     pub(crate) fn permanent(error_code: ErrorCode, message: impl AsRef<str>) -> Self {
         Self::new(error_code, message, false)
+    }
+
+    /// The error for a name that calls none of these tools, with the names that were likely meant.
+    pub(crate) fn unknown_tool<'a>(
+        name: &str,
+        tools: impl Iterator<Item = &'a Tool> + Clone,
+    ) -> Self {
+        let sharing = tools.clone().filter(|tool| tool.own_name == name);
+        let long_names: Vec<_> = sharing.map(|tool| tool.name.as_str()).collect();
+        let advice = if long_names.is_empty() {
+            suggestion(name, tools.map(|tool| tool.name.as_str()))
+        } else {
+            format!("; use `{}`", long_names.join("` or `"))
+        };
+        let message = format!("there is no tool `{}`{advice}", clip(name, 100));
+        Self::retryable(ErrorCode::UNKNOWN_TOOL, message)
     }
 }

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::schema::Schema;
+use super::schema::{Schema, SchemaError};
 use super::text::clip;
 use super::{Effect, is_portable_name};
 
@@ -14,6 +14,45 @@ pub(crate) const MAX_DESCRIPTION_BYTES: usize = 16 * 1024;
 const MAX_EXAMPLES: usize = 16;
 const MAX_JSON_BYTES: usize = 64 * 1024;
 
+/// Why a manifest is refused. Its text calls the plugin "it".
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum ManifestError {
+    #[error("it declares {0} tools, and the limit is {MAX_TOOLS}")]
+    TooManyTools(usize),
+    #[error("it exports more than {MAX_TOOLS} functions")]
+    TooManyFunctions,
+    #[error("it declares the tool `{0}` twice")]
+    Duplicate(String),
+    #[error("tool `{name}`: {cause}")]
+    Tool { name: String, cause: DeclarationError },
+}
+
+/// Why one tool of a manifest is refused. Its text calls the tool "it".
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum DeclarationError {
+    #[error(
+        "a name is 1 to 64 ASCII letters, digits, `_` and `-`, starts with a letter or `_`, and has no `__`"
+    )]
+    Name,
+    #[error("its description is over {MAX_DESCRIPTION_BYTES} bytes")]
+    LongDescription,
+    #[error("it has more than {MAX_EXAMPLES} examples")]
+    TooManyExamples,
+    #[error("its input schema must have `\"type\": \"object\"` at its root")]
+    InputNotAnObject,
+    #[error("its input schema {0}")]
+    InputSchema(SchemaError),
+    #[error("its output schema {0}")]
+    OutputSchema(SchemaError),
+    #[error("{0} is over {MAX_JSON_BYTES} bytes")]
+    LongJson(&'static str),
+    #[error("{0} is not valid JSON: {1}")]
+    InvalidJson(&'static str, serde_json::Error),
+    #[error("{0} is nested too deeply")]
+    DeepJson(&'static str),
+}
+
+/// A plugin's tools as it declares them, before any policy applies.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Manifest {
     pub version: String,
@@ -36,58 +75,62 @@ pub(crate) struct DeclaredTool {
 }
 
 impl Manifest {
-    pub fn check_tool_count(count: usize) -> Result<(), String> {
+    pub fn check_tool_count(count: usize) -> Result<(), ManifestError> {
         if count > MAX_TOOLS {
-            return Err(format!("it declares {count} tools, and the limit is {MAX_TOOLS}"));
+            return Err(ManifestError::TooManyTools(count));
         }
         Ok(())
     }
 
-    pub fn check(&self) -> Result<(), String> {
+    /// Refuses a manifest whose names, sizes or schemas the host cannot safely work with.
+    pub fn check(&self) -> Result<(), ManifestError> {
         let mut seen = HashSet::new();
         let mut patterns = 0;
         for tool in &self.tools {
-            let name = clip(&tool.name, 80);
+            let name = clip(&tool.name, 80).into_owned();
             if !seen.insert(&tool.name) {
-                return Err(format!("it declares the tool `{name}` twice"));
+                return Err(ManifestError::Duplicate(name));
             }
-            tool.check(&mut patterns).map_err(|fault| format!("tool `{name}`: {fault}"))?;
+            tool.check(&mut patterns).map_err(|cause| ManifestError::Tool { name, cause })?;
         }
         Ok(())
+    }
+
+    pub fn tool_names(&self) -> Vec<&str> {
+        self.tools.iter().map(|tool| tool.name.as_str()).collect()
     }
 }
 
 impl DeclaredTool {
-    pub fn check(&self, patterns: &mut usize) -> Result<(), String> {
+    /// `patterns` counts the regular expressions of the whole manifest, which share a limit.
+    pub fn check(&self, patterns: &mut usize) -> Result<(), DeclarationError> {
         if !is_portable_name(&self.name) || self.name.contains("__") {
-            return Err("a name is 1 to 64 ASCII letters, digits, `_` and `-`, starts with a \
-                        letter or `_`, and has no `__`"
-                .into());
+            return Err(DeclarationError::Name);
         }
         if self.description.len() > MAX_DESCRIPTION_BYTES {
-            return Err(format!("its description is over {MAX_DESCRIPTION_BYTES} bytes"));
+            return Err(DeclarationError::LongDescription);
         }
         if self.examples.len() > MAX_EXAMPLES {
-            return Err(format!("it has more than {MAX_EXAMPLES} examples"));
+            return Err(DeclarationError::TooManyExamples);
         }
         if self.input.value.get("type").and_then(Value::as_str) != Some("object") {
-            return Err("its input schema must have `\"type\": \"object\"` at its root".into());
+            return Err(DeclarationError::InputNotAnObject);
         }
-        self.input.check(patterns).map_err(|fault| format!("its input schema {fault}"))?;
+        self.input.check(patterns).map_err(DeclarationError::InputSchema)?;
         let Some(output) = &self.output else { return Ok(()) };
-        output.check(patterns).map_err(|fault| format!("its output schema {fault}"))
+        output.check(patterns).map_err(DeclarationError::OutputSchema)
     }
 }
 
-/// Parses a schema or an example that a plugin supplied.
-pub(crate) fn parse_json(what: &str, text: &str) -> Result<Value, String> {
+/// Parses a schema or an example that a plugin supplied. `what` names it in an error.
+pub(crate) fn parse_json(what: &'static str, text: &str) -> Result<Value, DeclarationError> {
     if text.len() > MAX_JSON_BYTES {
-        return Err(format!("{what} is over {MAX_JSON_BYTES} bytes"));
+        return Err(DeclarationError::LongJson(what));
     }
     let value =
-        serde_json::from_str(text).map_err(|error| format!("{what} is not valid JSON: {error}"))?;
+        serde_json::from_str(text).map_err(|error| DeclarationError::InvalidJson(what, error))?;
     if is_too_deep(&value) {
-        return Err(format!("{what} is nested too deeply"));
+        return Err(DeclarationError::DeepJson(what));
     }
     Ok(value)
 }

@@ -123,7 +123,7 @@ mod tests {
     use super::*;
 
     proptest! {
-        #![proptest_config(crate::seeded(128))]
+        #![proptest_config(crate::util::seeded(128))]
 
         #[test]
         fn pages_fit_the_limit_and_add_up_to_the_result(text in "[aé中🦀\n]{0,2000}", limit in 256..900usize) {

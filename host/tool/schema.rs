@@ -7,7 +7,7 @@ use jsonschema::{PatternOptions, ValidationError, Validator};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::schema_cost;
+use super::schema_cost::{self, MAX_JSON_DEPTH, MAX_PATTERNS};
 use super::text::clip;
 
 const MAX_LISTED_FAULTS: usize = 20;
@@ -21,9 +21,27 @@ const MAX_COMPILED_PATTERN_BYTES: usize = 1 << 20;
 pub(crate) struct Schema {
     pub value: Arc<Value>,
     #[serde(skip)]
-    validator: OnceLock<Result<Validator, String>>,
+    validator: OnceLock<Result<Validator, SchemaError>>,
 }
 
+/// Why a schema is refused. Its text has no subject, so that a caller can say which schema it is.
+#[derive(Debug, PartialEq, thiserror::Error)]
+pub(crate) enum SchemaError {
+    #[error("is invalid at `#{pointer}`: {cause}")]
+    Invalid { pointer: String, cause: String },
+    #[error("is nested more than {MAX_JSON_DEPTH} deep")]
+    TooDeep,
+    #[error("is too large or too deep once its references are followed")]
+    TooLarge,
+    #[error("has a `$ref` that is not a JSON pointer into the schema itself")]
+    OutsideReference,
+    #[error("uses `{0}`, which is not supported there")]
+    Unsupported(String),
+    #[error("brings the count of patterns over {MAX_PATTERNS}")]
+    TooManyPatterns,
+}
+
+/// Why a value does not pass a schema.
 #[derive(Debug, PartialEq)]
 pub(crate) enum Mismatch {
     Faults(String),
@@ -35,9 +53,9 @@ impl Schema {
         Self { value: Arc::new(value), validator: OnceLock::new() }
     }
 
-    /// Refuses a schema that is invalid or too costly. The error reads on from "the schema".
+    /// Refuses a schema that is invalid or too costly.
     /// `patterns` counts the regular expressions of all schemas that share a budget.
-    pub fn check(&self, patterns: &mut usize) -> Result<(), String> {
+    pub fn check(&self, patterns: &mut usize) -> Result<(), SchemaError> {
         schema_cost::check_shape(&self.value, patterns)?;
         self.build().map(drop)
     }
@@ -63,14 +81,14 @@ impl Schema {
         Err(Mismatch::Faults(faults.join("; ")))
     }
 
-    fn build(&self) -> Result<Validator, String> {
+    fn build(&self) -> Result<Validator, SchemaError> {
         let patterns = PatternOptions::fancy_regex()
             .backtrack_limit(schema_cost::MAX_BACKTRACKS as usize)
             .size_limit(MAX_COMPILED_PATTERN_BYTES);
         let options = jsonschema::options().offline().with_pattern_options(patterns);
         options.should_validate_formats(false).build(&self.value).map_err(|error| {
-            let cause = error.to_string();
-            format!("is invalid at `#{}`: {}", error.instance_path(), clip(&cause, 300))
+            let cause = clip(&error.to_string(), 300).into_owned();
+            SchemaError::Invalid { pointer: error.instance_path().to_string(), cause }
         })
     }
 }
@@ -117,7 +135,7 @@ mod tests {
     use super::*;
 
     fn refusal(schema: Value) -> String {
-        Schema::new(schema).check(&mut 0).unwrap_err()
+        Schema::new(schema).check(&mut 0).unwrap_err().to_string()
     }
 
     #[test]

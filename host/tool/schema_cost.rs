@@ -3,14 +3,16 @@
 
 use serde_json::{Map, Value};
 
+use super::schema::SchemaError;
+
 /// A step is roughly one byte or one comparison.
 const MAX_STEPS: u64 = 100_000_000;
 const STEPS_PER_VISIT: u64 = 20;
-const MAX_JSON_DEPTH: usize = 48;
+pub(super) const MAX_JSON_DEPTH: usize = 48;
 /// Subschemas entered on the way to one value; this bounds the validator's stack.
 const MAX_NESTING: usize = 256;
 const MAX_EXPANDED_SUBSCHEMAS: u64 = 20_000;
-const MAX_PATTERNS: usize = 256;
+pub(super) const MAX_PATTERNS: usize = 256;
 pub(super) const MAX_BACKTRACKS: u64 = 10_000;
 
 /// Which part of a value the subschemas under a keyword apply to.
@@ -52,9 +54,9 @@ fn repeats(schema: &Map<String, Value>) -> u64 {
 }
 
 /// Refuses a schema whose cost [`steps`] could not bound, or which is costly to compile.
-pub(super) fn check_shape(root: &Value, patterns: &mut usize) -> Result<(), String> {
+pub(super) fn check_shape(root: &Value, patterns: &mut usize) -> Result<(), SchemaError> {
     if depth(root) > MAX_JSON_DEPTH {
-        return Err(format!("is nested more than {MAX_JSON_DEPTH} deep"));
+        return Err(SchemaError::TooDeep);
     }
     let mut shape = Shape { root, budget: MAX_EXPANDED_SUBSCHEMAS, path: Vec::new(), patterns };
     shape.expand(root, 0, 1)
@@ -78,7 +80,7 @@ struct Shape<'a> {
 }
 
 impl<'a> Shape<'a> {
-    fn expand(&mut self, node: &'a Value, level: usize, weight: u64) -> Result<(), String> {
+    fn expand(&mut self, node: &'a Value, level: usize, weight: u64) -> Result<(), SchemaError> {
         let Some(schema) = node.as_object() else { return Ok(()) };
         // Recursion is fine when it goes down into the value, which ends.
         if self.path.iter().any(|&(outer, at)| std::ptr::eq(outer, node) && at < level) {
@@ -86,27 +88,26 @@ impl<'a> Shape<'a> {
         }
         let weight = weight.saturating_mul(repeats(schema));
         if self.path.len() >= MAX_NESTING / 2 || weight > self.budget {
-            return Err("is too large or too deep once its references are followed".into());
+            return Err(SchemaError::TooLarge);
         }
         self.budget -= weight;
         self.path.push((node, level));
         for (keyword, value) in schema {
             match keyword.as_str() {
                 "$ref" => {
-                    let target = resolve(self.root, value)
-                        .ok_or("has a `$ref` that is not a JSON pointer into the schema itself")?;
+                    let target = resolve(self.root, value).ok_or(SchemaError::OutsideReference)?;
                     self.expand(target, level, weight)?;
                 }
                 "$id" | "id" if std::ptr::eq(node, self.root) => {}
                 "$id" | "id" | "$dynamicRef" | "$recursiveRef" => {
-                    return Err(format!("uses `{keyword}`, which is not supported there"));
+                    return Err(SchemaError::Unsupported(keyword.clone()));
                 }
                 "pattern" => *self.patterns += 1,
                 "patternProperties" => *self.patterns += children(value).count(),
                 _ => {}
             }
             if *self.patterns > MAX_PATTERNS {
-                return Err(format!("brings the count of patterns over {MAX_PATTERNS}"));
+                return Err(SchemaError::TooManyPatterns);
             }
             if let Some((target, inner)) = subschemas(keyword, value) {
                 let level = level + usize::from(target != Target::Same);

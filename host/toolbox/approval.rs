@@ -6,8 +6,8 @@ use std::sync::{Arc, Mutex};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::snapshot::Entry;
-use crate::sandbox::lock;
+use super::{CallOptions, OfferedTool};
+use crate::util::lock;
 
 /// Decides on calls that need approval. A toolbox's approver is asked about one call at a time.
 #[async_trait::async_trait]
@@ -43,7 +43,8 @@ pub struct ApprovalRequest {
 pub enum Approval {
     /// This call, with these arguments.
     Yes,
-    /// Every call by this caller to this tool, until its plugin or policy changes.
+    /// Every call by this caller to this tool, until its plugin or policy changes. In a
+    /// [`Session`](crate::Session), it holds for that session alone.
     YesForRun,
     /// The tool was named in advance, as with `--approve`.
     InAdvance,
@@ -60,56 +61,74 @@ impl Approval {
     }
 }
 
-pub(super) struct Approvals {
-    approver: Option<Arc<dyn Approver>>,
-    asking: tokio::sync::Mutex<()>,
-    standing: Mutex<HashSet<[Option<String>; 5]>>,
+/// Who is asked, and what they have approved for good. A toolbox has one, and so has each session.
+#[derive(Default)]
+pub(crate) struct Approvals {
+    /// The lock keeps it to one question at a time, among all who share it.
+    approver: Option<Arc<tokio::sync::Mutex<Box<dyn Approver>>>>,
+    standing: Mutex<HashSet<StandingApproval>>,
+}
+
+/// What one "always" covers.
+#[derive(PartialEq, Eq, Hash)]
+struct StandingApproval {
+    plugin: String,
+    tool: String,
+    plugin_sha256: Option<String>,
+    policy_sha256: Option<String>,
+    caller: Option<String>,
 }
 
 impl Approvals {
-    pub fn new(approver: Option<Arc<dyn Approver>>) -> Self {
-        Self { approver, asking: Default::default(), standing: Mutex::default() }
+    pub fn asking(approver: impl Approver) -> Self {
+        let approver: Box<dyn Approver> = Box::new(approver);
+        Self { approver: Some(Arc::new(approver.into())), standing: Mutex::default() }
     }
 
-    /// A call's `own` approver takes the place of the toolbox's, and waits for no other call.
-    pub async fn decide(
+    pub(super) async fn decide(
         &self,
-        entry: &Entry,
+        tool: &OfferedTool,
         arguments: &Value,
-        caller: Option<&str>,
-        own: Option<&dyn Approver>,
+        options: &CallOptions,
     ) -> Approval {
-        if entry.approved_in_advance {
+        if tool.approved_in_advance {
             return Approval::InAdvance;
         }
-        let Some(approver) = own.or(self.approver.as_deref()) else { return Approval::Unavailable };
-        let plugin = &entry.plugin;
-        let scope = [
-            Some(&*plugin.name),
-            Some(&*entry.declared().name),
-            Some(&*plugin.component.digest),
-            plugin.policy.digest.as_deref(),
-            caller,
-        ];
-        let scope = scope.map(|part| part.map(str::to_owned));
-        let is_standing = || lock(&self.standing).contains(&scope);
-        let _turn =
-            if own.is_none() && !is_standing() { Some(self.asking.lock().await) } else { None };
-        if is_standing() {
-            return Approval::YesForRun;
-        }
+        let plugin = &tool.plugin;
+        let always = StandingApproval {
+            plugin: plugin.name.clone(),
+            tool: tool.tool.own_name.clone(),
+            plugin_sha256: plugin.digest.clone(),
+            policy_sha256: plugin.policy.digest.clone(),
+            caller: options.caller.clone(),
+        };
+        let shared;
+        let approver = match (&options.approver, &self.approver) {
+            (None, None) => return Approval::Unavailable,
+            _ if lock(&self.standing).contains(&always) => return Approval::YesForRun,
+            // A call's own approver waits for no other call.
+            (Some(own), _) => &**own,
+            (None, Some(approver)) => {
+                shared = approver.lock().await;
+                // The question before this one may have been answered with "always".
+                if lock(&self.standing).contains(&always) {
+                    return Approval::YesForRun;
+                }
+                &**shared
+            }
+        };
         let request = ApprovalRequest {
             plugin: plugin.name.clone(),
-            tool: entry.tool.name.clone(),
+            tool: tool.tool.name.clone(),
             arguments: arguments.clone(),
             grants: plugin.policy.grants(),
-            plugin_sha256: plugin.component.digest.clone(),
+            plugin_sha256: plugin.digest.clone().unwrap_or_default(),
             policy_sha256: plugin.policy.digest.clone(),
-            caller: caller.map(Into::into),
+            caller: options.caller.clone(),
         };
         let answer = approver.approve(&request).await;
         if answer == Approval::YesForRun {
-            lock(&self.standing).insert(scope);
+            lock(&self.standing).insert(always);
         }
         answer
     }

@@ -8,10 +8,11 @@ use std::time::Duration;
 use super::approval::{Approvals, Approver};
 use super::folder::{Folders, InMemory};
 use super::load::{self, Loader};
-use super::watch::{Survey, watch};
+use super::watch::{FolderStamps, watch};
 use super::{EventSink, Inner, Toolbox};
+use crate::egress::{Client, Network};
 use crate::policy::Variables;
-use crate::sandbox::{Client, Network, Runtime};
+use crate::sandbox::Runtime;
 
 /// A toolbox could not be made. One bad plugin never causes this; see [`Toolbox::warnings`].
 #[derive(Debug, thiserror::Error)]
@@ -43,7 +44,7 @@ pub struct ToolboxBuilder {
     private: Vec<PathBuf>,
     only: Vec<String>,
     approved: Vec<String>,
-    approver: Option<Arc<dyn Approver>>,
+    approvals: Approvals,
     variables: Option<Arc<Variables>>,
     network: Network,
     watch: bool,
@@ -109,7 +110,7 @@ impl ToolboxBuilder {
 
     /// Who is asked about calls that need approval. By default nobody, so they are denied.
     pub fn approver(mut self, approver: impl Approver) -> Self {
-        self.approver = Some(Arc::new(approver));
+        self.approvals = Approvals::asking(approver);
         self
     }
 
@@ -170,9 +171,12 @@ impl ToolboxBuilder {
         let toolbox = self.assemble()?;
         let inner = toolbox.0.clone();
         Ok((toolbox, async move {
-            let survey = watches.then(|| Survey::of(&inner.folders));
-            let start_watching =
-                || drop(survey.map(|survey| tokio::spawn(watch(Arc::downgrade(&inner), survey))));
+            let stamps = watches.then(|| FolderStamps::of(&inner.folders));
+            let start_watching = || {
+                if let Some(stamps) = stamps {
+                    tokio::spawn(watch(Arc::downgrade(&inner), stamps));
+                }
+            };
             load::first(&inner, patience, start_watching).await
         }))
     }
@@ -192,8 +196,10 @@ impl ToolboxBuilder {
             snapshot: Default::default(),
             version: Default::default(),
             variables: self.variables.unwrap_or_else(from_environment),
-            client: Client::new(self.network).map_err(LoadError::Setting)?.into(),
-            approvals: Approvals::new(self.approver),
+            client: Client::new(self.network)
+                .map_err(|error| LoadError::Setting(error.to_string()))?
+                .into(),
+            approvals: self.approvals,
             sinks: self.sinks,
             records: self.records,
         })))

@@ -1,226 +1,162 @@
-//! The one path of a call: find the tool, check the arguments, count, approve, run, report.
+//! The one path of every call: find the tool, check the arguments, approve, wait, run, report.
 
 use std::borrow::Cow;
+use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use serde_json::Value;
+use tokio::sync::SemaphorePermit;
 use tokio::time::Instant;
 
-use super::snapshot::{Entry, Snapshot};
-use super::state::StateTurn;
-use super::{Approval, Arguments, CallInfo, CallOptions, CallReport, Event, Inner};
-use crate::sandbox::{Activity, Grants, Invocation, Mount, Settings, Stop, Tape};
+use super::approval::Approvals;
+use super::deadline::{Deadline, Interrupted};
+use super::plugin::{OfferedTool, Plugin};
+use super::state::StateLock;
+use super::verdict::{self, RunError};
+use super::{Approval, CallInfo, CallOptions, CallReport, CallRequest, Event, Inner, output};
+use crate::activity::{Activity, Tape};
+use crate::backend::{Failure, Grants, Invocation, Mount};
+use crate::policy::Settings;
 use crate::tool::schema::{Mismatch, Schema};
 use crate::tool::text::clip;
 use crate::tool::{ErrorCode, Output, ToolError};
 
+/// Takes a call from its request to its one result. `approvals` are the session's or the toolbox's.
+pub(super) async fn call(
+    toolbox: &Inner,
+    request: CallRequest,
+    options: CallOptions,
+    approvals: &Approvals,
+) -> CallReport {
+    let start = Instant::now();
+    let info = CallInfo {
+        id: options.id.clone().unwrap_or_else(|| format!("call_{:016x}", rand::random::<u64>())),
+        caller: options.caller.clone(),
+        tool: clip(&request.name, 200).into_owned(),
+        ..CallInfo::default()
+    };
+    let mut call = Call {
+        toolbox,
+        options: &options,
+        approvals,
+        request,
+        info,
+        activity: Activity::default(),
+        is_counted: false,
+        started: false,
+        time_on_approval: Duration::ZERO,
+    };
+    let result = loop {
+        match call.attempt().await {
+            Ok(Attempt::PluginChanged) => continue,
+            Ok(Attempt::Finished(output)) => break Ok(output),
+            Err(error) => break Err(error),
+        }
+    };
+    call.finish(result, start)
+}
+
 struct Call<'a> {
     toolbox: &'a Inner,
     options: &'a CallOptions,
-    name: &'a str,
-    /// The one value that the rules, the approver, the events and the guest all get.
-    arguments: Value,
-    malformed: Option<ToolError>,
+    approvals: &'a Approvals,
+    /// Its arguments are the one value that the rules, the approver, the events and the tool get.
+    request: CallRequest,
+    /// Its arguments stay null until they are needed, unless they had to be redacted.
     info: CallInfo,
     activity: Activity,
-    counted: bool,
+    /// It has been counted against `calls_per_minute`.
+    is_counted: bool,
     started: bool,
     time_on_approval: Duration,
 }
 
-pub(super) async fn call(
-    toolbox: &Inner,
-    name: &str,
-    arguments: Arguments,
-    options: CallOptions,
-) -> CallReport {
-    let start = Instant::now();
-    let (arguments, malformed) = arguments.parse();
-    let info = identify(name, &options);
-    let mut call = Call {
-        toolbox,
-        options: &options,
-        name,
-        arguments,
-        malformed,
-        info,
-        activity: Activity::default(),
-        counted: options.replay.is_some(),
-        started: false,
-        time_on_approval: Duration::ZERO,
-    };
-    // A reload during a wait sends the call through the checks again.
-    let result = loop {
-        if let Some(result) = call.attempt().await.transpose() {
-            break result;
-        }
-    };
-    let Call { mut info, arguments, activity, started, time_on_approval, .. } = call;
-    if info.arguments.is_null() {
-        info.arguments = arguments;
-    }
-    let elapsed = start.elapsed().saturating_sub(time_on_approval);
-    finish(toolbox, CallReport { info, result, activity, started, elapsed })
+enum Attempt {
+    Finished(Output),
+    /// A reload changed the plugin or its policy while the call waited, so it must be checked again.
+    PluginChanged,
 }
 
-pub(super) fn unrun(
-    toolbox: &Inner,
-    name: &str,
-    arguments: Value,
-    result: Result<Output, ToolError>,
-    options: &CallOptions,
-) -> CallReport {
-    let mut info = CallInfo { arguments, ..identify(name, options) };
-    if let Ok(entry) = toolbox.snapshot.load().find(name) {
-        info.plugin = Some(entry.plugin.name.clone());
-        if let Ok(settings) = entry.plugin.settings(&*toolbox.variables) {
-            info.arguments = settings.redactor.json(&info.arguments).into_owned();
-        }
-    }
-    let (activity, elapsed) = Default::default();
-    finish(toolbox, CallReport { info, result, activity, started: false, elapsed })
-}
-
-fn identify(name: &str, options: &CallOptions) -> CallInfo {
-    CallInfo {
-        id: options.id.clone().unwrap_or_else(|| format!("call_{:016x}", rand::random::<u64>())),
-        caller: options.caller.clone(),
-        tool: clip(name, 200).into_owned(),
-        ..CallInfo::default()
-    }
-}
-
-fn finish(toolbox: &Inner, mut report: CallReport) -> CallReport {
-    if let Err(cause) = emit(toolbox, Event::CallFinished(&report)) {
-        report.activity.detail = Some(cause);
-        report.result = Err(unrecorded(report.started));
-    }
-    report
-}
-
-/// Every sink gets the event, even after one has failed.
-fn emit(toolbox: &Inner, event: Event<'_>) -> Result<(), String> {
-    let faults = toolbox.sinks.iter().filter_map(|sink| sink.record(event).err());
-    faults.reduce(|first, _| first).map_or(Ok(()), |error| Err(error.to_string()))
-}
-
-fn unrecorded(started: bool) -> ToolError {
-    let outcome =
-        if started { "the call ran, but its result is withheld" } else { "the call was not run" };
-    ToolError::permanent(
-        ErrorCode::HOST_ERROR,
-        format!("the host cannot write its log, so {outcome}"),
-    )
+/// What a call holds while it runs.
+struct Admission<'a> {
+    deadline: Deadline<'a>,
+    state: Option<StateLock<'a>>,
+    _slot: SemaphorePermit<'a>,
 }
 
 impl<'a> Call<'a> {
-    /// `None` if the plugin or its policy changed before the guest could start.
-    async fn attempt(&mut self) -> Result<Option<Output>, ToolError> {
+    async fn attempt(&mut self) -> Result<Attempt, ToolError> {
         let toolbox = self.toolbox;
-        let entry = toolbox.snapshot.load().find(self.name)?.clone();
-        let settings = self.check(&entry)?;
-        let gate = toolbox.runtime.gate();
-        let _place = gate.join().ok_or_else(host_is_full)?;
-        if entry.tool.needs_approval {
-            Box::pin(self.approve(&entry)).await?;
+        let tool =
+            self.find_tool().map_err(|unknown| self.request.refusal.take().unwrap_or(unknown))?;
+        let settings = self.check(&tool)?;
+        let _queued = toolbox.runtime.queue().join().ok_or_else(host_is_full)?;
+        if tool.tool.needs_approval {
+            Box::pin(self.approve(&tool)).await?;
         }
-        let (plugin, outer) = (&entry.plugin, self.stop(None));
-        if !plugin.component.is_loaded() {
-            let loaded = outer.race(plugin.component.load()).await.map_err(stopped_early)?;
-            loaded.map_err(|cause| self.host_error("load the tool", cause))?;
+        let plugin = &tool.plugin;
+        if !plugin.backend.is_prepared() {
+            let prepared = self.deadline(None).enforce(plugin.backend.prepare()).await;
+            let prepared = prepared.map_err(never_started)?;
+            prepared.map_err(|cause| self.host_error("load the tool", cause.to_string()))?;
         }
 
-        let stop = self.stop(Some(plugin.policy.limits.timeout));
-        let never_started =
-            |code| if code == ErrorCode::TIMEOUT { host_is_full() } else { stopped_early(code) };
-        // The turn comes first, so that calls waiting for it hold no slot.
-        let is_live = self.options.replay.is_none();
-        let turn = match plugin
-            .policy
-            .state_size
-            .and(toolbox.folders.state.as_ref())
-            .filter(|_| is_live)
-        {
-            Some(root) => {
-                let turn = stop
-                    .race(Box::pin(StateTurn::wait(plugin, root)))
-                    .await
-                    .map_err(never_started)?;
-                Some(turn.map_err(|error| {
-                    self.host_error("open the tool's state", format!("{}: {error}", root.display()))
-                })?)
-            }
-            None => None,
-        };
-        let _slot = stop.race(gate.slot()).await.map_err(never_started)?;
-        let mounts = {
-            let snapshot = toolbox.snapshot.load();
-            if !snapshot.find(self.name).is_ok_and(|now| Arc::ptr_eq(&now.plugin, plugin)) {
-                return Ok(None);
-            }
-            if is_live { self.mounts(&snapshot, &entry, turn.as_ref())? } else { Vec::new() }
-        };
-
+        let admission = self.wait_for_slot(plugin).await?;
+        if !self.find_tool().is_ok_and(|now| Arc::ptr_eq(&now.plugin, plugin)) {
+            return Ok(Attempt::PluginChanged);
+        }
+        let grants = self.grants(plugin, settings, admission.state.as_ref())?;
         self.announce()?;
-        let invocation = Invocation {
-            tool: entry.declared(),
-            arguments: &self.arguments,
-            call_id: &self.info.id,
-            grants: Grants {
-                policy: plugin.policy.clone(),
-                tape: self
-                    .options
-                    .replay
-                    .clone()
-                    .or_else(|| toolbox.records.then(|| Tape::record(&settings))),
-                settings,
-                mounts,
-                client: toolbox.client.clone(),
-            },
-            stop,
-        };
-        let (result, activity) = plugin.component.call(invocation).await;
-        self.activity = activity;
-        result.map(Some)
+        self.run(&tool, grants, admission.deadline).await.map(Attempt::Finished)
+    }
+
+    fn find_tool(&self) -> Result<Arc<OfferedTool>, ToolError> {
+        match &self.request.built_in {
+            Some(tool) => Ok(tool.clone()),
+            None => self.toolbox.snapshot.load().find(&self.request.name).cloned(),
+        }
     }
 
     /// The checks that need no wait.
-    fn check(&mut self, entry: &Entry) -> Result<Arc<Settings>, ToolError> {
-        let plugin = &entry.plugin;
+    fn check(&mut self, tool: &OfferedTool) -> Result<Arc<Settings>, ToolError> {
+        let plugin = &tool.plugin;
         self.info.plugin = Some(plugin.name.clone());
-        self.info.plugin_sha256 = Some(plugin.component.digest.clone());
+        self.info.plugin_sha256.clone_from(&plugin.digest);
         self.info.policy_sha256.clone_from(&plugin.policy.digest);
         self.info.approval = None;
-        let settings = plugin.settings(&*self.toolbox.variables);
-        if let Ok(Cow::Owned(redacted)) =
-            settings.as_ref().map(|settings| settings.redactor.json(&self.arguments))
+        let settings = match self.options.replay.clone() {
+            Some(tape) => {
+                Settings::resolve(&plugin.policy, &move |name| tape.variable(name)).map(Arc::new)
+            }
+            None => plugin.settings(&*self.toolbox.variables),
+        };
+        if let Ok(settings) = &settings
+            && let Cow::Owned(redacted) = settings.redactor.json(&self.request.arguments.value)
         {
             self.info.arguments = redacted;
         }
 
-        if let Some(fault) = self.malformed.take() {
-            return Err(fault);
+        if let Some(error) = self.request.refusal.take().or(self.request.arguments.fault.take()) {
+            return Err(error);
         }
-        self.validate(&entry.declared().input, |faults| {
+        self.validate(&tool.declared().input, |faults| {
             ToolError::retryable(ErrorCode::INVALID_ARGUMENTS, faults)
         })?;
-        if let Some(rules) = plugin.policy.tools.arguments(&entry.declared().name) {
+        if let Some(rules) = plugin.policy.tools.arguments(&tool.declared().name) {
             self.validate(rules, |faults| {
-                ToolError::permanent(
-                    ErrorCode::PERMISSION_DENIED,
-                    format!("the policy does not allow these arguments: {faults}"),
-                )
+                let message = format!("the policy does not allow these arguments: {faults}");
+                ToolError::permanent(ErrorCode::PERMISSION_DENIED, message)
             })?;
         }
-        let settings =
-            settings.map_err(|message| ToolError::permanent(ErrorCode::NOT_CONFIGURED, message))?;
-        if !std::mem::replace(&mut self.counted, true) {
+        let settings = settings
+            .map_err(|error| ToolError::permanent(ErrorCode::NOT_CONFIGURED, error.to_string()))?;
+        if !self.is_counted && self.options.replay.is_none() {
+            self.is_counted = true;
             plugin.count_call().map_err(|wait| {
-                let message = format!(
-                    "the tool is over its `calls_per_minute`; wait {} s",
-                    wait.as_secs() + 1
-                );
+                let seconds = wait.as_secs() + 1;
+                let message = format!("the tool is over its `calls_per_minute`; wait {seconds} s");
                 ToolError::retryable(ErrorCode::RATE_LIMITED, message)
             })?;
         }
@@ -232,7 +168,7 @@ impl<'a> Call<'a> {
         schema: &Schema,
         error: impl FnOnce(String) -> ToolError,
     ) -> Result<(), ToolError> {
-        schema.validate(&self.arguments).map_err(|mismatch| match mismatch {
+        schema.validate(&self.request.arguments.value).map_err(|mismatch| match mismatch {
             Mismatch::Faults(faults) => error(faults),
             Mismatch::TooCostly => ToolError::permanent(
                 ErrorCode::LIMIT_EXCEEDED,
@@ -241,18 +177,14 @@ impl<'a> Call<'a> {
         })
     }
 
-    async fn approve(&mut self, entry: &Entry) -> Result<(), ToolError> {
-        let (asked, options) = (Instant::now(), self.options);
-        let decision = self.toolbox.approvals.decide(
-            entry,
-            &self.arguments,
-            options.caller.as_deref(),
-            options.approver.as_deref(),
-        );
-        let answer = self.stop(None).race(decision).await;
+    async fn approve(&mut self, tool: &OfferedTool) -> Result<(), ToolError> {
+        let asked = Instant::now();
+        let decision = self.approvals.decide(tool, &self.request.arguments.value, self.options);
+        let answer = self.deadline(None).enforce(decision).await;
         self.time_on_approval += asked.elapsed();
-        let answer = *self.info.approval.insert(answer.map_err(stopped_early)?);
-        let name = &entry.tool.name;
+        let answer = answer.map_err(never_started)?;
+        self.info.approval = Some(answer);
+        let name = &tool.tool.name;
         let message = match answer {
             _ if answer.is_granted() => return Ok(()),
             Approval::No => format!("the user did not approve this call to `{name}`"),
@@ -263,49 +195,164 @@ impl<'a> Call<'a> {
         Err(ToolError::permanent(ErrorCode::APPROVAL_DENIED, message))
     }
 
-    /// Grants are resolved again for each call, since a link on the way to one may have changed.
-    fn mounts(
-        &mut self,
-        snapshot: &Snapshot,
-        entry: &Entry,
-        turn: Option<&StateTurn<'_>>,
-    ) -> Result<Vec<Mount>, ToolError> {
-        let policy = &entry.plugin.policy;
-        let paths = snapshot.protected.resolve(&policy.dirs).map_err(|error| {
-            let policy = self.toolbox.folders.policy_label(&entry.plugin.name);
-            self.host_error("open a folder for the tool", error.in_file(&policy))
-        })?;
-        let granted = policy
-            .dirs
-            .iter()
-            .cloned()
-            .zip(paths)
-            .map(|(grant, resolved)| Mount::Granted { grant, resolved });
-        let state = turn
-            .zip(policy.state_size)
-            .map(|(turn, size)| Mount::State { path: turn.path.clone(), size });
-        Ok(granted.chain(state).collect())
+    /// Starts the policy's `timeout`, and waits for the plugin's `[state]` and for a slot.
+    async fn wait_for_slot<'p>(&mut self, plugin: &'p Plugin) -> Result<Admission<'p>, ToolError>
+    where
+        'a: 'p,
+    {
+        loop {
+            let deadline = self.deadline(Some(plugin.policy.limits.timeout));
+            // The state is locked first, so that calls that wait for it hold no slot.
+            let state = self.lock_state(plugin, deadline).await?;
+            let slot = deadline.enforce(self.toolbox.runtime.queue().slot()).await;
+            let admission = Admission { deadline, state, _slot: slot.map_err(left_the_queue)? };
+            let mut paused = match &self.options.paused {
+                Some(paused) if *paused.borrow() => paused.clone(),
+                _ => return Ok(admission),
+            };
+            drop(admission);
+            let resumed = async { paused.wait_for(|&paused| !paused).await.is_ok() };
+            if !self.deadline(None).enforce(resumed).await.map_err(never_started)? {
+                return Err(never_started(Interrupted::Cancelled));
+            }
+        }
     }
 
+    async fn lock_state<'p>(
+        &mut self,
+        plugin: &'p Plugin,
+        deadline: Deadline<'_>,
+    ) -> Result<Option<StateLock<'p>>, ToolError> {
+        let has_state = plugin.policy.state_size.is_some() && self.options.replay.is_none();
+        let Some(root) = self.toolbox.folders.state.as_ref().filter(|_| has_state) else {
+            return Ok(None);
+        };
+        match deadline.enforce(Box::pin(StateLock::acquire(plugin, root))).await {
+            Ok(Ok(lock)) => Ok(Some(lock)),
+            Ok(Err(error)) => {
+                Err(self
+                    .host_error("open the tool's state", format!("{}: {error}", root.display())))
+            }
+            Err(how) => Err(left_the_queue(how)),
+        }
+    }
+
+    /// What the policy allows, made ready for this one call. A replay gets no folder.
+    fn grants(
+        &mut self,
+        plugin: &Plugin,
+        settings: Arc<Settings>,
+        state: Option<&StateLock<'_>>,
+    ) -> Result<Grants, ToolError> {
+        let Inner { client, runtime, records, .. } = self.toolbox;
+        let (mounts, tape) = match &self.options.replay {
+            Some(tape) => (Vec::new(), Some(tape.clone())),
+            None => (self.mounts(plugin, state)?, records.then(|| Tape::record(&settings))),
+        };
+        let max_open = runtime.open_files_per_call();
+        Ok(Grants::new(plugin.policy.clone(), settings, mounts, client.clone(), tape, max_open))
+    }
+
+    /// Folders are resolved again for each call, since a link on the way to one may have changed.
+    fn mounts(
+        &mut self,
+        plugin: &Plugin,
+        state: Option<&StateLock<'_>>,
+    ) -> Result<Vec<Mount>, ToolError> {
+        let policy = &plugin.policy;
+        let paths =
+            self.toolbox.snapshot.load().protected.resolve(&policy.dirs).map_err(|error| {
+                let file = self.toolbox.folders.policy_label(&plugin.name);
+                self.host_error("open a folder for the tool", error.in_file(&file))
+            })?;
+        let mut mounts = Vec::new();
+        for (grant, resolved) in policy.dirs.iter().zip(paths) {
+            mounts.push(Mount::Granted { grant: grant.clone(), resolved });
+        }
+        if let (Some(state), Some(size)) = (state, policy.state_size) {
+            mounts.push(Mount::State { path: state.path.clone(), size });
+        }
+        Ok(mounts)
+    }
+
+    /// Tells the log that the call starts. A call that cannot be logged does not run.
     fn announce(&mut self) -> Result<(), ToolError> {
         if !self.toolbox.sinks.is_empty() {
             if self.info.arguments.is_null() {
-                self.info.arguments = self.arguments.clone();
+                self.info.arguments = self.request.arguments.value.clone();
             }
-            emit(self.toolbox, Event::CallStarted(&self.info)).map_err(|cause| {
-                self.activity.detail = Some(cause);
-                unrecorded(false)
-            })?;
+            if let Err(cause) = emit(self.toolbox, Event::CallStarted(&self.info)) {
+                self.activity.detail = Some(cause.to_string());
+                return Err(not_logged(false));
+            }
         }
         self.started = true;
         Ok(())
     }
 
+    /// Runs the tool on its backend, and then checks, redacts and judges what came of it.
+    async fn run(
+        &mut self,
+        tool: &OfferedTool,
+        grants: Grants,
+        deadline: Deadline<'_>,
+    ) -> Result<Output, ToolError> {
+        let (declared, limits) = (tool.declared(), &tool.plugin.policy.limits);
+        let (ledger, tape) = (grants.ledger.clone(), grants.tape.clone());
+        let time_left = deadline.at.map_or(limits.timeout, |at| at - Instant::now());
+        let real_ms = time_left.as_millis() as u64;
+        let invocation = Invocation {
+            tool: &declared.name,
+            arguments: &self.request.arguments.value,
+            call_id: &self.info.id,
+            timeout_ms: tape.as_ref().map_or(real_ms, |tape| tape.timeout_ms(real_ms)),
+            grants,
+        };
+        // After a panic only the ledger is read, and it is valid at any moment.
+        let running = AssertUnwindSafe(tool.plugin.backend.run(invocation)).catch_unwind();
+        let ended = deadline.enforce(running).await;
+        if let Ok(Ok(Err(Failure::NotStarted(cause)))) = &ended {
+            ledger.note_detail(&cause.to_string());
+        }
+        let closed = ledger.close();
+
+        let checked = match ended {
+            Ok(Ok(Ok(output))) => output::check(&output, declared.output.as_ref(), limits.output)
+                .map(|()| output)
+                .map_err(RunError::Failed),
+            Ok(Ok(Err(failure))) => Err(RunError::Failed(failure)),
+            Ok(Err(_panic)) => Err(RunError::Panicked),
+            Err(how) => Err(RunError::Interrupted(how)),
+        };
+        let result = match checked {
+            Ok(output) => Ok(output::redact(output, &ledger.redactor)),
+            Err(error) => Err(verdict::judge(error, &closed, &ledger.redactor)),
+        };
+        self.activity = closed.activity;
+        self.activity.recording = tape.and_then(|tape| tape.finish(&ledger.redactor));
+        result
+    }
+
+    /// Tells the log of the result. One that cannot be logged is withheld.
+    fn finish(self, result: Result<Output, ToolError>, start: Instant) -> CallReport {
+        let Self { toolbox, request, mut info, activity, started, time_on_approval, .. } = self;
+        if info.arguments.is_null() {
+            info.arguments = request.arguments.value;
+        }
+        let elapsed = start.elapsed().saturating_sub(time_on_approval);
+        let mut report = CallReport { info, result, activity, started, elapsed };
+        if let Err(cause) = emit(toolbox, Event::CallFinished(&report)) {
+            report.activity.detail = Some(cause.to_string());
+            report.result = Err(not_logged(started));
+        }
+        report
+    }
+
     /// The caller's deadline and cancellation, and `timeout` from now if that comes first.
-    fn stop(&self, timeout: Option<Duration>) -> Stop<'a> {
+    fn deadline(&self, timeout: Option<Duration>) -> Deadline<'a> {
         let own = timeout.map(|timeout| Instant::now() + timeout);
-        let deadline = own.into_iter().chain(self.options.deadline.map(Instant::from_std)).min();
-        Stop { deadline, cancel: self.options.cancel.as_ref() }
+        let at = own.into_iter().chain(self.options.deadline.map(Instant::from_std)).min();
+        Deadline { at, cancel: self.options.cancel.as_ref() }
     }
 
     /// The cause may name host paths, so it goes to the operator alone.
@@ -315,14 +362,56 @@ impl<'a> Call<'a> {
     }
 }
 
-fn host_is_full() -> ToolError {
-    ToolError::retryable(
-        ErrorCode::RATE_LIMITED,
-        "the host is busy with other calls; try again shortly",
+/// Every sink gets the event, even after one has failed. The error is the first one's.
+fn emit(toolbox: &Inner, event: Event<'_>) -> std::io::Result<()> {
+    let mut outcome = Ok(());
+    for sink in &toolbox.sinks {
+        outcome = outcome.and(sink.record(event));
+    }
+    outcome
+}
+
+fn not_logged(started: bool) -> ToolError {
+    let outcome =
+        if started { "the call ran, but its result is withheld" } else { "the call was not run" };
+    ToolError::permanent(
+        ErrorCode::HOST_ERROR,
+        format!("the host cannot write its log, so {outcome}"),
     )
 }
 
-fn stopped_early(code: ErrorCode) -> ToolError {
-    let what = if code == ErrorCode::TIMEOUT { "ran out of time" } else { "was cancelled" };
-    ToolError::retryable(code, format!("the call {what} before the tool started"))
+fn host_is_full() -> ToolError {
+    let message = "the host is busy with other calls; try again shortly";
+    ToolError::retryable(ErrorCode::RATE_LIMITED, message)
+}
+
+fn left_the_queue(how: Interrupted) -> ToolError {
+    if how == Interrupted::TimedOut { host_is_full() } else { never_started(how) }
+}
+
+fn never_started(how: Interrupted) -> ToolError {
+    ToolError::retryable(how.code(), format!("{} before the tool started", how.describe()))
+}
+
+pub(super) fn unrun(
+    toolbox: &Inner,
+    name: &str,
+    mut arguments: Value,
+    result: Result<Output, ToolError>,
+    options: &CallOptions,
+) -> Result<Output, ToolError> {
+    let mut plugin = None;
+    if let Ok(tool) = toolbox.snapshot.load().find(name) {
+        plugin = Some(tool.plugin.name.clone());
+        if let Ok(settings) = tool.plugin.settings(&*toolbox.variables) {
+            arguments = settings.redactor.json(&arguments).into_owned();
+        }
+    }
+    let id = options.id.clone().unwrap_or_else(|| format!("call_{:016x}", rand::random::<u64>()));
+    let (caller, tool) = (options.caller.clone(), clip(name, 200).into_owned());
+    let info = CallInfo { id, caller, tool, arguments, plugin, ..CallInfo::default() };
+    let (activity, elapsed) = Default::default();
+    let report = CallReport { info, result, activity, started: false, elapsed };
+    emit(toolbox, Event::CallFinished(&report)).map_err(|_| not_logged(false))?;
+    report.result
 }

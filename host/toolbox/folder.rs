@@ -5,9 +5,9 @@ use std::path::{Component, Path, PathBuf};
 
 use bytes::Bytes;
 
-use super::LoadError;
+use super::{LoadError, kinds};
+use crate::backend::{NameError, PluginError, Source};
 use crate::policy::{Policy, PolicyError};
-use crate::sandbox::{Source, Stamp};
 use crate::tool::BUILT_IN;
 
 pub(super) struct InMemory {
@@ -59,17 +59,16 @@ impl Folders {
     }
 
     /// Each plugin by name, or why its file cannot be used.
-    pub fn scan(&self) -> std::io::Result<BTreeMap<String, Result<Source, String>>> {
+    pub fn scan(&self) -> std::io::Result<BTreeMap<String, Result<Source, PluginError>>> {
         let mut found = BTreeMap::new();
         for entry in self.plugins.as_ref().map(std::fs::read_dir).transpose()?.into_iter().flatten()
         {
             let path = entry?.path();
-            let name = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
             // Hidden files are editors' and other systems' by-products, or installs under way.
-            if path.extension().is_some_and(|extension| extension == "wasm")
+            if let Some(name) = kinds::plugin_name(&path)
                 && !name.starts_with('.')
             {
-                found.insert(name, Stamp::of(&path).map(|stamp| Source::File(path, stamp)));
+                found.insert(name, Source::file(&path));
             }
         }
         for (name, plugin) in &self.in_memory {
@@ -77,28 +76,26 @@ impl Folders {
         }
         for (name, source) in &mut found {
             if let Err(fault) = check_name(name) {
-                *source = Err(fault);
+                *source = Err(fault.into());
             }
         }
         Ok(found)
     }
 
+    /// `None` for a plugin in memory.
     pub fn plugin_file(&self, name: &str) -> Option<PathBuf> {
-        Some(
-            self.plugins
-                .as_ref()
-                .filter(|_| !self.in_memory.contains_key(name))?
-                .join(format!("{name}.wasm")),
-        )
+        if self.in_memory.contains_key(name) {
+            return None;
+        }
+        Some(kinds::plugin_path(self.plugins.as_ref()?, name))
     }
 
+    /// `None` for a plugin in memory.
     pub fn policy_file(&self, name: &str) -> Option<PathBuf> {
-        Some(
-            self.policies
-                .as_ref()
-                .filter(|_| !self.in_memory.contains_key(name))?
-                .join(format!("{name}.toml")),
-        )
+        if self.in_memory.contains_key(name) {
+            return None;
+        }
+        Some(self.policies.as_ref()?.join(format!("{name}.toml")))
     }
 
     /// What messages call the plugin.
@@ -123,13 +120,13 @@ impl Folders {
     }
 }
 
-/// A plugin's name is also the name of its state folder.
-pub(crate) fn check_name(name: &str) -> Result<(), String> {
+/// Refuses a name that could not safely be that of the plugin's state folder too.
+pub(crate) fn check_name(name: &str) -> Result<(), NameError> {
     if name == BUILT_IN {
-        return Err(format!("the name `{BUILT_IN}` is kept for built-in tools; rename it"));
+        return Err(NameError::Reserved);
     }
     if name.is_empty() || name.starts_with('.') || name.contains(['/', '\\', '\u{fffd}']) {
-        return Err("its name must be valid text, with no slash and no leading dot".into());
+        return Err(NameError::Invalid);
     }
     Ok(())
 }

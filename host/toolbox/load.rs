@@ -7,34 +7,39 @@ use std::time::Duration;
 use futures_util::{Stream, StreamExt, stream};
 use tokio::task::JoinHandle;
 
-use super::plugin::{Lasting, Plugin};
+use super::kinds::{self, PluginFile};
+use super::names::Names;
+use super::plugin::{Limiters, Plugin};
 use super::protected::Protected;
-use super::snapshot::{Naming, Snapshot};
+use super::snapshot::Snapshot;
 use super::{Inner, LoadError};
+use crate::backend::{PluginError, Source, Stamp};
+use crate::diagnostic::Diagnostic;
 use crate::policy::{Policy, PolicyError};
-use crate::sandbox::{Component, Source, Stamp, lock};
+use crate::util::lock;
 
 pub(super) struct Loader {
-    slots: BTreeMap<String, Slot>,
+    plugins: BTreeMap<String, Tracked>,
     /// Never forgotten, so that removing and adding a plugin does not reset its rate limit.
-    lasting: BTreeMap<String, Arc<Lasting>>,
-    naming: Naming,
-    scan_fault: Option<String>,
+    limiters: BTreeMap<String, Arc<Limiters>>,
+    names: Names,
+    scan_fault: Option<Diagnostic>,
 }
 
 /// One plugin's name, and what has been loaded under it.
-struct Slot {
+struct Tracked {
     policy: Result<Arc<Policy>, PolicyError>,
-    /// The file and `sha256` that were last tried, so that a failure is not tried again.
-    tried: Option<Attempt>,
-    fault: Option<String>,
+    /// What was last tried, so that a failure is not tried again.
+    tried: Option<Version>,
+    fault: Option<PluginError>,
     /// The newest version that loaded.
-    component: Option<Component>,
+    file: Option<PluginFile>,
     published: Option<Arc<Plugin>>,
 }
 
+/// What decides whether a plugin loads: its file's stamp, and its policy's `sha256`.
 #[derive(Clone, PartialEq)]
-struct Attempt {
+struct Version {
     stamp: Option<Stamp>,
     pin: Option<String>,
 }
@@ -42,7 +47,7 @@ struct Attempt {
 struct Job {
     name: String,
     source: Source,
-    attempt: Attempt,
+    version: Version,
 }
 
 pub(super) const FIRST_VERSION: u64 = 1;
@@ -61,7 +66,10 @@ pub(super) async fn first(
     lock(&toolbox.loader).publish(toolbox);
     on_published();
     publish_as_they_load(toolbox, jobs).await;
-    lock(&toolbox.loader).naming.take_fault().map_or(Ok(()), |fault| Err(LoadError::Setting(fault)))
+    match lock(&toolbox.loader).names.take_unresolved() {
+        Some(unknown) => Err(LoadError::Setting(unknown.message)),
+        None => Ok(()),
+    }
 }
 
 /// Publishes policies and removals at once. The task loads new plugins, and goes on if it is
@@ -89,26 +97,31 @@ async fn publish_as_they_load(toolbox: &Inner, jobs: impl Stream<Item = ()> + Un
 }
 
 async fn run(toolbox: &Inner, job: Job) {
-    let opened = Component::open(&toolbox.runtime, job.source, job.attempt.pin.as_deref()).await;
+    let opened = kinds::open(&toolbox.runtime, job.source, job.version.pin.as_deref()).await;
     let mut loader = lock(&toolbox.loader);
     // The file may have changed again meanwhile; then a later job has the say.
-    let Some(slot) =
-        loader.slots.get_mut(&job.name).filter(|slot| slot.tried.as_ref() == Some(&job.attempt))
+    let Some(tracked) = loader
+        .plugins
+        .get_mut(&job.name)
+        .filter(|tracked| tracked.tried.as_ref() == Some(&job.version))
     else {
         return;
     };
     match opened {
-        Ok(component) => (slot.component, slot.fault) = (Some(component), None),
-        Err(fault) => slot.fault = Some(fault),
+        Ok(file) => {
+            tracked.file = Some(file);
+            tracked.fault = None;
+        }
+        Err(fault) => tracked.fault = Some(fault),
     }
 }
 
 impl Loader {
     pub fn new(only: Vec<String>, approved: Vec<String>) -> Self {
         Self {
-            slots: BTreeMap::new(),
-            lasting: BTreeMap::new(),
-            naming: Naming::new(only, approved),
+            plugins: BTreeMap::new(),
+            limiters: BTreeMap::new(),
+            names: Names::new(only, approved),
             scan_fault: None,
         }
     }
@@ -116,27 +129,33 @@ impl Loader {
     /// Reads every policy, and returns the plugins whose files are new.
     fn scan(&mut self, toolbox: &Inner) -> Vec<Job> {
         let found = toolbox.folders.scan();
-        self.scan_fault =
-            found.as_ref().err().map(|error| format!("cannot read the plugins folder: {error}"));
-        let mut before = std::mem::take(&mut self.slots);
+        self.scan_fault = found
+            .as_ref()
+            .err()
+            .map(|error| Diagnostic::new(format!("cannot read the plugins folder: {error}")));
+        let mut before = std::mem::take(&mut self.plugins);
         let mut jobs = Vec::new();
         for (name, source) in found.unwrap_or_default() {
             let policy = toolbox.folders.policy(&name).map(Arc::new);
-            let slot = match before.remove(&name) {
-                Some(slot) => Slot { policy, ..slot },
-                None => Slot { policy, tried: None, fault: None, component: None, published: None },
+            let tracked = match before.remove(&name) {
+                Some(tracked) => Tracked { policy, ..tracked },
+                None => Tracked { policy, tried: None, fault: None, file: None, published: None },
             };
-            let slot = self.slots.entry(name.clone()).or_insert(slot);
-            match (source, &slot.policy) {
-                (Err(fault), _) => (slot.tried, slot.fault) = (None, Some(fault)),
+            let tracked = self.plugins.entry(name.clone()).or_insert(tracked);
+            match (source, &tracked.policy) {
+                (Err(fault), _) => {
+                    tracked.tried = None;
+                    tracked.fault = Some(fault);
+                }
                 // An invalid policy may hold a `sha256`, so not even `describe` runs under it.
                 (Ok(_), Err(_)) => {}
                 (Ok(source), Ok(policy)) => {
-                    let attempt =
-                        Attempt { stamp: source.stamp().cloned(), pin: policy.sha256.clone() };
-                    if slot.tried.replace(attempt.clone()).as_ref() != Some(&attempt) {
-                        slot.fault = None;
-                        jobs.push(Job { name, source, attempt });
+                    let version =
+                        Version { stamp: source.stamp().cloned(), pin: policy.sha256.clone() };
+                    if tracked.tried.as_ref() != Some(&version) {
+                        tracked.tried = Some(version.clone());
+                        tracked.fault = None;
+                        jobs.push(Job { name, source, version });
                     }
                 }
             }
@@ -145,38 +164,42 @@ impl Loader {
     }
 
     pub fn published(&self) -> Vec<Arc<Plugin>> {
-        self.slots.values().filter_map(|slot| slot.published.clone()).collect()
+        self.plugins.values().filter_map(|tracked| tracked.published.clone()).collect()
     }
 
     fn publish(&mut self, toolbox: &Inner) {
-        let protected = Protected::new(&toolbox.folders, &toolbox.runtime, self.slots.keys());
+        let protected = Protected::new(&toolbox.folders, &toolbox.runtime, self.plugins.keys());
         let mut warnings: Vec<_> = self.scan_fault.iter().cloned().collect();
-        for (name, slot) in &mut self.slots {
-            let lasting = self.lasting.entry(name.clone()).or_default();
-            let label = || toolbox.folders.plugin_label(name);
-            match slot.plugin(name, lasting, toolbox, &protected) {
+        for (name, tracked) in &mut self.plugins {
+            let limiters = self.limiters.entry(name.clone()).or_default();
+            match tracked.plugin(name, limiters, toolbox, &protected) {
                 Ok(plugin) => {
                     let outcome = if plugin.is_some() {
                         "keeps its last working version"
                     } else {
                         "is left out"
                     };
-                    warnings.extend(
-                        slot.fault.iter().map(|fault| format!("`{}` {outcome}: {fault}", label())),
-                    );
-                    slot.published = plugin;
+                    if let Some(fault) = &tracked.fault {
+                        warnings.push(
+                            fault.after(&format!(
+                                "`{}` {outcome}",
+                                toolbox.folders.plugin_label(name)
+                            )),
+                        );
+                    }
+                    tracked.published = plugin;
                 }
                 Err(error) => {
                     let fault = error.in_file(&toolbox.folders.policy_label(name));
-                    warnings.push(format!(
-                        "{fault}\nhint: the plugin `{name}` is left out until its policy is mended"
-                    ));
-                    slot.published = None;
+                    let hint =
+                        format!("the plugin `{name}` is left out until its policy is mended");
+                    warnings.push(Diagnostic::new(fault).hint(hint));
+                    tracked.published = None;
                 }
             }
         }
-        let snapshot =
-            Arc::new(Snapshot::new(&self.published(), &mut self.naming, protected, warnings));
+        let tools = self.names.offer(&self.published(), &mut warnings);
+        let snapshot = Arc::new(Snapshot::new(tools, protected, warnings));
         let previous = toolbox.snapshot.swap(snapshot.clone());
         if !snapshot.offers_the_same(&previous) || *toolbox.version.borrow() < FIRST_VERSION {
             toolbox.version.send_modify(|version| *version += 1);
@@ -184,29 +207,26 @@ impl Loader {
         for warning in
             snapshot.warnings.iter().filter(|warning| !previous.warnings.contains(warning))
         {
-            tracing::warn!("{warning}");
+            warning.warn();
         }
     }
 }
 
-impl Slot {
+impl Tracked {
+    /// What to offer under this name, or `None` if no version has loaded that the policy allows.
     fn plugin(
         &self,
         name: &str,
-        lasting: &Arc<Lasting>,
+        limiters: &Arc<Limiters>,
         toolbox: &Inner,
         protected: &Protected,
     ) -> Result<Option<Arc<Plugin>>, PolicyError> {
         let policy = self.policy.clone()?;
         let pin = policy.sha256.as_deref();
-        let Some(component) =
-            self.component.as_ref().filter(|component| component.check_pin(pin).is_ok())
-        else {
+        let Some(file) = self.file.as_ref().filter(|file| file.matches(pin)) else {
             return Ok(None);
         };
-        let declared: Vec<_> =
-            component.manifest().tools.iter().map(|tool| tool.name.as_str()).collect();
-        policy.tools.check_names(&declared)?;
+        policy.tools.check_names(&file.backend.manifest().tool_names())?;
         protected.resolve(&policy.dirs)?;
         if policy.state_size.is_some() && toolbox.folders.state.is_none() {
             return Err(PolicyError::whole(
@@ -215,11 +235,11 @@ impl Slot {
         }
         // Calls that wait see by the pointer whether their plugin has changed.
         let unchanged = |plugin: &Arc<Plugin>| {
-            plugin.component.digest == component.digest && plugin.policy.digest == policy.digest
+            plugin.digest.as_ref() == Some(&file.digest) && plugin.policy.digest == policy.digest
         };
         let plugin = self.published.clone().filter(unchanged);
         Ok(Some(
-            plugin.unwrap_or_else(|| Plugin::new(name, component.clone(), policy, lasting.clone())),
+            plugin.unwrap_or_else(|| Plugin::new(name, file.clone(), policy, limiters.clone())),
         ))
     }
 }

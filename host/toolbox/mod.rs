@@ -3,14 +3,19 @@
 mod approval;
 mod builder;
 mod call;
+mod deadline;
 mod folder;
+pub(crate) mod kinds;
 mod load;
+mod names;
+mod output;
 mod plugin;
 mod protected;
 mod report;
 mod request;
 mod snapshot;
 mod state;
+mod verdict;
 mod watch;
 
 use std::path::Path;
@@ -21,19 +26,21 @@ use arc_swap::ArcSwap;
 pub use approval::{Approval, ApprovalRequest, Approver};
 pub use builder::{LoadError, ToolboxBuilder};
 pub(crate) use folder::{beside, check_name};
+pub(crate) use plugin::OfferedTool;
 pub(crate) use protected::default_log_dir;
 pub use report::{CallInfo, CallReport, Event, EventSink};
 pub use request::{Arguments, CallOptions};
-pub(crate) use request::{MAX_ARGUMENT_BYTES, MAX_ID_BYTES};
-pub(crate) use snapshot::Entry;
+pub(crate) use request::{CallRequest, MAX_ARGUMENT_BYTES, MAX_ID_BYTES, ParsedArguments};
 pub use watch::Changes;
 
 use self::approval::Approvals;
 use self::folder::Folders;
 use self::load::Loader;
 use self::snapshot::Snapshot;
+use crate::diagnostic::Diagnostic;
+use crate::egress::Client;
 use crate::policy::Variables;
-use crate::sandbox::{Client, Runtime};
+use crate::sandbox::Runtime;
 use crate::tool::{MAX_MESSAGE_BYTES, Output, Pager, Tool, ToolError};
 
 /// Plugins, ready to be called. Clones share everything.
@@ -68,17 +75,17 @@ impl Toolbox {
 
     /// The tools on offer, in a stable order.
     pub fn tools(&self) -> Vec<Tool> {
-        self.0.snapshot.load().entries.iter().map(|entry| entry.tool.clone()).collect()
+        self.0.snapshot.load().tools.iter().map(|offered| offered.tool.clone()).collect()
     }
 
     /// The tool that this name calls.
     pub fn tool(&self, name: &str) -> Option<Tool> {
-        self.0.snapshot.load().find(name).ok().map(|entry| entry.tool.clone())
+        self.0.snapshot.load().find(name).ok().map(|offered| offered.tool.clone())
     }
 
     /// Why each plugin that is left out, or is out of date, failed to load.
     pub fn warnings(&self) -> Vec<String> {
-        self.0.snapshot.load().warnings.clone()
+        self.0.snapshot.load().warnings.iter().map(Diagnostic::to_text).collect()
     }
 
     /// Runs one call in a new instance. `arguments` is a JSON object, as a value or as text.
@@ -99,7 +106,8 @@ impl Toolbox {
         arguments: impl Into<Arguments>,
         options: CallOptions,
     ) -> CallReport {
-        call::call(&self.0, tool, arguments.into(), options).await
+        let request = CallRequest::new(tool, arguments.into().parse());
+        call::call(&self.0, request, options, &self.0.approvals).await
     }
 
     /// Reads the plugins and policies again. Running calls finish on the version that they started
@@ -125,7 +133,7 @@ impl Toolbox {
             self.0.version.subscribe().wait_for(|&version| version >= load::FIRST_VERSION).await;
     }
 
-    pub(crate) fn find(&self, name: &str) -> Result<Arc<snapshot::Entry>, ToolError> {
+    pub(crate) fn find(&self, name: &str) -> Result<Arc<OfferedTool>, ToolError> {
         self.0.snapshot.load().find(name).cloned()
     }
 
@@ -136,18 +144,18 @@ impl Toolbox {
 
     /// Every plugin that has loaded, with or without a tool on offer.
     pub(crate) fn plugins(&self) -> Vec<Arc<plugin::Plugin>> {
-        crate::sandbox::lock(&self.0.loader).published()
+        crate::util::lock(&self.0.loader).published()
     }
 
     /// Whether any tool's policy lets it return more than a page.
     pub(crate) fn may_outgrow(&self, pager: &Pager) -> bool {
-        let largest = |entry: &Arc<snapshot::Entry>| {
-            entry.plugin.policy.limits.output.max(MAX_MESSAGE_BYTES as u64)
+        let largest = |offered: &Arc<OfferedTool>| {
+            offered.plugin.policy.limits.output.max(MAX_MESSAGE_BYTES as u64)
         };
-        self.0.snapshot.load().entries.iter().any(|entry| largest(entry) > pager.limit as u64)
+        self.0.snapshot.load().tools.iter().any(|offered| largest(offered) > pager.limit as u64)
     }
 
-    /// Tells the sinks of a call that was answered without a guest, and returns its result.
+    /// Tells the sinks of a call that was answered without a backend, and returns its result.
     pub(crate) fn report_unrun(
         &self,
         tool: &str,
@@ -155,6 +163,6 @@ impl Toolbox {
         result: Result<Output, ToolError>,
         options: &CallOptions,
     ) -> Result<Output, ToolError> {
-        call::unrun(&self.0, tool, arguments, result, options).result
+        call::unrun(&self.0, tool, arguments, result, options)
     }
 }

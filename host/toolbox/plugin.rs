@@ -1,4 +1,4 @@
-//! One version of a plugin under one version of its policy.
+//! One version of a plugin under one version of its policy, and its tools as they are offered.
 
 use std::num::NonZeroU32;
 use std::sync::{Arc, Mutex};
@@ -7,58 +7,94 @@ use std::time::Duration;
 use governor::clock::Clock;
 use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
 
-use crate::policy::{Policy, Variables};
-use crate::sandbox::{Component, Settings, lock};
+use super::kinds::PluginFile;
+use crate::backend::Backend;
+use crate::policy::{Policy, Settings, SettingsError, Variables};
 use crate::tool::manifest::DeclaredTool;
 use crate::tool::{Effect, Tool};
+use crate::util::lock;
 
 pub(crate) struct Plugin {
     pub name: String,
-    pub component: Component,
+    /// SHA-256 of its file. Built-in tools have none.
+    pub digest: Option<String>,
+    pub backend: Arc<dyn Backend>,
     pub policy: Arc<Policy>,
-    pub(super) lasting: Arc<Lasting>,
+    pub(super) limiters: Arc<Limiters>,
     settings: Mutex<Option<Arc<Settings>>>,
 }
 
-/// What belongs to a plugin's name, across its versions.
+/// What holds a plugin's calls back. All versions under one name share it.
 #[derive(Default)]
-pub(super) struct Lasting {
+pub(super) struct Limiters {
     rate: Mutex<Option<(NonZeroU32, DefaultDirectRateLimiter)>>,
-    pub state_turn: tokio::sync::Mutex<()>,
+    /// Held by the one call that has `[state]` open.
+    pub state: tokio::sync::Mutex<()>,
 }
 
-impl Plugin {
-    pub(super) fn new(
-        name: &str,
-        component: Component,
-        policy: Arc<Policy>,
-        lasting: Arc<Lasting>,
-    ) -> Arc<Self> {
-        Arc::new(Self { name: name.into(), component, policy, lasting, settings: Mutex::default() })
-    }
+/// One tool of a [`Plugin`], under the names that call it.
+pub(crate) struct OfferedTool {
+    /// What a model is told of it.
+    pub tool: Tool,
+    pub plugin: Arc<Plugin>,
+    pub(super) names: Vec<String>,
+    /// Its position in the plugin's manifest.
+    pub(super) index: usize,
+    pub(super) approved_in_advance: bool,
+}
 
-    pub(super) fn offer(&self, declared: &DeclaredTool, name: String) -> Tool {
-        let (rules, own_name) = (&self.policy.tools, &declared.name);
-        Tool {
+impl OfferedTool {
+    /// Applies the plugin's policy to the tool at `index` of its manifest.
+    pub(super) fn new(plugin: &Arc<Plugin>, index: usize, name: String) -> Self {
+        let (policy, declared) = (&plugin.policy, &plugin.backend.manifest().tools[index]);
+        let (rules, own_name) = (&policy.tools, &declared.name);
+        let tool = Tool {
             name,
             own_name: own_name.clone(),
-            plugin: self.name.clone(),
+            plugin: plugin.name.clone(),
             description: rules.description(own_name).unwrap_or(&declared.description).into(),
             input_schema: declared.input.value.clone(),
             output_schema: declared.output.as_ref().map(|schema| schema.value.clone()),
             argument_rules: rules.arguments(own_name).map(|schema| schema.value.clone()),
             examples: declared.examples.clone(),
             effect: declared.effect,
-            read_only: declared.effect == Effect::ReadOnly && !self.policy.grants_change(),
-            uses_network: !self.policy.http.is_empty(),
+            read_only: declared.effect == Effect::ReadOnly && !policy.grants_change(),
+            uses_network: !policy.http.is_empty(),
             needs_approval: rules
                 .approval(own_name)
                 .unwrap_or(declared.effect == Effect::Destructive),
-        }
+        };
+        Self { tool, plugin: plugin.clone(), names: Vec::new(), index, approved_in_advance: false }
+    }
+
+    pub fn declared(&self) -> &DeclaredTool {
+        &self.plugin.backend.manifest().tools[self.index]
+    }
+
+    pub fn asks(&self) -> bool {
+        self.tool.needs_approval && !self.approved_in_advance
+    }
+}
+
+impl Plugin {
+    pub(super) fn new(
+        name: &str,
+        file: PluginFile,
+        policy: Arc<Policy>,
+        limiters: Arc<Limiters>,
+    ) -> Arc<Self> {
+        Arc::new(Self {
+            name: name.into(),
+            digest: Some(file.digest),
+            backend: file.backend,
+            policy,
+            limiters,
+            settings: Mutex::default(),
+        })
     }
 
     /// Made again when a variable has changed, so that a rotated secret is picked up.
-    pub(super) fn settings(&self, variables: &Variables) -> Result<Arc<Settings>, String> {
+    pub(super) fn settings(&self, variables: &Variables) -> Result<Arc<Settings>, SettingsError> {
         let known = lock(&self.settings).clone();
         if let Some(settings) = known.filter(|settings| settings.is_current(variables)) {
             return Ok(settings);
@@ -71,7 +107,7 @@ impl Plugin {
     /// Counts a call against `calls_per_minute`. The error is the time until one is allowed.
     pub(super) fn count_call(&self) -> Result<(), Duration> {
         let Some(rate) = self.policy.limits.calls_per_minute else { return Ok(()) };
-        let mut current = lock(&self.lasting.rate);
+        let mut current = lock(&self.limiters.rate);
         current.take_if(|(known, _)| *known != rate);
         let (_, limiter) =
             current.get_or_insert_with(|| (rate, RateLimiter::direct(Quota::per_minute(rate))));

@@ -9,7 +9,7 @@ use crate::sandbox::Runtime;
 
 #[derive(Default)]
 pub(super) struct Protected {
-    places: Vec<Place>,
+    paths: Vec<ProtectedPath>,
     /// Plugins and policies, which may be links to somewhere else.
     files: Vec<PathBuf>,
     /// Made only once a policy grants a folder.
@@ -17,7 +17,7 @@ pub(super) struct Protected {
 }
 
 #[derive(Clone)]
-struct Place {
+struct ProtectedPath {
     what: &'static str,
     path: PathBuf,
     /// It holds secrets, so reading is refused too.
@@ -25,9 +25,9 @@ struct Place {
 }
 
 struct Resolved {
-    place: Place,
+    protected: ProtectedPath,
     /// The folders that lead to it. Whoever can write in one can put something else in its place.
-    way: Vec<PathBuf>,
+    parents: Vec<PathBuf>,
 }
 
 /// Where logs go by default.
@@ -41,9 +41,11 @@ impl Protected {
         runtime: &Runtime,
         plugins: impl Iterator<Item = &'a String>,
     ) -> Self {
-        let mut places = Vec::new();
+        let mut paths = Vec::new();
         let mut add = |what, secret, path: Option<PathBuf>| {
-            places.extend(path.map(|path| Place { what, path, secret }))
+            if let Some(path) = path {
+                paths.push(ProtectedPath { what, path, secret });
+            }
         };
         add("the plugins", false, folders.plugins.clone());
         add("the policies", false, folders.policies.clone());
@@ -54,9 +56,11 @@ impl Protected {
         add("the logs", true, default_log_dir());
         add("the system's process data", true, Some("/proc".into()));
         add("the system's kernel settings", true, Some("/sys".into()));
-        folders.private.iter().for_each(|path| add("a private file", true, Some(path.clone())));
+        for path in &folders.private {
+            add("a private file", true, Some(path.clone()));
+        }
         let files = plugins.flat_map(|name| [folders.plugin_file(name), folders.policy_file(name)]);
-        Self { places, files: files.flatten().collect(), resolved: OnceLock::new() }
+        Self { paths, files: files.flatten().collect(), resolved: OnceLock::new() }
     }
 
     /// Each grant's path without links, if none reaches anything protected.
@@ -92,15 +96,15 @@ impl Protected {
         if !path.is_dir() {
             return Err(refuse("is not a folder".into()));
         }
-        for Resolved { place, way } in self.resolved() {
-            let overlaps = path.starts_with(&place.path) || place.path.starts_with(&path);
-            let could_replace = || overlaps || way.iter().any(|step| step.starts_with(&path));
-            if (place.secret && overlaps) || (grant.write && could_replace()) {
-                let access = if place.secret { "reach" } else { "change" };
+        for Resolved { protected, parents } in self.resolved() {
+            let overlaps = path.starts_with(&protected.path) || protected.path.starts_with(&path);
+            let could_replace = || overlaps || parents.iter().any(|step| step.starts_with(&path));
+            if (protected.secret && overlaps) || (grant.write && could_replace()) {
+                let access = if protected.secret { "reach" } else { "change" };
                 return Err(refuse(format!(
                     "would let the plugin {access} {} (`{}`); grant a narrower folder",
-                    place.what,
-                    place.path.display()
+                    protected.what,
+                    protected.path.display()
                 )));
             }
         }
@@ -113,19 +117,20 @@ impl Protected {
                 .files
                 .iter()
                 .filter_map(|file| Some(file.parent()?.join(file.read_link().ok()?)));
-            let links = links.map(|path| Place { what: "a plugin or policy", path, secret: false });
-            let resolve = |place: Place| {
-                let path = std::path::absolute(&place.path).unwrap_or(place.path);
+            let links =
+                links.map(|path| ProtectedPath { what: "a plugin or policy", path, secret: false });
+            let resolve = |protected: ProtectedPath| {
+                let path = std::path::absolute(&protected.path).unwrap_or(protected.path);
                 let steps = path
                     .ancestors()
                     .filter(|step| step.file_name().is_some())
                     .filter_map(Path::parent);
                 Resolved {
-                    way: steps.map(without_links).collect(),
-                    place: Place { path: without_links(&path), ..place },
+                    parents: steps.map(without_links).collect(),
+                    protected: ProtectedPath { path: without_links(&path), ..protected },
                 }
             };
-            self.places.iter().cloned().chain(links).map(resolve).collect()
+            self.paths.iter().cloned().chain(links).map(resolve).collect()
         })
     }
 }

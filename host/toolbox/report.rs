@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::Approval;
-use crate::sandbox::Activity;
+use crate::activity::Activity;
 use crate::tool::{Output, ToolError};
 
 /// Who called what, and under which versions. Secrets are redacted from it.

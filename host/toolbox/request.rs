@@ -6,7 +6,8 @@ use std::time::Instant;
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
-use super::Approver;
+use super::{Approver, OfferedTool};
+use crate::activity::Tape;
 use crate::tool::manifest::{MAX_DEPTH, is_too_deep};
 use crate::tool::text::{clip, size};
 use crate::tool::{ErrorCode, ToolError};
@@ -56,15 +57,18 @@ impl Arguments {
         Self(Form::CutOff(text.into()))
     }
 
-    /// The value, which is the text itself where that does not parse, and the fault if any.
-    pub(crate) fn parse(self) -> (Value, Option<ToolError>) {
-        let malformed =
-            |message: &str| Some(ToolError::retryable(ErrorCode::MALFORMED_ARGUMENTS, message));
-        let too_large = || {
-            let message =
-                format!("the arguments are over the limit of {}", size(MAX_ARGUMENT_BYTES as u64));
-            (Value::Null, Some(ToolError::permanent(ErrorCode::LIMIT_EXCEEDED, message)))
+    /// Parses the arguments, and checks that they are an object within the limits.
+    pub(crate) fn parse(self) -> ParsedArguments {
+        let malformed = |value: Value, message: &str| ParsedArguments {
+            value,
+            fault: Some(ToolError::retryable(ErrorCode::MALFORMED_ARGUMENTS, message)),
         };
+        let over_the_limit = |value: Value, limit: String| {
+            let message = format!("the arguments are over the limit of {limit}");
+            let fault = Some(ToolError::permanent(ErrorCode::LIMIT_EXCEEDED, message));
+            ParsedArguments { value, fault }
+        };
+        let too_large = || over_the_limit(Value::Null, size(MAX_ARGUMENT_BYTES as u64));
         let value = match self.0 {
             Form::Text(text) | Form::CutOff(text) if text.len() > MAX_ARGUMENT_BYTES => {
                 return too_large();
@@ -72,32 +76,48 @@ impl Arguments {
             Form::Value(value) if is_too_large(&value) => return too_large(),
             Form::Value(value) => value,
             Form::CutOff(text) => {
-                return (
-                    text.into(),
-                    malformed("the arguments were cut off by the token limit; send shorter ones"),
-                );
+                let message = "the arguments were cut off by the token limit; send shorter ones";
+                return malformed(text.into(), message);
             }
             Form::Text(text) => match serde_json::from_str(text.trim_start_matches('\u{feff}')) {
                 Ok(value) => value,
                 Err(error) => {
-                    return (
-                        text.into(),
-                        malformed(&format!("the arguments are not valid JSON: {error}")),
-                    );
+                    let message = format!("the arguments are not valid JSON: {error}");
+                    return malformed(text.into(), &message);
                 }
             },
         };
         if is_too_deep(&value) {
-            let message =
-                format!("the arguments are over the limit of {MAX_DEPTH} levels of nesting");
-            return (
-                value.to_string().into(),
-                Some(ToolError::permanent(ErrorCode::LIMIT_EXCEEDED, message)),
-            );
+            let limit = format!("{MAX_DEPTH} levels of nesting");
+            return over_the_limit(value.to_string().into(), limit);
         }
-        let fault =
-            if value.is_object() { None } else { malformed("the arguments must be a JSON object") };
-        (value, fault)
+        if !value.is_object() {
+            return malformed(value, "the arguments must be a JSON object");
+        }
+        ParsedArguments { value, fault: None }
+    }
+}
+
+/// [`Arguments`] that have been read.
+pub(crate) struct ParsedArguments {
+    /// An object, or if there is a fault, whatever can stand for the arguments in a log.
+    pub value: Value,
+    pub fault: Option<ToolError>,
+}
+
+/// A call as the toolbox takes it.
+pub(crate) struct CallRequest {
+    pub name: String,
+    pub arguments: ParsedArguments,
+    /// The tool, if it is a session's own and so is not among the toolbox's.
+    pub built_in: Option<Arc<OfferedTool>>,
+    /// Set by a session or the loop to fail the call. It is still reported and logged.
+    pub refusal: Option<ToolError>,
+}
+
+impl CallRequest {
+    pub fn new(name: &str, arguments: ParsedArguments) -> Self {
+        Self { name: name.into(), arguments, built_in: None, refusal: None }
     }
 }
 
@@ -123,12 +143,14 @@ fn is_too_large(value: &Value) -> bool {
 #[must_use]
 pub struct CallOptions {
     pub(super) id: Option<String>,
-    pub(super) caller: Option<String>,
+    pub(crate) caller: Option<String>,
     pub(super) deadline: Option<Instant>,
     pub(super) cancel: Option<CancellationToken>,
     pub(super) approver: Option<Arc<dyn Approver>>,
     /// The call takes everything in from this, and gets no folder.
-    pub(crate) replay: Option<Arc<crate::sandbox::Tape>>,
+    pub(crate) replay: Option<Arc<Tape>>,
+    /// While this is true the caller has no room for a result, so the call waits before it starts.
+    pub(crate) paused: Option<tokio::sync::watch::Receiver<bool>>,
 }
 
 impl CallOptions {
@@ -157,7 +179,7 @@ impl CallOptions {
         self
     }
 
-    /// Asks this approver about the call, in place of the toolbox's.
+    /// Asks this approver about the call, in place of the toolbox's or the session's.
     pub fn approver(mut self, approver: impl Approver) -> Self {
         self.approver = Some(Arc::new(approver));
         self

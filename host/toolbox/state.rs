@@ -1,31 +1,33 @@
 //! A plugin's `[state]` folder, which one call holds at a time.
 
-use std::fs::{DirBuilder, File, TryLockError};
+use std::fs::{File, TryLockError};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::plugin::Plugin;
-use crate::sandbox::private_dir;
+use crate::util::create_private_dir;
 
 const LOCK_RETRY: Duration = Duration::from_millis(5);
 
-pub(super) struct StateTurn<'a> {
+pub(super) struct StateLock<'a> {
     pub path: PathBuf,
     _among_processes: File,
     _in_this_process: tokio::sync::MutexGuard<'a, ()>,
 }
 
-impl<'a> StateTurn<'a> {
-    pub async fn wait(plugin: &'a Plugin, root: &Path) -> io::Result<Self> {
-        let turn = plugin.lasting.state_turn.lock().await;
+impl<'a> StateLock<'a> {
+    pub async fn acquire(plugin: &'a Plugin, root: &Path) -> io::Result<Self> {
+        let guard = plugin.limiters.state.lock().await;
         let path = root.join(&plugin.name);
-        private_dir(&mut DirBuilder::new()).create(&path)?;
+        create_private_dir(&path)?;
         // The lock is outside the folder, where the plugin cannot delete it.
         let lock = File::create(root.join(format!(".{}.lock", plugin.name)))?;
         loop {
             match lock.try_lock() {
-                Ok(()) => return Ok(Self { path, _among_processes: lock, _in_this_process: turn }),
+                Ok(()) => {
+                    return Ok(Self { path, _among_processes: lock, _in_this_process: guard });
+                }
                 // A blocking lock could not be cancelled.
                 Err(TryLockError::WouldBlock) => tokio::time::sleep(LOCK_RETRY).await,
                 Err(TryLockError::Error(error)) => return Err(error),

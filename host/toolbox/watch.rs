@@ -7,8 +7,8 @@ use std::time::Duration;
 use tokio::sync::watch;
 
 use super::folder::Folders;
-use super::{Inner, load};
-use crate::sandbox::Stamp;
+use super::{Inner, kinds, load};
+use crate::backend::Stamp;
 
 const INTERVAL: Duration = Duration::from_millis(200);
 /// An editor may empty a policy, or move it away, before it writes the new one.
@@ -17,9 +17,9 @@ const MAX_SETTLE_ROUNDS: usize = 8;
 
 /// Each plugin and policy, with its stamp.
 #[derive(PartialEq)]
-pub(super) struct Survey(Vec<(PathBuf, Option<Stamp>)>);
+pub(super) struct FolderStamps(Vec<(PathBuf, Option<Stamp>)>);
 
-impl Survey {
+impl FolderStamps {
     pub fn of(folders: &Folders) -> Self {
         let entries = [&folders.plugins, &folders.policies]
             .into_iter()
@@ -28,7 +28,8 @@ impl Survey {
             .flatten()
             .flatten();
         let is_ours = |path: &PathBuf| {
-            path.extension().is_some_and(|extension| extension == "wasm" || extension == "toml")
+            kinds::plugin_name(path).is_some()
+                || path.extension().is_some_and(|extension| extension == "toml")
         };
         let stamped = |path: PathBuf| {
             let stamp = Stamp::of(&path).ok();
@@ -47,14 +48,15 @@ impl Survey {
 
 /// Polls, since the system's notifications miss a link's target, a folder that is swapped or made
 /// later, and network and container mounts.
-pub(super) async fn watch(toolbox: Weak<Inner>, mut known: Survey) -> Option<()> {
+pub(super) async fn watch(toolbox: Weak<Inner>, mut known: FolderStamps) -> Option<()> {
     loop {
-        let mut now = Survey::after(INTERVAL, &toolbox).await?;
+        let mut now = FolderStamps::after(INTERVAL, &toolbox).await?;
         if now == known {
             continue;
         }
         for _ in 0..MAX_SETTLE_ROUNDS {
-            let before = std::mem::replace(&mut now, Survey::after(SETTLE_TIME, &toolbox).await?);
+            let before =
+                std::mem::replace(&mut now, FolderStamps::after(SETTLE_TIME, &toolbox).await?);
             if before == now {
                 break;
             }

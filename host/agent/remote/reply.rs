@@ -12,8 +12,8 @@ use sse_stream::SseStream;
 use super::fault::Fault;
 use super::wire::{Assembler, OnText};
 use crate::agent::Turn;
-use crate::sandbox::lock;
 use crate::tool::text::clip;
+use crate::util::lock;
 
 const MAX_REPLY_BYTES: usize = 64 << 20;
 const MAX_ERROR_BYTES: usize = 64 << 10;

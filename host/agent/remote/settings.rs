@@ -216,7 +216,7 @@ impl RemoteModelBuilder {
                 "the key in `{variable}` has characters that a header cannot hold"
             ))
         })?;
-        let http = crate::operator_client(&base, self.authorities.as_deref())
+        let http = crate::egress::base_client::for_operator(&base, self.authorities.as_deref())
             // A redirect would take the key along.
             .and_then(|client| {
                 client.default_headers(headers).redirect(reqwest::redirect::Policy::none()).build()

@@ -217,7 +217,7 @@ fn any_json() -> impl Strategy<Value = Value> {
 }
 
 proptest! {
-    #![proptest_config(crate::seeded(256))]
+    #![proptest_config(crate::util::seeded(256))]
 
     #[test]
     fn any_split_into_packets_gives_the_same_turn(sizes in prop::collection::vec(0..12usize, 0..400)) {

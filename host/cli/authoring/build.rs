@@ -44,7 +44,7 @@ pub(in crate::cli) async fn build(setup: &Setup, args: BuildArgs) -> Result<Stat
     };
     let destination = setup.plugin_file(&name);
     Staged::copy(&built, &destination)?.commit()?;
-    let manifest = component.manifest();
+    let manifest = component.backend.manifest();
     let tools: Vec<_> = manifest.tools.iter().map(|tool| &*tool.name).collect();
     terminal::note(&format!(
         "built `{}`, with {}",
@@ -54,8 +54,7 @@ pub(in crate::cli) async fn build(setup: &Setup, args: BuildArgs) -> Result<Stat
 
     let policy = setup.policy_file(&name);
     let asks = |text: &str| setup.parse_policy(text).is_ok_and(|asked| !asked.grants().is_empty());
-    let is_pinned_elsewhere =
-        |policy: Policy| component.check_pin(policy.sha256.as_deref()).is_err();
+    let is_pinned_elsewhere = |policy: Policy| !component.matches(policy.sha256.as_deref());
     if !policy.exists() && manifest.requested_policy.as_deref().is_some_and(asks) {
         terminal::note(&format!("it asks for grants; review them with `toolcell grant {name}`"));
     } else if setup.policy(&name).is_ok_and(is_pinned_elsewhere) {

@@ -62,7 +62,7 @@ pub(super) async fn check(setup: &Setup, args: CheckArgs) -> Result<Status> {
     let names: Vec<_> = plugins.iter().map(|plugin| &*plugin.name).collect();
     tally.show("", stray_policies(setup, &names));
     for plugin in &plugins {
-        let manifest = plugin.component.manifest();
+        let manifest = plugin.backend.manifest();
         tally.show(&format!("{}: ", plugin.name), whole_plugin(manifest));
         for tool in &manifest.tools {
             let description =

@@ -11,12 +11,13 @@ use super::draft::Draft;
 use super::grant::review_request;
 use super::inspect::{Report, tool_names};
 use super::{allowances, changes, confirm, download, need_a_person, oci, policy_text, section};
+use crate::backend::Source;
 use crate::cli::setup::{Setup, read_ca_file};
 use crate::cli::staged::Staged;
 use crate::cli::{Status, terminal};
 use crate::policy::Policy;
-use crate::sandbox::{Component, Source};
 use crate::toolbox::check_name;
+use crate::toolbox::kinds::{self, PluginFile};
 
 #[derive(Args)]
 pub(in crate::cli) struct AddArgs {
@@ -101,7 +102,7 @@ pub(in crate::cli) async fn add(setup: &Setup, args: AddArgs) -> Result<Status> 
     if let Some(old) = &old {
         shown += &section(
             "Changes from the installed version, beside its code",
-            &changes::between(old.manifest(), component.manifest()),
+            &changes::between(old.backend.manifest(), component.backend.manifest()),
         );
     }
     if !inherited.is_empty() {
@@ -118,7 +119,7 @@ pub(in crate::cli) async fn add(setup: &Setup, args: AddArgs) -> Result<Status> 
     let policy_file = setup.policy_file(&name).display().to_string();
     policy
         .tools
-        .check_names(&tool_names(component.manifest()))
+        .check_names(&tool_names(component.backend.manifest()))
         .map_err(|fault| anyhow!("{}\nhint: edit the policy first", fault.in_file(&policy_file)))?;
     need_a_person(args.yes)?;
     let question = if inherited.is_empty() {
@@ -137,7 +138,7 @@ pub(in crate::cli) async fn add(setup: &Setup, args: AddArgs) -> Result<Status> 
         setup.plugin_file(&name).display()
     ));
 
-    let request = component.manifest().requested_policy.as_deref().unwrap_or_default();
+    let request = component.backend.manifest().requested_policy.as_deref().unwrap_or_default();
     if Policy::parse(request, "".as_ref()).is_ok_and(|request| !allowances(&request).is_empty()) {
         let is_reviewed = !args.yes && review_request(setup, &name, &component, &[], false).await?;
         if !is_reviewed {
@@ -152,7 +153,7 @@ async fn verified(
     origin: &Origin<'_>,
     args: &AddArgs,
     authorities: Option<Vec<u8>>,
-) -> Result<(bytes::Bytes, Component)> {
+) -> Result<(bytes::Bytes, PluginFile)> {
     let bytes = bytes::Bytes::from(origin.fetch(authorities.as_deref()).await?);
     if let Some(expected) = &args.sha256 {
         let digest = hex::encode(<sha2::Sha256 as sha2::Digest>::digest(&bytes));
@@ -162,8 +163,8 @@ async fn verified(
         );
     }
     let component =
-        Component::open(&setup.runtime()?.build(), Source::Bytes(bytes.clone()), None).await;
-    Ok((bytes, component.map_err(anyhow::Error::msg)?))
+        kinds::open(&setup.runtime()?.build(), Source::Bytes(bytes.clone()), None).await;
+    Ok((bytes, component?))
 }
 
 /// Both files are written before either is put in place. The pin goes first, so that at no moment

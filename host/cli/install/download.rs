@@ -9,8 +9,8 @@ use futures_util::{Stream, TryStreamExt};
 use reqwest::redirect::Policy;
 use url::Url;
 
+use crate::backend::MAX_PLUGIN_BYTES;
 use crate::cli::terminal;
-use crate::sandbox::MAX_PLUGIN_BYTES;
 use crate::tool::text::size;
 
 pub(super) const SILENCE: Duration = Duration::from_mins(1);
@@ -24,16 +24,17 @@ pub(super) fn from_file(path: &str) -> Result<Vec<u8>> {
 }
 
 pub(super) async fn from_url(url: &Url, authorities: Option<&[u8]>) -> Result<Vec<u8>> {
-    let is_local = crate::is_loopback(url);
+    let is_local = crate::util::is_loopback(url);
     let is_safe = move |url: &Url| {
-        url.scheme() == "https" || (is_local && url.scheme() == "http" && crate::is_loopback(url))
+        url.scheme() == "https"
+            || (is_local && url.scheme() == "http" && crate::util::is_loopback(url))
     };
     ensure!(is_safe(url), "anyone on the way could change a download that is not over HTTPS");
     let redirects = Policy::custom(move |next| match is_safe(next.url()) {
         true => Policy::default().redirect(next),
         false => next.error("it redirects away from HTTPS"),
     });
-    let client = crate::operator_client(url, authorities)?
+    let client = crate::egress::base_client::for_operator(url, authorities)?
         .redirect(redirects)
         .read_timeout(SILENCE)
         .build()?;

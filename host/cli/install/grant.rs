@@ -18,7 +18,7 @@ use crate::cli::setup::Setup;
 use crate::cli::staged::Staged;
 use crate::cli::terminal::{self, Question};
 use crate::policy::Policy;
-use crate::sandbox::Component;
+use crate::toolbox::kinds::PluginFile;
 
 #[derive(Args)]
 pub(in crate::cli) struct GrantArgs {
@@ -61,11 +61,11 @@ pub(in crate::cli) async fn grant(setup: &Setup, args: GrantArgs) -> Result<Stat
 pub(super) async fn review_request(
     setup: &Setup,
     name: &str,
-    component: &Component,
+    component: &PluginFile,
     dirs: &[(String, String)],
     yes: bool,
 ) -> Result<bool> {
-    let manifest = component.manifest();
+    let manifest = component.backend.manifest();
     let mut request = request::sanitised(
         manifest.requested_policy.as_deref().unwrap_or_default(),
         &tool_names(manifest),
@@ -132,7 +132,7 @@ async fn choose_folder(
 async fn review(
     setup: &Setup,
     name: &str,
-    component: &Component,
+    component: &PluginFile,
     mut additions: Table,
     yes: bool,
     offer_approval: bool,
@@ -193,10 +193,10 @@ async fn review(
 }
 
 /// A policy that the host would refuse is never written.
-fn checked(setup: &Setup, draft: &Draft, component: &Component) -> Result<Policy> {
+fn checked(setup: &Setup, draft: &Draft, component: &PluginFile) -> Result<Policy> {
     let policy = setup.parse_policy(&draft.to_string());
     let policy = policy.and_then(|policy| {
-        policy.tools.check_names(&tool_names(component.manifest())).map(|()| policy)
+        policy.tools.check_names(&tool_names(component.backend.manifest())).map(|()| policy)
     });
     let policy =
         policy.map_err(|fault| anyhow!("the new policy would be invalid: {}", fault.cause))?;

@@ -12,9 +12,9 @@ use crate::cli::setup::Setup;
 use crate::cli::{Status, terminal};
 use crate::policy::Policy;
 use crate::policy::http::rule_for;
-use crate::sandbox::Component;
 use crate::tool::manifest::{DeclaredTool, Manifest};
 use crate::tool::text::clip;
+use crate::toolbox::kinds::PluginFile;
 
 const HTTP: &str = "send HTTP requests";
 const FILES: &str = "use files";
@@ -85,8 +85,8 @@ pub(in crate::cli) async fn inspect(setup: &Setup, args: InspectArgs) -> Result<
 }
 
 impl Report {
-    pub fn new(setup: &Setup, name: &str, component: &Component, policy: &Policy) -> Self {
-        let manifest = component.manifest();
+    pub fn new(setup: &Setup, name: &str, component: &PluginFile, policy: &Policy) -> Self {
+        let manifest = component.backend.manifest();
         let imported = ABILITIES
             .iter()
             .filter(|(prefix, _)| manifest.imports.iter().any(|import| import.starts_with(prefix)));
@@ -157,15 +157,13 @@ pub(super) fn tool_names(manifest: &Manifest) -> Vec<&str> {
     manifest.tools.iter().map(|tool| &*tool.name).collect()
 }
 
-fn load_faults(setup: &Setup, component: &Component, policy: &Policy) -> Vec<String> {
+fn load_faults(setup: &Setup, component: &PluginFile, policy: &Policy) -> Vec<String> {
     let faults = [
-        component
-            .check_pin(policy.sha256.as_deref())
-            .err()
-            .map(|_| "its policy is pinned to another file".into()),
+        (!component.matches(policy.sha256.as_deref()))
+            .then(|| "its policy is pinned to another file".into()),
         policy
             .tools
-            .check_names(&tool_names(component.manifest()))
+            .check_names(&tool_names(component.backend.manifest()))
             .err()
             .map(|fault| fault.in_file("its policy")),
         setup.check_dirs(policy).err().map(|fault| fault.to_string()),

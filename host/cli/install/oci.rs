@@ -34,7 +34,7 @@ pub(super) async fn pull(reference: &Reference, authorities: Option<&[u8]>) -> R
 }
 
 fn client(reference: &Reference, authorities: Option<&[u8]>) -> Result<Client> {
-    crate::choose_tls_provider();
+    crate::egress::base_client::choose_tls_provider();
     let trusted =
         authorities.map(|pem| Certificate { encoding: CertificateEncoding::Pem, data: pem.into() });
     let mut config = ClientConfig {
@@ -46,7 +46,7 @@ fn client(reference: &Reference, authorities: Option<&[u8]>) -> Result<Client> {
     let address: url::Url = format!("http://{}", reference.registry())
         .parse()
         .context("the registry's name is not valid")?;
-    if crate::is_loopback(&address) {
+    if crate::util::is_loopback(&address) {
         // As in Docker, a registry on loopback speaks plain HTTP.
         if authorities.is_none() {
             config.protocol = ClientProtocol::Http;

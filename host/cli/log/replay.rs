@@ -1,8 +1,5 @@
 //! `toolcell replay`.
 
-use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex};
-
 use anyhow::Result;
 use clap::Args;
 use serde_json::Value;
@@ -11,10 +8,10 @@ use super::entry::{Entry, Finished};
 use super::facts::Open;
 use super::reader::Reader;
 use super::runs;
+use crate::activity::Tape;
 use crate::cli::Status;
 use crate::cli::setup::Setup;
 use crate::cli::terminal::{self, one_line};
-use crate::sandbox::{Tape, lock};
 use crate::tool::text::clip;
 use crate::{
     Approval, ApprovalRequest, Approver, CallInfo, CallOptions, Content, ErrorCode, Output,
@@ -22,9 +19,6 @@ use crate::{
 };
 
 const MAX_DIFF_LINES: usize = 60;
-/// Stands for a variable that the recording does not have.
-const PLACEHOLDER: &str = "********";
-
 #[derive(Args)]
 pub(in crate::cli) struct ReplayArgs {
     /// A run's id, `last`, or a file
@@ -40,9 +34,6 @@ enum Verdict {
     Skipped(&'static str),
 }
 
-/// The variables of the call that is being replayed.
-type Variables = Arc<Mutex<BTreeMap<String, Option<String>>>>;
-
 /// A replayed call can change nothing, so only a refusal needs repeating.
 struct AsRecorded(Option<Approval>);
 
@@ -55,11 +46,7 @@ impl Approver for AsRecorded {
 
 pub(in crate::cli) async fn replay(setup: &Setup, args: ReplayArgs) -> Result<Status> {
     let reader = Reader::open(&runs::find(&args.run)?)?;
-    let variables = Variables::default();
-    let recorded = variables.clone();
-    let builder = setup.builder(setup.runtime()?, &[])?.variables(move |name| {
-        lock(&recorded).get(name).cloned().unwrap_or(Some(PLACEHOLDER.into()))
-    });
+    let builder = setup.builder(setup.runtime()?, &[])?;
     let toolbox = setup.load(builder).await?;
 
     let (mut open, mut counts) = (Open::default(), [0; 3]);
@@ -71,7 +58,7 @@ pub(in crate::cli) async fn replay(setup: &Setup, args: ReplayArgs) -> Result<St
         if let Entry::CallFinished(finished) = &line.entry
             && !is_the_loops_own(finished)
         {
-            report(&finished.call, run_again(&toolbox, finished, &variables).await);
+            report(&finished.call, run_again(&toolbox, finished).await);
         }
     }
     open.rest().iter().for_each(|call| report(call, no_result()));
@@ -140,13 +127,13 @@ fn reason_to_skip(finished: &Finished<'_>) -> Option<&'static str> {
     })
 }
 
-async fn run_again(toolbox: &Toolbox, finished: &Finished<'_>, variables: &Variables) -> Verdict {
+async fn run_again(toolbox: &Toolbox, finished: &Finished<'_>) -> Verdict {
     if let Some(reason) = reason_to_skip(finished) {
         return Verdict::Skipped(reason);
     }
     let (call, recording) =
         (&finished.call, finished.activity.recording.as_deref().cloned().unwrap_or_default());
-    lock(variables).clone_from(&recording.variables);
+
     let tape = Tape::replay(recording);
     let mut options = CallOptions::default().id(&call.id).approver(AsRecorded(call.approval));
     options.replay = Some(tape.clone());
@@ -157,7 +144,9 @@ async fn run_again(toolbox: &Toolbox, finished: &Finished<'_>, variables: &Varia
     let is_refused_alike = !finished.started
         && !again.started
         && after.as_ref().is_err_and(|error| error.error_code.as_str() == finished.outcome());
-    let mut lines = tape.changed_requests();
+    let mut lines: Vec<_> =
+        tape.unplayed_requests().iter().map(|request| format!("- {request}")).collect();
+    lines.extend(tape.unrecorded_requests().iter().map(|request| format!("+ {request}")));
     if before != after && !is_refused_alike {
         let changes = terminal::changed_lines(&laid_out(&before), &laid_out(&after));
         lines.extend(if changes.is_empty() {

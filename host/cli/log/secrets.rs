@@ -9,7 +9,7 @@ use crate::Toolbox;
 use crate::agent::Provider;
 use crate::cli::setup::Setup;
 use crate::policy::{Policy, Variables};
-use crate::sandbox::{Redactor, lock};
+use crate::{policy::Redactor, util::lock};
 
 /// A shorter value, such as a placeholder for a key, would be found in ordinary words.
 const MIN_BYTES: usize = 8;
@@ -39,7 +39,7 @@ impl Secrets {
         }
     }
 
-    pub fn redactor(&self) -> Result<Arc<Redactor>, String> {
+    pub fn redactor(&self) -> Result<Arc<Redactor>, crate::policy::SecretTooLong> {
         let (mut known, version) = (lock(&self.known), Some(self.toolbox.version()));
         if known.version != version {
             for value in self.values().into_iter().filter(|value| value.len() >= MIN_BYTES) {

@@ -14,8 +14,8 @@ use super::secrets::Secrets;
 use crate::agent::{Message, Turn};
 use crate::cli::setup::Setup;
 use crate::cli::terminal;
-use crate::sandbox::{lock, private_dir};
 use crate::tool::manifest::is_too_deep;
+use crate::util::{create_private_dir, lock};
 use crate::{Event, EventSink, Toolbox, ToolboxBuilder};
 
 #[derive(Clone)]
@@ -190,7 +190,7 @@ impl Log {
 /// A new file appears with its first lines in it.
 fn create(path: &Path, text: &[u8]) -> io::Result<File> {
     let folder = path.parent().filter(|_| !path.exists()).ok_or(io::ErrorKind::AlreadyExists)?;
-    private_dir(&mut std::fs::DirBuilder::new()).create(folder)?;
+    create_private_dir(folder)?;
     let mut file = tempfile::Builder::new().append(true).tempfile_in(folder)?;
     file.as_file_mut().write_all(text)?;
     Ok(file.persist_noclobber(path)?)

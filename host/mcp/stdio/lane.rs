@@ -17,8 +17,8 @@ use tokio_util::sync::CancellationToken;
 
 use super::outbox::{ATOMIC_BYTES, Outbox};
 use crate::mcp::{Server, results};
-use crate::sandbox::lock;
 use crate::toolbox::CallOptions;
+use crate::util::lock;
 
 const QUICK: Duration = Duration::from_micros(300);
 

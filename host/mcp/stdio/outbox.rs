@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, mpsc};
 
 use tokio::sync::oneshot;
 
-use crate::sandbox::lock;
+use crate::util::lock;
 
 /// A pipe that has any room takes this much without blocking.
 pub(super) const ATOMIC_BYTES: usize = 4096;

@@ -12,8 +12,8 @@ use wasmtime_wasi::p2::bindings::filesystem::types::{
 use wasmtime_wasi::p2::{DynOutputStream, FsError, FsResult};
 
 use super::quota::{ENTRY_BYTES, Full, Meter, MeteredStream};
-use super::{Files, Place};
-use crate::sandbox::ledger::Ledger;
+use super::{Files, Location};
+use crate::activity::Ledger;
 use crate::tool::text::{clip, size};
 
 const MAX_LISTED_BYTES: usize = 32 << 20;
@@ -45,17 +45,17 @@ pub(super) fn borrow<T: 'static>(resource: &Resource<T>) -> Resource<T> {
 
 impl Guard<'_> {
     /// Where `path` is, from `fd`. An empty path is `fd` itself.
-    pub fn place(&self, fd: &Fd, path: &str) -> FsResult<Place> {
-        let base = self.files.places.get(&fd.rep()).ok_or(ErrorCode::BadDescriptor)?;
+    pub fn locate(&self, fd: &Fd, path: &str) -> FsResult<Location> {
+        let base = self.files.locations.get(&fd.rep()).ok_or(ErrorCode::BadDescriptor)?;
         if path.len() > MAX_PATH_BYTES {
             return Err(ErrorCode::NameTooLong.into());
         }
-        self.ledger.entries().activity.used_files = true;
+        self.ledger.note_file_use();
         let path = match path {
             "" | "." => base.path.clone(),
             _ => format!("{}/{path}", clip(base.path.trim_end_matches('/'), MAX_PATH_BYTES)),
         };
-        Ok(Place { mount: base.mount, path })
+        Ok(Location { mount: base.mount, path })
     }
 
     pub fn deny(&self, what: &str, remedy: Option<String>) -> FsError {
@@ -64,45 +64,45 @@ impl Guard<'_> {
     }
 
     /// Records wasmtime's refusal of a path that leaves the folder.
-    pub fn confined<T>(&self, place: &Place, result: FsResult<T>) -> FsResult<T> {
+    pub fn confined<T>(&self, location: &Location, result: FsResult<T>) -> FsResult<T> {
         if result
             .as_ref()
             .is_err_and(|error| error.downcast_ref() == Some(&ErrorCode::NotPermitted))
         {
             self.ledger
-                .deny(&format!("reach `{}`, which is outside its folders", place.path), None);
+                .deny(&format!("reach `{}`, which is outside its folders", location.path), None);
         }
         result
     }
 
-    /// The meter for a change at `place`, if its grant allows changes.
-    pub fn writable(&self, place: &Place) -> FsResult<&Meter> {
-        if let Some(grant) = self.files.mounts[place.mount].read_only() {
+    /// The meter for a change at `location`, if its grant allows changes.
+    pub fn writable(&self, location: &Location) -> FsResult<&Meter> {
+        if let Some(grant) = self.files.mounts[location.mount].read_only() {
             let remedy = format!(
                 "replace the grant at line {} with:\n{}",
                 grant.line,
                 grant.writable_lines()
             );
             return Err(
-                self.deny(&format!("change `{}`, which is read-only", place.path), Some(remedy))
+                self.deny(&format!("change `{}`, which is read-only", location.path), Some(remedy))
             );
         }
-        self.ledger.note_file(&place.path);
-        Ok(&self.files.meters[place.mount])
+        self.ledger.note_file_written(&location.path);
+        Ok(&self.files.meters[location.mount])
     }
 
     /// Checks and charges a change that adds `growth` bytes.
-    pub fn change(&self, fd: &Fd, path: &str, growth: u64) -> FsResult<Place> {
-        let place = self.place(fd, path)?;
-        self.writable(&place)?.charge(0, growth)?;
-        Ok(place)
+    pub fn change(&self, fd: &Fd, path: &str, growth: u64) -> FsResult<Location> {
+        let location = self.locate(fd, path)?;
+        self.writable(&location)?.charge(0, growth)?;
+        Ok(location)
     }
 
-    pub fn refuse_special(&self, place: &Place, kind: DescriptorType) -> FsResult<()> {
+    pub fn refuse_special(&self, location: &Location, kind: DescriptorType) -> FsResult<()> {
         if is_plain(kind) || kind == DescriptorType::SymbolicLink {
             return Ok(());
         }
-        Err(self.deny(&format!("use `{}`, which is a special file", place.path), None))
+        Err(self.deny(&format!("use `{}`, which is a special file", location.path), None))
     }
 
     pub fn file(&self, fd: &Fd) -> FsResult<Arc<std::fs::File>> {
@@ -120,15 +120,15 @@ impl Guard<'_> {
         how: OpenFlags,
         access: DescriptorFlags,
     ) -> FsResult<Fd> {
-        let place = self.place(&fd, &path)?;
+        let location = self.locate(&fd, &path)?;
         // Opening a FIFO blocks a thread for good, so its type is looked at first.
         let found = self.wasi.stat_at(borrow(&fd), follow, path.clone()).await;
-        let found = match self.confined(&place, found) {
+        let found = match self.confined(&location, found) {
             Err(error) if error.downcast_ref() == Some(&ErrorCode::NoEntry) => None,
             found => Some(found?.type_),
         };
         if let Some(kind) = found {
-            self.refuse_special(&place, kind)?;
+            self.refuse_special(&location, kind)?;
         }
         if !self.ledger.may_open() {
             return Err(ErrorCode::Quota.into());
@@ -136,7 +136,7 @@ impl Guard<'_> {
         if how.intersects(OpenFlags::CREATE | OpenFlags::TRUNCATE)
             || access.contains(DescriptorFlags::WRITE)
         {
-            let meter = self.writable(&place)?;
+            let meter = self.writable(&location)?;
             match found {
                 None if how.contains(OpenFlags::CREATE) => meter.charge(0, ENTRY_BYTES)?,
                 Some(_) if how.contains(OpenFlags::TRUNCATE) => meter.charge(0, 0)?,
@@ -144,12 +144,12 @@ impl Guard<'_> {
             }
         }
         let opened = self.wasi.open_at(fd, follow, path, how, access).await;
-        let opened = self.confined(&place, opened)?;
+        let opened = self.confined(&location, opened)?;
         match self.wasi.table.get(&opened)? {
             Descriptor::File(file) => self.ledger.track(&file.file),
             Descriptor::Dir(dir) => self.ledger.track(&dir.dir),
         }
-        self.files.places.insert(opened.rep(), place);
+        self.files.locations.insert(opened.rep(), location);
         Ok(opened)
     }
 
@@ -159,7 +159,7 @@ impl Guard<'_> {
         fd: Fd,
         offset: Option<u64>,
     ) -> FsResult<Resource<DynOutputStream>> {
-        let meter = self.writable(&self.place(&fd, "")?)?.clone();
+        let meter = self.writable(&self.locate(&fd, "")?)?.clone();
         let file = self.file(&fd)?;
         let stream = match offset {
             Some(offset) => self.wasi.write_via_stream(fd, offset)?,
@@ -171,7 +171,7 @@ impl Guard<'_> {
     }
 
     pub async fn list(&mut self, fd: Fd) -> FsResult<Listing> {
-        self.place(&fd, "")?;
+        self.locate(&fd, "")?;
         let stream = self.wasi.read_directory(fd).await?;
         let mut listing = Listing { entries: VecDeque::new(), bytes: 0 };
         let listed = loop {
@@ -209,7 +209,7 @@ impl Guard<'_> {
         to: &Fd,
         new_path: &str,
     ) -> FsResult<DescriptorStat> {
-        let (source, target) = (self.place(from, path)?, self.place(to, new_path)?);
+        let (source, target) = (self.locate(from, path)?, self.locate(to, new_path)?);
         self.writable(&source)?;
         self.writable(&target)?;
         // Each mount has its own quota and its own rights.

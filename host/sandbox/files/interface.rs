@@ -9,7 +9,7 @@ use wasmtime_wasi::p2::bindings::filesystem::types::{
 };
 use wasmtime_wasi::p2::{DynInputStream, DynOutputStream, FsError, FsResult};
 
-use super::Place;
+use super::Location;
 use super::guard::{Fd, Guard, Listing, borrow};
 use super::quota::ENTRY_BYTES;
 
@@ -17,7 +17,7 @@ impl preopens::Host for Guard<'_> {
     fn get_directories(&mut self) -> wasmtime::Result<Vec<(Fd, String)>> {
         let roots = preopens::Host::get_directories(&mut self.wasi)?;
         for (mount, (fd, path)) in roots.iter().enumerate() {
-            self.files.places.insert(fd.rep(), Place { mount, path: path.clone() });
+            self.files.locations.insert(fd.rep(), Location { mount, path: path.clone() });
         }
         Ok(roots)
     }
@@ -105,9 +105,9 @@ impl HostDescriptor for Guard<'_> {
         follow: PathFlags,
         path: String,
     ) -> FsResult<DescriptorStat> {
-        let place = self.place(&fd, &path)?;
+        let location = self.locate(&fd, &path)?;
         let result = self.wasi.stat_at(fd, follow, path).await;
-        self.confined(&place, result)
+        self.confined(&location, result)
     }
 
     async fn metadata_hash_at(
@@ -116,15 +116,15 @@ impl HostDescriptor for Guard<'_> {
         follow: PathFlags,
         path: String,
     ) -> FsResult<MetadataHashValue> {
-        let place = self.place(&fd, &path)?;
+        let location = self.locate(&fd, &path)?;
         let result = self.wasi.metadata_hash_at(fd, follow, path).await;
-        self.confined(&place, result)
+        self.confined(&location, result)
     }
 
     async fn readlink_at(&mut self, fd: Fd, path: String) -> FsResult<String> {
-        let place = self.place(&fd, &path)?;
+        let location = self.locate(&fd, &path)?;
         let result = self.wasi.readlink_at(fd, path).await;
-        self.confined(&place, result)
+        self.confined(&location, result)
     }
 
     fn write_via_stream(&mut self, fd: Fd, offset: u64) -> FsResult<Resource<DynOutputStream>> {
@@ -136,13 +136,13 @@ impl HostDescriptor for Guard<'_> {
     }
 
     async fn write(&mut self, fd: Fd, bytes: Vec<u8>, offset: u64) -> FsResult<u64> {
-        let meter = self.writable(&self.place(&fd, "")?)?;
+        let meter = self.writable(&self.locate(&fd, "")?)?;
         meter.charge_write(&*self.file(&fd)?, Some(offset), bytes.len() as u64)?;
         self.wasi.write(fd, bytes, offset).await
     }
 
     async fn set_size(&mut self, fd: Fd, size: u64) -> FsResult<()> {
-        let meter = self.writable(&self.place(&fd, "")?)?;
+        let meter = self.writable(&self.locate(&fd, "")?)?;
         meter.charge_write(&*self.file(&fd)?, Some(size), 0)?;
         self.wasi.set_size(fd, size).await
     }
@@ -167,8 +167,8 @@ impl HostDescriptor for Guard<'_> {
     ) -> FsResult<()> {
         // Setting times opens the file on some systems, which a FIFO would block.
         let kind = self.stat_at(borrow(&fd), follow, path.clone()).await?.type_;
-        let place = self.change(&fd, &path, 0)?;
-        self.refuse_special(&place, kind)?;
+        let location = self.change(&fd, &path, 0)?;
+        self.refuse_special(&location, kind)?;
         self.wasi.set_times_at(fd, follow, path, accessed, modified).await
     }
 
@@ -182,15 +182,15 @@ impl HostDescriptor for Guard<'_> {
     }
 
     async fn remove_directory_at(&mut self, fd: Fd, path: String) -> FsResult<()> {
-        let place = self.change(&fd, &path, 0)?;
+        let location = self.change(&fd, &path, 0)?;
         let result = self.wasi.remove_directory_at(fd, path).await;
-        self.confined(&place, result)
+        self.confined(&location, result)
     }
 
     async fn unlink_file_at(&mut self, fd: Fd, path: String) -> FsResult<()> {
-        let place = self.change(&fd, &path, 0)?;
+        let location = self.change(&fd, &path, 0)?;
         let result = self.wasi.unlink_file_at(fd, path).await;
-        self.confined(&place, result)
+        self.confined(&location, result)
     }
 
     async fn rename_at(
@@ -201,9 +201,9 @@ impl HostDescriptor for Guard<'_> {
         new_path: String,
     ) -> FsResult<()> {
         self.movable(&fd, &path, &new_fd, &new_path).await?;
-        let place = self.change(&new_fd, &new_path, 0)?;
+        let location = self.change(&new_fd, &new_path, 0)?;
         let result = self.wasi.rename_at(fd, path, new_fd, new_path).await;
-        self.confined(&place, result)
+        self.confined(&location, result)
     }
 
     async fn link_at(
@@ -215,14 +215,14 @@ impl HostDescriptor for Guard<'_> {
         new_path: String,
     ) -> FsResult<()> {
         let linked = self.movable(&fd, &path, &new_fd, &new_path).await?;
-        let place = self.change(&new_fd, &new_path, ENTRY_BYTES.saturating_add(linked.size))?;
+        let location = self.change(&new_fd, &new_path, ENTRY_BYTES.saturating_add(linked.size))?;
         let result = self.wasi.link_at(fd, follow, path, new_fd, new_path).await;
-        self.confined(&place, result)
+        self.confined(&location, result)
     }
 
     /// Another program would follow the link with its own rights.
     async fn symlink_at(&mut self, fd: Fd, _target: String, path: String) -> FsResult<()> {
-        let place = self.place(&fd, &path)?;
-        Err(self.deny(&format!("make the symbolic link `{}`", place.path), None))
+        let location = self.locate(&fd, &path)?;
+        Err(self.deny(&format!("make the symbolic link `{}`", location.path), None))
     }
 }

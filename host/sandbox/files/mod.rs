@@ -6,8 +6,6 @@ mod interface;
 mod quota;
 
 use std::collections::HashMap;
-use std::fs::DirBuilder;
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use wasmtime::component::{HasData, Linker};
@@ -18,21 +16,9 @@ use wasmtime_wasi::{FsPerms, WasiCtxBuilder};
 use self::guard::Guard;
 use self::quota::{Meter, StateQuota};
 use super::context::Context;
-use super::ledger::Ledger;
+use crate::activity::Ledger;
+use crate::backend::{Mount, PluginError};
 use crate::policy::{DirGrant, STATE_MOUNT};
-
-/// A folder that one call sees.
-pub(crate) enum Mount {
-    /// `resolved` is the grant's path without links.
-    Granted {
-        grant: DirGrant,
-        resolved: PathBuf,
-    },
-    State {
-        path: PathBuf,
-        size: u64,
-    },
-}
 
 impl Mount {
     fn guest_path(&self) -> &str {
@@ -53,7 +39,7 @@ impl Mount {
 
 /// Where a descriptor was opened.
 #[derive(Clone)]
-struct Place {
+struct Location {
     mount: usize,
     /// As the guest sees it. It is for people, and goes stale on a rename.
     path: String,
@@ -63,7 +49,7 @@ pub(super) struct Files {
     mounts: Vec<Mount>,
     /// One for each mount.
     meters: Vec<Meter>,
-    places: HashMap<u32, Place>,
+    locations: HashMap<u32, Location>,
     /// Host memory held by open folder listings.
     listed_bytes: usize,
 }
@@ -74,7 +60,7 @@ impl Files {
         disk: u64,
         ledger: &Arc<Ledger>,
         wasi: &mut WasiCtxBuilder,
-    ) -> Result<Self, String> {
+    ) -> Result<Self, PluginError> {
         let mut meters: Vec<Meter> = Vec::new();
         for mount in &mounts {
             let (path, state) = match mount {
@@ -83,22 +69,16 @@ impl Files {
             };
             let access =
                 if mount.read_only().is_some() { FsPerms::ReadOnly } else { FsPerms::ReadWrite };
-            wasi.preopened_dir(path, mount.guest_path(), access)
-                .map_err(|error| format!("cannot open `{}`: {error:#}", path.display()))?;
+            wasi.preopened_dir(path, mount.guest_path(), access).map_err(|error| {
+                PluginError::Mount { path: path.clone(), cause: format!("{error:#}") }
+            })?;
             meters.push(match meters.first() {
                 Some(first) => first.sharing_disk(state),
                 None => Meter::new(ledger.clone(), disk, state),
             });
         }
-        Ok(Self { mounts, meters, places: HashMap::new(), listed_bytes: 0 })
+        Ok(Self { mounts, meters, locations: HashMap::new(), listed_bytes: 0 })
     }
-}
-
-/// Makes `builder` create missing folders, for this user alone.
-pub(crate) fn private_dir(builder: &mut DirBuilder) -> &mut DirBuilder {
-    #[cfg(unix)]
-    std::os::unix::fs::DirBuilderExt::mode(builder, 0o700);
-    builder.recursive(true)
 }
 
 struct Guarded;

@@ -9,9 +9,9 @@ use std::sync::{Arc, Mutex};
 use bytes::Bytes;
 use wasmtime_wasi::p2::{DynOutputStream, OutputStream, Pollable, StreamError, StreamResult};
 
-use crate::sandbox::ledger::Ledger;
-use crate::sandbox::lock;
+use crate::activity::Ledger;
 use crate::tool::text::size;
+use crate::util::lock;
 
 /// What a new file or folder is charged, since even an empty one takes a block and an inode.
 pub(super) const ENTRY_BYTES: u64 = 4096;

@@ -10,10 +10,13 @@ use wasmtime::component::types::{ComponentFunc, ComponentItem};
 use wasmtime::component::{ComponentExportIndex, InstancePre, Type, Val};
 
 use self::docs::Docs;
-use self::schema::{Direction, Schemas};
+use self::schema::{Direction, Schemas, TypeError};
 use super::context::Context;
 use super::linked::Returned;
-use crate::tool::manifest::{DeclaredTool, MAX_DESCRIPTION_BYTES, MAX_TOOLS, Manifest};
+use crate::backend::{Failure, PluginError};
+use crate::tool::manifest::{
+    DeclarationError, DeclaredTool, MAX_DESCRIPTION_BYTES, MAX_TOOLS, Manifest, ManifestError,
+};
 use crate::tool::schema::Schema;
 use crate::tool::text::clip;
 use crate::tool::{Content, Effect, ErrorCode, ToolError};
@@ -32,6 +35,17 @@ struct Function {
     name: String,
     index: ComponentExportIndex,
     signature: ComponentFunc,
+}
+
+/// Why an exported function is not offered as a tool.
+#[derive(Debug, thiserror::Error)]
+enum SkipReason {
+    #[error("it belongs to a resource")]
+    ResourceMethod,
+    #[error(transparent)]
+    Type(#[from] TypeError),
+    #[error(transparent)]
+    Declaration(#[from] DeclarationError),
 }
 
 impl Typed {
@@ -68,9 +82,9 @@ impl Typed {
         Self { linked, functions }
     }
 
-    pub fn manifest(&self, wasm: &[u8]) -> Result<Manifest, String> {
+    pub fn manifest(&self, wasm: &[u8]) -> Result<Manifest, PluginError> {
         if self.functions.len() > MAX_TOOLS {
-            return Err(format!("it exports more than {MAX_TOOLS} functions"));
+            return Err(ManifestError::TooManyFunctions.into());
         }
         let (docs, mut manifest) = (Docs::read(wasm), Manifest::default());
         for function in &self.functions {
@@ -80,11 +94,7 @@ impl Typed {
             }
         }
         if manifest.tools.is_empty() {
-            let skipped: String =
-                manifest.skipped.iter().take(8).map(|note| format!("; {note}")).collect();
-            return Err(format!(
-                "it does not export `toolcell:plugin/tools`, or any function that can be a tool{skipped}"
-            ));
+            return Err(PluginError::NoTools { skipped: manifest.skipped });
         }
         Ok(manifest)
     }
@@ -99,16 +109,11 @@ impl Typed {
         let function =
             self.functions.iter().find(|function| function.tool == tool).ok_or_else(missing)?;
         let mut room = MAX_ARGUMENT_MEMORY;
-        if function
-            .signature
-            .params()
-            .try_for_each(|(name, ty)| values::spend(&arguments[name], &ty, &mut room))
-            .is_none()
-        {
-            return Ok(Err(ToolError::permanent(
-                ErrorCode::LIMIT_EXCEEDED,
-                "the arguments hold too many values",
-            )));
+        for (name, ty) in function.signature.params() {
+            if values::spend(&arguments[name], &ty, &mut room).is_none() {
+                let message = "the arguments hold too many values".into();
+                return Ok(Err(Failure::Limit { code: ErrorCode::LIMIT_EXCEEDED, message }));
+            }
         }
         let parameters = function
             .signature
@@ -120,7 +125,7 @@ impl Typed {
                 let message = format!(
                     "`{name}` does not fit its type exactly; write whole numbers in plain digits"
                 );
-                return Ok(Err(ToolError::retryable(ErrorCode::INVALID_ARGUMENTS, message)));
+                return Ok(Err(ToolError::retryable(ErrorCode::INVALID_ARGUMENTS, message).into()));
             }
         };
         let instance = self.linked.instantiate_async(&mut *store).await?;
@@ -136,7 +141,11 @@ impl Typed {
                         other.map_or_else(|| "the tool failed".into(), |value| value.to_string())
                     }
                 };
-                Err(ToolError { error_code: ErrorCode::TOOL_ERROR, message, retryable: false })
+                Err(Failure::Returned {
+                    code: ErrorCode::TOOL_ERROR.to_string(),
+                    message,
+                    retryable: false,
+                })
             }
             value => Ok(vec![content(value)].into()),
         })
@@ -144,15 +153,19 @@ impl Typed {
 }
 
 impl Function {
-    fn declare(&self, docs: &Docs) -> Result<DeclaredTool, String> {
+    fn declare(&self, docs: &Docs) -> Result<DeclaredTool, SkipReason> {
         if self.name.starts_with('[') {
-            return Err("it belongs to a resource".into());
+            return Err(SkipReason::ResourceMethod);
         }
         let input = Schemas::new(Direction::In).record(self.signature.params())?;
         let mut schemas = Schemas::new(Direction::Out);
         let returned = match self.signature.results().next() {
             Some(Type::Result(result)) => {
-                result.err().map(|ty| schemas.of(&ty)).transpose().map(|_| result.ok())?
+                // The error's type needs a JSON form too, though no schema tells of it.
+                if let Some(error) = result.err() {
+                    schemas.of(&error)?;
+                }
+                result.ok()
             }
             other => other,
         };
@@ -172,7 +185,8 @@ impl Function {
             examples: Vec::new(),
             effect: Effect::Writes,
         };
-        tool.check(&mut 0).map(|()| tool)
+        tool.check(&mut 0)?;
+        Ok(tool)
     }
 }
 

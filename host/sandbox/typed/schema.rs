@@ -20,14 +20,26 @@ pub(super) struct Schemas {
     room: usize,
 }
 
-type Built = Result<Value, &'static str>;
+/// Why a WIT type has no schema. Its text calls the function "it".
+#[derive(Debug, thiserror::Error)]
+pub(super) enum TypeError {
+    #[error("its type holds a resource")]
+    Resource,
+    #[error("its type holds a stream or a future")]
+    Asynchronous,
+    #[error("its type has no JSON form")]
+    Unsupported,
+    #[error("its type is too large")]
+    TooLarge,
+}
+
+type Built = Result<Value, TypeError>;
 
 impl Schemas {
     pub fn new(direction: Direction) -> Self {
         Self { direction, room: MAX_BYTES }
     }
 
-    /// The error is why the type has no schema.
     pub fn of(&mut self, ty: &Type) -> Built {
         self.spend(BYTES_PER_TYPE)?;
         let integer =
@@ -80,9 +92,9 @@ impl Schemas {
                 });
                 json!({"anyOf": cases.collect::<Built>()?})
             }
-            Type::Own(_) | Type::Borrow(_) => return Err("its type holds a resource"),
-            Type::Future(_) | Type::Stream(_) => return Err("its type holds a stream or a future"),
-            _ => return Err("its type has no JSON form"),
+            Type::Own(_) | Type::Borrow(_) => return Err(TypeError::Resource),
+            Type::Future(_) | Type::Stream(_) => return Err(TypeError::Asynchronous),
+            _ => return Err(TypeError::Unsupported),
         })
     }
 
@@ -92,7 +104,9 @@ impl Schemas {
         for (name, ty) in fields {
             self.spend(name.len())?;
             properties.push((name, self.of(&ty)?));
-            required.extend((!matches!(ty, Type::Option(_))).then_some(name));
+            if !matches!(ty, Type::Option(_)) {
+                required.push(name);
+            }
         }
         let mut schema = object(properties);
         schema["required"] = required.into();
@@ -115,8 +129,8 @@ impl Schemas {
         Ok(json!({"type": "string", "enum": names.collect::<Built>()?}))
     }
 
-    fn spend(&mut self, bytes: usize) -> Result<(), &'static str> {
-        self.room = self.room.checked_sub(bytes).ok_or("its type is too large")?;
+    fn spend(&mut self, bytes: usize) -> Result<(), TypeError> {
+        self.room = self.room.checked_sub(bytes).ok_or(TypeError::TooLarge)?;
         Ok(())
     }
 }

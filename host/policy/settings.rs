@@ -5,40 +5,50 @@ use std::sync::Arc;
 
 use http::{HeaderName, HeaderValue};
 
-use super::redact::Redactor;
-use crate::policy::http::HttpRule;
-use crate::policy::{Policy, Template, Variables};
+use super::http::HttpRule;
+use super::redact::{Redactor, SecretTooLong};
+use super::{Policy, Template, Variables};
+
+/// Why a policy's variables cannot be used, in words for the model.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum SettingsError {
+    #[error("the variable `{0}` is not set; the operator must set it for this tool")]
+    Unset(String),
+    #[error("the value of `{}` has a line break or control character, so it cannot go in a header", .0.join("`, `"))]
+    NotAHeader(Vec<String>),
+    #[error(transparent)]
+    Secret(#[from] SecretTooLong),
+}
 
 /// What the host adds to requests under one rule.
-pub(super) struct Additions {
+pub(crate) struct Additions {
     pub headers: Vec<(HeaderName, HeaderValue)>,
     pub query: Vec<(String, String)>,
 }
 
+/// The values that a policy's `${NAME}`s have for a call, and the means to keep its secrets.
 #[derive(Default)]
 pub(crate) struct Settings {
     values: BTreeMap<String, Option<String>>,
-    pub(super) env: Vec<(String, String)>,
+    pub env: Vec<(String, String)>,
     /// One for each `[[http]]` rule, in order.
-    pub(super) additions: Vec<Additions>,
+    pub additions: Vec<Additions>,
     /// Every secret: for results, messages and logs.
     pub redactor: Arc<Redactor>,
     /// The secrets that the guest must never see: for replies.
-    pub(super) injected: Arc<Redactor>,
+    pub injected: Arc<Redactor>,
 }
 
 impl Settings {
-    /// The error says, in words for the model, which variable is missing.
-    pub fn resolve(policy: &Policy, variables: &Variables) -> Result<Self, String> {
+    pub fn resolve(policy: &Policy, variables: &Variables) -> Result<Self, SettingsError> {
         let injected = || policy.http.iter().flat_map(HttpRule::templates);
         let templates = injected().chain(policy.env.iter().map(|entry| &entry.value));
         let names = templates.flat_map(Template::variables);
         let values: BTreeMap<_, _> =
             names.map(|name| (name.to_owned(), look_up(variables, name))).collect();
         let expand = |template: &Template| {
-            template.expand(&|name| values.get(name)?.clone()).map_err(|name| {
-                format!("the variable `{name}` is not set; the operator must set it for this tool")
-            })
+            let expanded = template.expand(&|name| values.get(name)?.clone());
+            expanded.map_err(|name| SettingsError::Unset(name.into()))
         };
         let values_in = |template: &Template| -> Vec<String> {
             template.variables().filter_map(|name| values.get(name)?.clone()).collect()
@@ -65,7 +75,7 @@ impl Settings {
         })
     }
 
-    pub(super) fn redacted_variables(&self) -> BTreeMap<String, Option<String>> {
+    pub fn redacted_variables(&self) -> BTreeMap<String, Option<String>> {
         let redacted = |value: &String| self.redactor.text(value).into_owned();
         self.values
             .iter()
@@ -86,19 +96,18 @@ fn look_up(variables: &Variables, name: &str) -> Option<String> {
 
 fn additions(
     rule: &HttpRule,
-    expand: &dyn Fn(&Template) -> Result<String, String>,
-) -> Result<Additions, String> {
+    expand: &dyn Fn(&Template) -> Result<String, SettingsError>,
+) -> Result<Additions, SettingsError> {
     let headers = rule.headers.iter().map(|(name, template)| {
         let mut value = HeaderValue::try_from(expand(template)?).map_err(|_| {
-            let variables = template.variables().collect::<Vec<_>>().join("`, `");
-            format!("the value of `{variables}` has a line break or control character, so it cannot go in a header")
+            SettingsError::NotAHeader(template.variables().map(Into::into).collect())
         })?;
         value.set_sensitive(true);
         Ok((name.clone(), value))
     });
     let query = rule.query.iter().map(|(name, template)| Ok((name.clone(), expand(template)?)));
     Ok(Additions {
-        headers: headers.collect::<Result<_, String>>()?,
-        query: query.collect::<Result<_, String>>()?,
+        headers: headers.collect::<Result<_, SettingsError>>()?,
+        query: query.collect::<Result<_, SettingsError>>()?,
     })
 }

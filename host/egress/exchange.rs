@@ -11,10 +11,10 @@ use http::header::{self, HeaderMap, HeaderValue};
 use http_body::Frame;
 use http_body_util::{BodyExt, StreamBody};
 use url::{Url, form_urlencoded};
-use wasmtime_wasi_http::{Error, RequestOptions, WasiBody};
 
-use super::Outbound;
 use super::client::{NotPublic, Route};
+use super::{Body, Egress, HttpError, recording};
+use crate::policy::RedactingStream;
 use crate::policy::http::{HttpRule, only_reads, remedy};
 use crate::policy::target::Target;
 use crate::tool::text::{size, with_causes};
@@ -28,9 +28,26 @@ const OVERRIDE_HEADERS: &[&str] = &[
     "x-rewrite-url",
 ];
 
-/// It counts as an open connection until the reply's body is dropped.
+/// Waits that a tool may set for itself. The call's deadline holds in any case.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Timeouts {
+    /// For the reply's headers, connecting included.
+    pub first_byte: Option<Duration>,
+    /// For each piece of the reply's body.
+    pub between_bytes: Option<Duration>,
+}
+
+/// Why a request got no reply.
+struct SendFailure {
+    /// What the tool is told.
+    error: HttpError,
+    /// What the operator is told.
+    cause: String,
+}
+
+/// A request that has been admitted. It counts as an open connection until the reply's body is dropped.
 pub(super) struct Exchange {
-    pub outbound: Outbound,
+    pub egress: Egress,
     pub rule: usize,
     pub method: http::Method,
     pub target: Target,
@@ -39,39 +56,39 @@ pub(super) struct Exchange {
 
 impl Exchange {
     fn rule(&self) -> &HttpRule {
-        &self.outbound.policy.http[self.rule]
+        &self.egress.policy.http[self.rule]
     }
 
-    pub fn deny_private(&self) -> Error {
+    pub fn deny_private(&self) -> HttpError {
         let what = format!("reach {}, which is not a public address", self.target.host());
-        let remedy = remedy(&self.outbound.policy.http, &self.method, &self.target, true);
-        self.outbound.ledger.deny(&what, remedy);
-        Error::DestinationIpProhibited
+        let remedy = remedy(&self.egress.policy.http, &self.method, &self.target, true);
+        self.egress.ledger.deny(&what, remedy);
+        HttpError::PrivateAddress
     }
 
-    fn charge(&self, bytes: usize) -> Result<(), Error> {
+    fn charge(&self, bytes: usize) -> Result<(), HttpError> {
         let charged =
             self.bytes_left.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(bytes as u64));
         charged.map(drop).map_err(|_| {
-            let limit = size(self.outbound.policy.limits.http_bytes);
-            self.outbound
+            let limit = size(self.egress.policy.limits.http_bytes);
+            self.egress
                 .ledger
                 .refuse(format!("the tool went over its `http_bytes` limit of {limit}"));
-            Error::HttpResponseBodySize(None)
+            HttpError::TooLarge
         })
     }
 
     pub async fn run(
         self: Arc<Self>,
-        request: http::Request<WasiBody>,
-        options: RequestOptions,
-    ) -> Result<http::Response<WasiBody>, Error> {
-        let ledger = &self.outbound.ledger;
+        request: http::Request<Body>,
+        timeouts: Timeouts,
+    ) -> Result<http::Response<Body>, HttpError> {
+        let ledger = &self.egress.ledger;
         let (parts, body) = request.into_parts();
         self.charge(self.target.url.as_str().len() + header_bytes(&parts.headers))?;
         let body = self.read_body(body, &parts.headers).await?;
-        let Some(tape) = &self.outbound.tape else {
-            return self.perform(parts.headers, body, &options).await;
+        let Some(tape) = &self.egress.tape else {
+            return self.perform(parts.headers, body, timeouts).await;
         };
 
         let request = format!("{} {}", self.method, ledger.redactor.text(self.target.url.as_str()));
@@ -79,35 +96,37 @@ impl Exchange {
             if !only_reads(&self.method) {
                 ledger.note_change();
             }
-            return tape.play_reply(&request, &ledger.redactor.bytes(&body)).map_err(|error| {
-                match error {
-                    Error::DestinationIpProhibited => self.deny_private(),
-                    other => other,
-                }
-            });
+            return match recording::play(tape, &request, &ledger.redactor.bytes(&body)) {
+                Err(HttpError::PrivateAddress) => Err(self.deny_private()),
+                reply => reply,
+            };
         }
-        let number = tape.record_request(&request, &ledger.redactor.bytes(&body));
-        tape.record_reply(number, self.perform(parts.headers, body, &options).await)
+        let index = tape.add_exchange(&request, &ledger.redactor.bytes(&body));
+        recording::record(tape, index, self.perform(parts.headers, body, timeouts).await)
     }
 
     async fn perform(
         self: &Arc<Self>,
         headers: HeaderMap,
         body: Vec<u8>,
-        options: &RequestOptions,
-    ) -> Result<http::Response<WasiBody>, Error> {
-        let ledger = &self.outbound.ledger;
+        timeouts: Timeouts,
+    ) -> Result<http::Response<Body>, HttpError> {
+        let ledger = &self.egress.ledger;
         let index = ledger.note_request(self.method.as_str(), self.target.url.as_str());
-        let reply = self.send(self.prepare(headers, body), options).await;
-        ledger.note_reply(
-            index,
-            reply.as_ref().map(|reply| reply.status().as_u16()).map_err(|(_, cause)| &**cause),
-        );
-        self.relay(reply.map_err(|(error, _)| error)?, options.between_bytes_timeout)
+        match self.send(self.prepare(headers, body), timeouts).await {
+            Ok(reply) => {
+                ledger.note_reply(index, Ok(reply.status().as_u16()));
+                self.relay(reply, timeouts.between_bytes)
+            }
+            Err(SendFailure { error, cause }) => {
+                ledger.note_reply(index, Err(&cause));
+                Err(error)
+            }
+        }
     }
 
     /// The whole body is read first, so that nothing is sent of a request that is over the limit.
-    async fn read_body(&self, mut body: WasiBody, headers: &HeaderMap) -> Result<Vec<u8>, Error> {
+    async fn read_body(&self, mut body: Body, headers: &HeaderMap) -> Result<Vec<u8>, HttpError> {
         let declared = headers
             .get(header::CONTENT_LENGTH)
             .and_then(|length| length.to_str().ok()?.parse().ok());
@@ -120,13 +139,13 @@ impl Exchange {
             bytes.extend_from_slice(&data);
         }
         if declared.is_some_and(|declared| declared != bytes.len()) {
-            return Err(Error::HttpRequestBodySize(Some(bytes.len() as u64)));
+            return Err(HttpError::WrongLength(bytes.len() as u64));
         }
         Ok(bytes)
     }
 
     fn prepare(&self, mut headers: HeaderMap, body: Vec<u8>) -> reqwest::Request {
-        let additions = &self.outbound.settings.additions[self.rule];
+        let additions = &self.egress.settings.additions[self.rule];
         for name in OVERRIDE_HEADERS {
             headers.remove(*name);
         }
@@ -151,13 +170,12 @@ impl Exchange {
         request
     }
 
-    /// The error is what the guest is told, and the cause for the operator.
     async fn send(
         &self,
         request: reqwest::Request,
-        options: &RequestOptions,
-    ) -> Result<reqwest::Response, (Error, String)> {
-        let Outbound { client, ledger, .. } = &self.outbound;
+        timeouts: Timeouts,
+    ) -> Result<reqwest::Response, SendFailure> {
+        let Egress { client, ledger, .. } = &self.egress;
         // A secret on plain HTTP is allowed only to loopback, so a proxy must not see it.
         let secret_in_clear = self.rule().has_secret() && self.target.url.scheme() == "http";
         let route = match (client.has_proxy() && !secret_in_clear, self.rule().allows_private()) {
@@ -166,35 +184,35 @@ impl Exchange {
             (false, false) => Route::PublicOnly,
         };
         let keep = self.rule().wildcard_suffix().is_none() || client.may_keep(&self.target);
-        let pool = client
-            .pool(route, keep)
-            .map_err(|cause| (Error::ConfigurationError, cause.to_owned()))?;
+        let pool = client.pool(route, keep).map_err(|error| SendFailure {
+            error: HttpError::Configuration,
+            cause: with_causes(error),
+        })?;
         if !only_reads(&self.method) && !ledger.note_change() {
-            return Err((Error::ConnectionTerminated, "the call had ended".into()));
+            let cause = "the call had ended".into();
+            return Err(SendFailure { error: HttpError::Terminated, cause });
         }
-        let connecting = options.connect_timeout.unwrap_or_default();
-        let limit = options.first_byte_timeout.map(|waiting| waiting.saturating_add(connecting));
-        let reply = within(limit, pool.execute(request)).await;
-        let reply = reply
-            .map_err(|error| (error, "no reply came within the plugin's own timeout".into()))?;
+        let reply = within(timeouts.first_byte, pool.execute(request)).await.map_err(|error| {
+            SendFailure { error, cause: "no reply came within the plugin's own timeout".into() }
+        })?;
         reply.map_err(|error| {
             // The URL may hold an injected secret.
             let error = error.without_url();
-            (self.error_for_guest(&error), with_causes(&error))
+            SendFailure { error: self.classify(&error), cause: with_causes(&error) }
         })
     }
 
-    fn error_for_guest(&self, error: &reqwest::Error) -> Error {
+    fn classify(&self, error: &reqwest::Error) -> HttpError {
         let mut causes = std::iter::successors(error.source(), |&cause| cause.source());
         if causes.any(|cause| cause.is::<NotPublic>()) {
             return self.deny_private();
         }
         // Hyper and rustls keep the types of these causes private.
         match with_causes(error) {
-            _ if !error.is_connect() => Error::ConnectionTerminated,
-            text if text.contains("dns error") => Error::DnsError { rcode: None, info_code: None },
-            text if text.contains("certificate") => Error::TlsCertificateError,
-            _ => Error::ConnectionRefused,
+            _ if !error.is_connect() => HttpError::Terminated,
+            text if text.contains("dns error") => HttpError::Dns,
+            text if text.contains("certificate") => HttpError::Certificate,
+            _ => HttpError::Refused,
         }
     }
 
@@ -202,7 +220,7 @@ impl Exchange {
         self: &Arc<Self>,
         reply: reqwest::Response,
         pause: Option<Duration>,
-    ) -> Result<http::Response<WasiBody>, Error> {
+    ) -> Result<http::Response<Body>, HttpError> {
         self.charge(header_bytes(reply.headers()))?;
         let codings = [header::CONTENT_ENCODING, header::TRANSFER_ENCODING];
         let mut codings = codings.iter().flat_map(|name| reply.headers().get_all(name));
@@ -212,54 +230,62 @@ impl Exchange {
                 .any(|plain| coding.as_bytes().eq_ignore_ascii_case(plain.as_bytes()))
         };
         if self.rule().has_secret() && !codings.all(is_plain) {
-            self.outbound
+            self.egress
                 .ledger
                 .deny("read a compressed reply from a host that is sent a secret", None);
-            return Err(Error::HttpResponseContentCoding(None));
+            return Err(HttpError::Compressed);
         }
 
-        let redactor = &self.outbound.settings.injected;
+        let redactor = &self.egress.settings.injected;
         let mut response = http::Response::builder().status(reply.status());
         for (name, value) in reply.headers() {
             response = response
                 .header(&*redactor.bytes(name.as_ref()), &*redactor.bytes(value.as_bytes()));
         }
-        let start = (self.clone(), Some(reply), redactor.stream());
-        let frames =
-            stream::try_unfold(start, move |(exchange, mut reply, mut redacting)| async move {
-                // An empty frame would count against a guest's blocking read, so none is passed on.
-                while let Some(open) = &mut reply {
-                    let bytes = match within(pause, open.chunk())
-                        .await?
-                        .map_err(|_| Error::HttpResponseIncomplete)?
-                    {
-                        Some(chunk) => {
-                            exchange.charge(chunk.len()).map(|()| redacting.push(&chunk))?
-                        }
-                        None => {
-                            reply = None;
-                            redacting.finish()
-                        }
-                    };
-                    if !bytes.is_empty() {
-                        return Ok(Some((
-                            Frame::data(Bytes::from(bytes)),
-                            (exchange, reply, redacting),
-                        )));
-                    }
-                }
-                Ok(None)
-            });
-        response.body(StreamBody::new(frames).boxed_unsync()).map_err(|_| Error::HttpProtocolError)
+        let redacting = redactor.stream();
+        let body = ReplyBody { exchange: self.clone(), reply: Some(reply), redacting, pause };
+        let frames = stream::try_unfold(body, async |mut body| {
+            Ok(body.next_piece().await?.map(|piece| (Frame::data(piece), body)))
+        });
+        response.body(StreamBody::new(frames).boxed_unsync()).map_err(|_| HttpError::Protocol)
     }
 }
 
-/// A guest may set a shorter timeout than the call's deadline, which holds in any case.
-async fn within<T>(limit: Option<Duration>, work: impl Future<Output = T>) -> Result<T, Error> {
-    match limit {
-        Some(limit) => {
-            tokio::time::timeout(limit, work).await.map_err(|_| Error::ConnectionReadTimeout)
+/// A reply's body on its way to the tool: charged to `http_bytes`, and with secrets masked.
+struct ReplyBody {
+    exchange: Arc<Exchange>,
+    /// `None` once it has ended.
+    reply: Option<reqwest::Response>,
+    redacting: RedactingStream,
+    pause: Option<Duration>,
+}
+
+impl ReplyBody {
+    async fn next_piece(&mut self) -> Result<Option<Bytes>, HttpError> {
+        while let Some(reply) = &mut self.reply {
+            let chunk = within(self.pause, reply.chunk()).await?;
+            let bytes = match chunk.map_err(|_| HttpError::Incomplete)? {
+                Some(chunk) => {
+                    self.exchange.charge(chunk.len())?;
+                    self.redacting.push(&chunk)
+                }
+                None => {
+                    self.reply = None;
+                    self.redacting.finish()
+                }
+            };
+            // An empty piece would count against a guest's blocking read, so none is passed on.
+            if !bytes.is_empty() {
+                return Ok(Some(bytes.into()));
+            }
         }
+        Ok(None)
+    }
+}
+
+async fn within<T>(limit: Option<Duration>, work: impl Future<Output = T>) -> Result<T, HttpError> {
+    match limit {
+        Some(limit) => tokio::time::timeout(limit, work).await.map_err(|_| HttpError::Timeout),
         None => Ok(work.await),
     }
 }
@@ -268,7 +294,7 @@ fn header_bytes(headers: &HeaderMap) -> usize {
     headers.iter().map(|(name, value)| name.as_str().len() + value.len()).sum()
 }
 
-/// Adds the host's parameters, and drops the guest's that a server could take for them.
+/// Adds the host's parameters, and drops the tool's that a server could take for them.
 fn with_parameters(url: &Url, added: &[(String, String)]) -> Url {
     let mut url = url.clone();
     if added.is_empty() {

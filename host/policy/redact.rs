@@ -17,6 +17,11 @@ const RESERVED_IN_PATHS: &AsciiSet = &RESERVED.remove(b'/');
 const RESERVED_IN_JAVASCRIPT: &AsciiSet =
     &RESERVED.remove(b'!').remove(b'*').remove(b'\'').remove(b'(').remove(b')');
 
+#[derive(Debug, thiserror::Error)]
+#[error("a secret is too long to redact")]
+pub(crate) struct SecretTooLong;
+
+/// Masks a set of secrets wherever they occur.
 #[derive(Default)]
 pub(crate) struct Redactor {
     spans_lines: bool,
@@ -24,14 +29,14 @@ pub(crate) struct Redactor {
 }
 
 impl Redactor {
-    pub fn new<'a>(secrets: impl IntoIterator<Item = &'a String>) -> Result<Self, String> {
+    pub fn new<'a>(secrets: impl IntoIterator<Item = &'a String>) -> Result<Self, SecretTooLong> {
         // Servers trim a header's value before they echo it.
         let secrets = secrets.into_iter().flat_map(|secret| [secret, secret.trim()]);
         let patterns: BTreeSet<_> = secrets.flat_map(spellings).collect();
         let patterns: Vec<_> = patterns.into_iter().filter(|pattern| !pattern.is_empty()).collect();
         let finder = (!patterns.is_empty()).then(|| AhoCorasick::new(&patterns)).transpose();
         let spans_lines = patterns.iter().any(|pattern| pattern.contains('\n'));
-        Ok(Self { spans_lines, finder: finder.map_err(|_| "a secret is too long to redact")? })
+        Ok(Self { spans_lines, finder: finder.map_err(|_| SecretTooLong)? })
     }
 
     fn matches<'a>(&'a self, bytes: &'a [u8]) -> impl Iterator<Item = std::ops::Range<usize>> + 'a {
@@ -74,7 +79,7 @@ impl Redactor {
         })
     }
 
-    pub(super) fn stream(self: &Arc<Self>) -> RedactingStream {
+    pub fn stream(self: &Arc<Self>) -> RedactingStream {
         RedactingStream { redactor: self.clone(), held: Vec::new(), held_masked: 0 }
     }
 
@@ -91,7 +96,7 @@ impl Redactor {
 }
 
 /// Redacts data that arrives in pieces.
-pub(super) struct RedactingStream {
+pub(crate) struct RedactingStream {
     redactor: Arc<Redactor>,
     held: Vec<u8>,
     /// How much of `held` ends a secret whose start has been passed on.
@@ -216,7 +221,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::seeded(512))]
+        #![proptest_config(crate::util::seeded(512))]
 
         #[test]
         fn any_split_gives_what_the_whole_gives(

@@ -14,8 +14,7 @@ use url::Origin;
 
 use crate::policy::address::is_public;
 use crate::policy::target::Target;
-use crate::sandbox::lock;
-use crate::tool::text::with_causes;
+use crate::util::lock;
 
 const IDLE_TIME: Duration = Duration::from_secs(30);
 const IDLE_PER_HOST: usize = 8;
@@ -68,7 +67,19 @@ impl Network {
     }
 }
 
-/// Each has its own pool, so that no connection outlives the check that allowed it.
+/// Why a [`Network`] cannot be used.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum NetworkError {
+    /// The URL may hold a password, so it is not repeated.
+    #[error("the proxy must be a URL such as `http://proxy.example:3128`")]
+    Proxy,
+    #[error("the CA file holds no certificate in PEM form")]
+    NoCertificate,
+    #[error("`{0}` is not an address range such as `198.18.0.0/15`")]
+    Range(String),
+}
+
+/// How a request leaves. Each has its own pool, so that no connection outlives the check that allowed it.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Route {
     PublicOnly,
@@ -76,6 +87,7 @@ pub(super) enum Route {
     Proxy,
 }
 
+/// The connection pools that all of a toolbox's calls share.
 #[derive(Default)]
 pub(crate) struct Client {
     proxy: Option<reqwest::Proxy>,
@@ -84,32 +96,23 @@ pub(crate) struct Client {
     resolver: Option<Arc<Resolver>>,
     /// By route, and by whether connections are kept. Reading the system's certificates is slow,
     /// so each is made on first use.
-    pools: [[OnceLock<Result<reqwest::Client, String>>; 2]; 3],
+    pools: [[OnceLock<reqwest::Result<reqwest::Client>>; 2]; 3],
     /// The hosts under wildcard rules whose connections are kept, and their last use.
     kept: Mutex<HashMap<Origin, Instant>>,
 }
 
 impl Client {
-    pub fn new(network: Network) -> Result<Self, String> {
-        let proxy = network.proxy.map(|text| {
-            // The URL may hold a password, so it is not repeated.
-            let url =
-                url::Url::parse(&text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-            url.and_then(|url| reqwest::Proxy::all(url).ok())
-                .ok_or("the proxy must be a URL such as `http://proxy.example:3128`")
-        });
+    pub fn new(network: Network) -> Result<Self, NetworkError> {
         let mut authorities = Vec::new();
         for pem in &network.authorities {
             let found =
                 reqwest::Certificate::from_pem_bundle(pem).ok().filter(|found| !found.is_empty());
-            authorities.extend(found.ok_or("the CA file holds no certificate in PEM form")?);
+            authorities.extend(found.ok_or(NetworkError::NoCertificate)?);
         }
-        let ranges = network.public_ranges.iter().map(|text| {
-            text.parse()
-                .map_err(|_| format!("`{text}` is not an address range such as `198.18.0.0/15`"))
-        });
+        let ranges = network.public_ranges.into_iter();
+        let ranges = ranges.map(|text| text.parse().map_err(|_| NetworkError::Range(text)));
         Ok(Self {
-            proxy: proxy.transpose()?,
+            proxy: network.proxy.as_deref().map(parse_proxy).transpose()?,
             authorities,
             public_ranges: ranges.collect::<Result<_, _>>()?,
             resolver: network.resolver,
@@ -142,16 +145,19 @@ impl Client {
         fits
     }
 
-    pub(super) fn pool(&self, route: Route, keep: bool) -> Result<&reqwest::Client, &str> {
+    pub(super) fn pool(
+        &self,
+        route: Route,
+        keep: bool,
+    ) -> Result<&reqwest::Client, &reqwest::Error> {
         self.pools[route as usize][usize::from(keep)]
             .get_or_init(|| self.build(route, keep))
             .as_ref()
-            .map_err(String::as_str)
     }
 
-    fn build(&self, route: Route, keep: bool) -> Result<reqwest::Client, String> {
+    fn build(&self, route: Route, keep: bool) -> reqwest::Result<reqwest::Client> {
         let public_ranges = (route == Route::PublicOnly).then(|| self.public_ranges.clone());
-        let mut builder = crate::http_client()
+        let mut builder = super::base_client::builder()
             .no_proxy()
             // The guest follows redirects itself, so that each hop is checked.
             .redirect(reqwest::redirect::Policy::none())
@@ -167,7 +173,16 @@ impl Client {
         if let Some(proxy) = self.proxy.clone().filter(|_| route == Route::Proxy) {
             builder = builder.proxy(proxy);
         }
-        builder.build().map_err(|error| with_causes(&error))
+        builder.build()
+    }
+}
+
+fn parse_proxy(text: &str) -> Result<reqwest::Proxy, NetworkError> {
+    match url::Url::parse(text) {
+        Ok(url) if matches!(url.scheme(), "http" | "https") => {
+            reqwest::Proxy::all(url).map_err(|_| NetworkError::Proxy)
+        }
+        _ => Err(NetworkError::Proxy),
     }
 }
 

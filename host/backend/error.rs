@@ -1,0 +1,111 @@
+//! Why a plugin cannot be used.
+
+use std::io;
+use std::path::PathBuf;
+use std::process::ExitStatus;
+use std::time::Duration;
+
+use crate::diagnostic::Diagnostic;
+use crate::tool::BUILT_IN;
+use crate::tool::manifest::ManifestError;
+
+/// Why a plugin's file cannot be loaded or started. Its text calls the plugin "it".
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum PluginError {
+    #[error(transparent)]
+    Name(#[from] NameError),
+    #[error("cannot read it: {0}")]
+    Unreadable(io::Error),
+    #[error("it is not a regular file")]
+    NotAFile,
+    #[error("it is over the limit of 256 MiB")]
+    TooLarge,
+    #[error("it changed while it was being loaded")]
+    Changed,
+    #[error("its SHA-256 is {digest}, but its policy has `sha256 = \"{pin}\"`")]
+    WrongDigest { digest: String, pin: String },
+    #[error("it is empty, not a WebAssembly component")]
+    Empty,
+    #[error("it is not a WebAssembly component")]
+    NotWasm,
+    #[error("it is a core WebAssembly module, not a component")]
+    CoreModule,
+    #[error("it is an Extism plugin, which is a core module on Extism's own interface")]
+    Extism,
+    #[error("it is a WASI 0.3 component (it uses `{0}`), and this host runs WASI 0.2")]
+    NewerWasi(String),
+    #[error("it is built for `{0}`, and this host knows only version 0.1")]
+    NewerInterface(String),
+    #[error("it is not a valid component: {0}")]
+    Invalid(String),
+    #[error("it took more than {} to compile", humantime::format_duration(*.0))]
+    CompileTimeout(Duration),
+    #[error("cannot run the compiler `{}`: {cause}", program.display())]
+    NoCompiler { program: PathBuf, cause: io::Error },
+    #[error("the compiler crashed or ran out of memory on it ({0})")]
+    CompilerCrashed(ExitStatus),
+    /// What the compiler's process said, which is the text of another of these errors.
+    #[error("{0}")]
+    CompilerRefused(String),
+    #[error("cannot start the WebAssembly engine: {0}")]
+    Engine(String),
+    #[error("its code cannot be loaded: {0}")]
+    Unloadable(String),
+    #[error("it imports something that this host does not offer: {0}")]
+    UnknownImport(String),
+    #[error("its `toolcell:plugin/tools` is not as the WIT has it: {0}")]
+    WrongExport(String),
+    #[error("it does not export `toolcell:plugin/tools`, or any function that can be a tool{}", notes(.skipped))]
+    NoTools { skipped: Vec<String> },
+    #[error("it failed to describe itself ({cause}){}", quote(.printed))]
+    Describe { cause: String, printed: String },
+    #[error(transparent)]
+    Manifest(#[from] ManifestError),
+    #[error("cannot open `{}`: {cause}", path.display())]
+    Mount { path: PathBuf, cause: String },
+    #[error("the host failed while it loaded it")]
+    Panicked,
+}
+
+fn notes(skipped: &[String]) -> String {
+    skipped.iter().take(8).map(|note| format!("; {note}")).collect()
+}
+
+fn quote(printed: &str) -> String {
+    if printed.is_empty() { String::new() } else { format!("; it printed {printed:?}") }
+}
+
+impl From<tokio::task::JoinError> for PluginError {
+    fn from(_: tokio::task::JoinError) -> Self {
+        Self::Panicked
+    }
+}
+
+impl PluginError {
+    /// What the operator can do about it.
+    pub fn hint(&self) -> Option<&'static str> {
+        Some(match self {
+            Self::Empty | Self::NotWasm | Self::CoreModule | Self::NewerWasi(_) => {
+                "a plugin is a binary WASI 0.2 component, as `cargo build --target wasm32-wasip2` makes"
+            }
+            Self::Extism => "move its functions into a project from `toolcell new`",
+            Self::NewerInterface(_) => "upgrade toolcell, or build the plugin again with this one",
+            Self::WrongDigest { .. } => "if you trust this file, put its digest in the policy",
+            _ => return None,
+        })
+    }
+
+    /// The error and its hint, after words that say which plugin it is about.
+    pub fn after(&self, subject: &str) -> Diagnostic {
+        Diagnostic { message: format!("{subject}: {self}"), hint: self.hint().map(Into::into) }
+    }
+}
+
+/// Why a plugin cannot have its name.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum NameError {
+    #[error("the name `{BUILT_IN}` is kept for built-in tools; rename it")]
+    Reserved,
+    #[error("its name must be valid text, with no slash and no leading dot")]
+    Invalid,
+}

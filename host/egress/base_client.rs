@@ -1,0 +1,25 @@
+//! The settings that every HTTP client in toolcell starts from.
+
+/// Selects ring for TLS, unless an embedder has already made a choice.
+pub(crate) fn choose_tls_provider() {
+    #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds in seconds")]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+}
+
+pub(super) fn builder() -> reqwest::ClientBuilder {
+    choose_tls_provider();
+    reqwest::Client::builder().user_agent(concat!("toolcell/", env!("CARGO_PKG_VERSION")))
+}
+
+/// A client for an address that the operator chose, such as a model's, where no policy applies.
+/// It honours `HTTPS_PROXY`, except to loopback.
+#[cfg(feature = "agent")]
+pub(crate) fn for_operator(
+    url: &url::Url,
+    authorities: Option<&[u8]>,
+) -> reqwest::Result<reqwest::ClientBuilder> {
+    let authorities = reqwest::Certificate::from_pem_bundle(authorities.unwrap_or_default())?;
+    let client =
+        builder().connect_timeout(std::time::Duration::from_secs(15)).tls_certs_merge(authorities);
+    Ok(if crate::util::is_loopback(url) { client.no_proxy() } else { client })
+}

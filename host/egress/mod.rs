@@ -1,0 +1,107 @@
+//! The one way from a tool to a network. Each request is checked against the policy's rules and
+//! quotas, given its secrets, sent and recorded here, whatever kind of plugin made it.
+
+pub(crate) mod base_client;
+mod client;
+mod error;
+mod exchange;
+mod recording;
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+
+use bytes::Bytes;
+use http_body_util::combinators::UnsyncBoxBody;
+
+pub(crate) use self::client::Client;
+pub use self::client::Network;
+pub(crate) use self::error::HttpError;
+use self::exchange::Exchange;
+pub(crate) use self::exchange::Timeouts;
+use crate::activity::{Ledger, Tape};
+use crate::policy::http::{remedy, rule_for};
+use crate::policy::target::Target;
+use crate::policy::{Policy, Settings};
+use crate::tool::text::clip;
+
+/// The body of a request or of a reply.
+pub(crate) type Body = UnsyncBoxBody<Bytes, HttpError>;
+
+/// One call's access to the network.
+#[derive(Clone)]
+pub(crate) struct Egress {
+    policy: Arc<Policy>,
+    settings: Arc<Settings>,
+    client: Arc<Client>,
+    ledger: Arc<Ledger>,
+    tape: Option<Arc<Tape>>,
+    requests: u64,
+    /// Made with the first request, since most calls send none.
+    bytes_left: Option<Arc<AtomicU64>>,
+}
+
+impl Egress {
+    pub fn new(
+        policy: Arc<Policy>,
+        settings: Arc<Settings>,
+        client: Arc<Client>,
+        ledger: Arc<Ledger>,
+        tape: Option<Arc<Tape>>,
+    ) -> Self {
+        Self { policy, settings, client, ledger, tape, requests: 0, bytes_left: None }
+    }
+
+    /// Checks and counts the request at once. The future sends it, if it is allowed.
+    pub fn send(
+        &mut self,
+        request: http::Request<Body>,
+        timeouts: Timeouts,
+    ) -> impl Future<Output = Result<http::Response<Body>, HttpError>> + Send + use<> {
+        let admitted = self.admit(request.method(), request.uri());
+        async move { admitted?.run(request, timeouts).await }
+    }
+
+    /// Decides on a request before anything, even a name look-up, leaves the host.
+    fn admit(
+        &mut self,
+        method: &http::Method,
+        uri: &http::Uri,
+    ) -> Result<Arc<Exchange>, HttpError> {
+        let target = Target::parse(&uri.to_string()).map_err(|fault| {
+            self.ledger.deny(&format!("request a URL that {fault}"), None);
+            HttpError::Denied
+        })?;
+        let rules = &self.policy.http;
+        let rule = rule_for(rules, &target).filter(|rule| rule.methods.contains(method));
+        let Some(rule) = rule else {
+            let what = format!("send {} to {}", clip(method.as_str(), 32), target.without_query());
+            let private = self.client.is_known_private(&target);
+            self.ledger.deny(&what, remedy(rules, method, &target, private));
+            return Err(HttpError::Denied);
+        };
+        let limits = &self.policy.limits;
+        let bytes_left =
+            self.bytes_left.get_or_insert_with(|| Arc::new(limits.http_bytes.into())).clone();
+        let exchange = Arc::new(Exchange {
+            rule: rules.iter().position(|other| std::ptr::eq(other, rule)).unwrap_or_default(),
+            egress: self.clone(),
+            method: method.clone(),
+            target,
+            bytes_left,
+        });
+        if !rule.allows_private() && self.client.is_known_private(&exchange.target) {
+            return Err(exchange.deny_private());
+        }
+        if self.requests >= limits.http_requests {
+            let limit = limits.http_requests;
+            self.ledger.refuse(format!("the tool reached its `http_requests` limit of {limit}"));
+            return Err(HttpError::TooManyRequests);
+        }
+        if !self.ledger.may_open() {
+            return Err(HttpError::TooManyRequests);
+        }
+        self.requests += 1;
+        self.ledger.track(&exchange);
+        Ok(exchange)
+    }
+}

@@ -1,0 +1,173 @@
+//! A WebAssembly plugin as a backend: from its bytes to its manifest and code, through the cache.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use tokio::sync::OnceCell;
+
+use super::engine::Engine;
+use super::linked::{Code, Exports};
+use super::{Runtime, binary, instance};
+use crate::backend::{Backend, Failure, Invocation, PluginError, Source};
+use crate::tool::Output;
+use crate::tool::manifest::Manifest;
+use crate::util::lock;
+
+/// Changes with what is checked or kept in a cached manifest.
+const MANIFEST_FORMAT: &str = concat!(env!("CARGO_PKG_VERSION"), "-2");
+
+/// What every copy of one plugin shares.
+#[derive(Default)]
+pub(super) struct Shared {
+    manifest: OnceCell<Manifest>,
+    code: OnceCell<Code>,
+}
+
+/// A plugin that has described itself. Its code is loaded on first use.
+pub(crate) struct Component {
+    digest: String,
+    source: Source,
+    runtime: Runtime,
+    shared: Arc<Shared>,
+}
+
+struct LoadedCode {
+    code: Code,
+    /// The cache holds it, so it need not stay in memory until it is called.
+    is_cached: bool,
+}
+
+#[async_trait::async_trait]
+impl Backend for Component {
+    fn manifest(&self) -> &Manifest {
+        self.shared.manifest.get().expect("`open` loads the manifest")
+    }
+
+    fn is_prepared(&self) -> bool {
+        self.shared.code.initialized()
+    }
+
+    async fn prepare(&self) -> Result<(), PluginError> {
+        let load = async || Ok(self.load_code().await?.code);
+        self.shared.code.get_or_try_init(load).await.map(drop)
+    }
+
+    async fn run(&self, call: Invocation<'_>) -> Result<Output, Failure> {
+        let code = self.shared.code.get().expect("`prepare` loads the code");
+        instance::call(&self.runtime, code, call).await
+    }
+}
+
+impl Component {
+    /// `digest` is the SHA-256 of the source's bytes.
+    pub async fn open(
+        runtime: &Runtime,
+        source: Source,
+        digest: &str,
+    ) -> Result<Self, PluginError> {
+        let shared = shared_by_digest(runtime, digest);
+        let component = Self { digest: digest.into(), source, runtime: runtime.clone(), shared };
+        component.shared.manifest.get_or_try_init(|| component.load_manifest()).await?;
+        Ok(component)
+    }
+
+    async fn load_manifest(&self) -> Result<Manifest, PluginError> {
+        let cache = &self.runtime.0.cache;
+        let key = format!("manifests/{}-{MANIFEST_FORMAT}", self.digest);
+        if let Some(manifest) = cache.get(&key).and_then(|json| serde_json::from_slice(&json).ok())
+        {
+            return Ok(manifest);
+        }
+        let LoadedCode { code, is_cached } = Box::pin(self.load_code()).await?;
+        let mut manifest = match &code.exports {
+            Exports::Plugin(plugin) => Box::pin(instance::describe(&self.runtime, plugin)).await?,
+            Exports::Typed(typed) => {
+                let _slot = self.runtime.0.compiler.slot().await;
+                let typed = typed.clone();
+                self.with_bytes(move |wasm| typed.manifest(&wasm)).await?
+            }
+        };
+        manifest.imports.clone_from(&code.imports);
+        let checked = tokio::task::spawn_blocking(move || manifest.check().map(|()| manifest));
+        let manifest = checked.await??;
+        cache.put(&key, &serde_json::to_vec(&manifest).expect("a manifest is plain JSON"));
+        if !is_cached {
+            let _ = self.shared.code.set(code);
+        }
+        Ok(manifest)
+    }
+
+    /// Code is found by digest, so what runs is what was hashed, whatever has happened to the file.
+    async fn load_code(&self) -> Result<LoadedCode, PluginError> {
+        let engine = self.runtime.engine()?;
+        let key = format!("code/{}-{:016x}", self.digest, engine.settings_hash);
+        let cached = self.blocking(key.clone(), |runtime, key| {
+            let Some(bytes) = runtime.0.cache.get(key) else { return Ok(None) };
+            Ok(deserialize(runtime.engine()?, &bytes).ok())
+        });
+        if let Some(component) = cached.await? {
+            return Ok(LoadedCode { code: Code::link(engine, &component)?, is_cached: true });
+        }
+
+        let compiler = &self.runtime.0.compiler;
+        let _slot = compiler.slot().await;
+        let wasm = self.with_bytes(|wasm| binary::check_kind(&wasm).map(|()| wasm)).await?;
+        let label = match &self.source {
+            Source::File(path, _) => format!("`{}`", path.display()),
+            Source::Bytes(_) => "the plugin".into(),
+        };
+        let bytes = compiler.compile(engine.layout, wasm, &label).await?;
+        let compiled = self.blocking(key, move |runtime, key| {
+            let component = deserialize(runtime.engine()?, &bytes)?;
+            Ok((component, runtime.0.cache.put(key, &bytes)))
+        });
+        let (component, is_cached) = compiled.await?;
+        Ok(LoadedCode { code: Code::link(engine, &component)?, is_cached })
+    }
+
+    /// Works on the bytes that were hashed, away from the async threads.
+    async fn with_bytes<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(Bytes) -> Result<T, PluginError> + Send + 'static,
+    ) -> Result<T, PluginError> {
+        let (wasm, digest) = self.source.read().await?;
+        if digest != self.digest {
+            return Err(PluginError::Changed);
+        }
+        tokio::task::spawn_blocking(move || work(wasm)).await?
+    }
+
+    async fn blocking<T: Send + 'static>(
+        &self,
+        key: String,
+        work: impl FnOnce(&Runtime, &str) -> Result<T, PluginError> + Send + 'static,
+    ) -> Result<T, PluginError> {
+        let runtime = self.runtime.clone();
+        tokio::task::spawn_blocking(move || work(&runtime, &key)).await?
+    }
+}
+
+fn shared_by_digest(runtime: &Runtime, digest: &str) -> Arc<Shared> {
+    let mut components = lock(&runtime.0.components);
+    if let Some(shared) = components.get(digest).and_then(std::sync::Weak::upgrade) {
+        return shared;
+    }
+    // Sweeping only before the map grows keeps a large load linear.
+    if components.len() == components.capacity() {
+        components.retain(|_, shared| shared.strong_count() > 0);
+    }
+    let shared = Arc::<Shared>::default();
+    components.insert(digest.into(), Arc::downgrade(&shared));
+    shared
+}
+
+#[allow(unsafe_code)]
+fn deserialize(
+    engine: &Engine,
+    bytes: &[u8],
+) -> Result<wasmtime::component::Component, PluginError> {
+    // SAFETY: the bytes are wasmtime's own output: fresh from our compiler, or from a cache entry
+    // that only this user can write and whose checksum has just been verified.
+    let component = unsafe { wasmtime::component::Component::deserialize(&engine.wasmtime, bytes) };
+    component.map_err(|error| PluginError::Unloadable(format!("{error:#}")))
+}

@@ -1,0 +1,120 @@
+//! One instance of a guest from its start to its drop, and what a trap in it means.
+
+use std::panic::AssertUnwindSafe;
+
+use futures_util::FutureExt;
+use serde_json::Value;
+use wasmtime::component::ResourceTableError;
+use wasmtime::{Store, Trap};
+use wasmtime_wasi_http::FieldMapError;
+
+use super::Runtime;
+use super::context::{Context, MAX_HANDLES, MAX_RANDOM_BYTES};
+use super::exports::OwnInterface;
+use super::http::MAX_FIELDS_BYTES;
+use super::linked::Code;
+use crate::backend::{Failure, Grants, Invocation, PluginError};
+use crate::policy::Limits;
+use crate::tool::manifest::Manifest;
+use crate::tool::text::{clip, size};
+use crate::tool::{ErrorCode, Output};
+
+/// Runs one call in a new instance.
+pub(super) async fn call(
+    runtime: &Runtime,
+    code: &Code,
+    call: Invocation<'_>,
+) -> Result<Output, Failure> {
+    let mut instance = Instance::new(runtime, call.grants).map_err(Failure::NotStarted)?;
+    let context =
+        format!(r#"{{"call_id":{},"timeout_ms":{}}}"#, Value::from(call.call_id), call.timeout_ms);
+    match code.call(&mut instance.store, call.tool, call.arguments, &context).await {
+        Ok(returned) => returned,
+        Err(trap) => Err(instance.classify(&trap)),
+    }
+}
+
+/// Asks a guest for its manifest, under the default limits and without any grant.
+pub(super) async fn describe(
+    runtime: &Runtime,
+    code: &OwnInterface,
+) -> Result<Manifest, PluginError> {
+    let _slot = runtime.0.describing.acquire().await;
+    let grants = Grants::none();
+    let ledger = grants.ledger.clone();
+    let mut instance = Instance::new(runtime, grants)?;
+    // The store is only dropped after a panic, so no broken state is seen.
+    let describing = AssertUnwindSafe(code.describe(&mut instance.store)).catch_unwind();
+    let failure = match tokio::time::timeout(instance.limits.timeout, describing).await {
+        Ok(Ok(Ok(manifest))) => return Ok(manifest?),
+        Ok(Ok(Err(trap))) => instance.classify(&trap),
+        Ok(Err(_)) => return Err(PluginError::Panicked),
+        Err(_) => Failure::Limit { code: ErrorCode::TIMEOUT, message: "it ran out of time".into() },
+    };
+    drop(instance);
+    let closed = ledger.close();
+    let cause = match (failure, closed.cause_of_failure()) {
+        (Failure::Crashed(_), Some(refusal)) => refusal.to_string(),
+        (failure, _) => failure.to_string(),
+    };
+    let printed = clip(closed.activity.printed.trim(), 1000).into_owned();
+    Err(PluginError::Describe { cause: clip(&cause, 400).into_owned(), printed })
+}
+
+/// A guest's store. What it used goes into the ledger when it is dropped, since the toolbox stops a
+/// call by dropping it.
+struct Instance {
+    store: Store<Context>,
+    limits: Limits,
+}
+
+impl Instance {
+    fn new(runtime: &Runtime, grants: Grants) -> Result<Self, PluginError> {
+        Ok(Self { limits: grants.policy.limits, store: Context::store(runtime, grants)? })
+    }
+
+    /// Tells a limit that the guest reached from a crash.
+    fn classify(&self, trap: &wasmtime::Error) -> Failure {
+        self.store.data().ledger.note_detail(&format!("{trap:#}"));
+        if trap.downcast_ref() == Some(&Trap::OutOfFuel) {
+            let message =
+                format!("the tool used all of its {} fuel; ask it for less work", self.limits.fuel);
+            return Failure::Limit { code: ErrorCode::FUEL_EXHAUSTED, message };
+        }
+        // Wasmtime exposes no type for most of these. The hostile guests' tests pin their texts.
+        let cause = trap.root_cause().to_string();
+        let message = if cause.starts_with("too much data is being copied") {
+            return Failure::output_too_large(self.limits.output);
+        } else if matches!(trap.downcast_ref(), Some(ResourceTableError::Full))
+            || cause.ends_with("handle limit exceeded")
+        {
+            format!("the tool reached the limit of {MAX_HANDLES} handles")
+        } else if matches!(
+            trap.downcast_ref(),
+            Some(FieldMapError::TotalSizeTooBig | FieldMapError::TooManyFields)
+        ) {
+            let limit = size(MAX_FIELDS_BYTES as u64);
+            format!("the tool went over the limit of {limit} of HTTP headers")
+        } else if cause.starts_with("requested len") {
+            let limit = size(MAX_RANDOM_BYTES);
+            format!("the tool asked for more than the limit of {limit} of random bytes at once")
+        } else if cause.starts_with("resource limit exceeded") {
+            format!("the tool is too large: {cause}")
+        } else {
+            return Failure::Crashed(cause);
+        };
+        Failure::Limit { code: ErrorCode::LIMIT_EXCEEDED, message }
+    }
+}
+
+impl Drop for Instance {
+    fn drop(&mut self) {
+        let Context { ledger, memory, .. } = self.store.data();
+        let fuel = self.limits.fuel.saturating_sub(self.store.get_fuel().unwrap_or(0));
+        ledger.note_usage(fuel, self.limits.fuel, memory.used);
+        if memory.refused {
+            let limit = size(self.limits.memory);
+            ledger.refuse_memory(format!("the tool needed more than its {limit} of memory"));
+        }
+    }
+}

@@ -1,0 +1,58 @@
+//! The kinds of plugin: which files count as one, and which backend opens each.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use crate::backend::{Backend, PluginError, Source};
+use crate::sandbox::{Component, Runtime};
+
+const EXTENSION: &str = "wasm";
+
+/// One version of a plugin's file, opened by its backend.
+#[derive(Clone)]
+pub(crate) struct PluginFile {
+    /// The file's SHA-256.
+    pub digest: String,
+    pub backend: Arc<dyn Backend>,
+}
+
+/// The name of the plugin in this file, or `None` if files of its kind are not plugins.
+pub(crate) fn plugin_name(file: &Path) -> Option<String> {
+    if file.extension()? != EXTENSION {
+        return None;
+    }
+    Some(file.file_stem()?.to_string_lossy().into_owned())
+}
+
+/// The file in `folder` that holds the plugin of this name.
+pub(crate) fn plugin_path(folder: &Path, name: &str) -> PathBuf {
+    folder.join(format!("{name}.{EXTENSION}"))
+}
+
+/// Opens a plugin. No backend sees a file that does not match `pin`, the policy's `sha256`.
+pub(crate) async fn open(
+    runtime: &Runtime,
+    source: Source,
+    pin: Option<&str>,
+) -> Result<PluginFile, PluginError> {
+    let digest = runtime.digest(&source).await?;
+    check_pin(&digest, pin)?;
+    let backend = Arc::new(Component::open(runtime, source, &digest).await?);
+    Ok(PluginFile { digest, backend })
+}
+
+impl PluginFile {
+    /// Whether a policy with this `sha256` lets the file load.
+    pub fn matches(&self, pin: Option<&str>) -> bool {
+        check_pin(&self.digest, pin).is_ok()
+    }
+}
+
+fn check_pin(digest: &str, pin: Option<&str>) -> Result<(), PluginError> {
+    match pin {
+        Some(pin) if pin != digest => {
+            Err(PluginError::WrongDigest { digest: digest.into(), pin: pin.into() })
+        }
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,51 @@
+//! What the model is told of a call that started and failed: its code, and whether to retry.
+
+use super::deadline::Interrupted;
+use crate::activity::Closed;
+use crate::backend::Failure;
+use crate::policy::Redactor;
+use crate::tool::text::clip;
+use crate::tool::{ErrorCode, ToolError};
+
+/// How a call that had started came to have no output.
+pub(super) enum RunError {
+    Interrupted(Interrupted),
+    Panicked,
+    Failed(Failure),
+}
+
+/// Of the causes that fit, the first wins: a limit that ended the tool, a quota that refused it, a
+/// denial, a crash, the tool's own error.
+pub(super) fn judge(error: RunError, ledger: &Closed, redactor: &Redactor) -> ToolError {
+    let changed_something = ledger.activity.changed_something;
+    // Text is cut only after it is redacted, or half a secret could be left.
+    match (error, ledger.cause_of_failure()) {
+        (RunError::Interrupted(how), _) if changed_something => {
+            let effect = "after it wrote or sent something, which may have taken effect";
+            ToolError::permanent(how.code(), format!("{} {effect}", how.describe()))
+        }
+        (RunError::Interrupted(how), _) => ToolError::retryable(how.code(), how.describe()),
+        (RunError::Failed(Failure::Limit { code, message }), _) => {
+            ToolError::permanent(code, redactor.text(&message))
+        }
+        (_, Some(cause)) => cause,
+        (RunError::Failed(Failure::Crashed(cause)), None) => {
+            let message = format!("the tool crashed: {}", clip(&redactor.text(&cause), 300));
+            ToolError::permanent(ErrorCode::TOOL_CRASHED, message)
+        }
+        (RunError::Failed(Failure::Returned { code, message, retryable }), None) => {
+            // A code that holds a secret is ill-formed once masked, and so is replaced.
+            let code = ErrorCode::from_plugin(redactor.text(&code).into_owned());
+            // These two codes promise the same, whoever gives them.
+            let was_stopped = code == ErrorCode::TIMEOUT || code == ErrorCode::CANCELLED;
+            let retryable = retryable && !(was_stopped && changed_something);
+            ToolError::new(code, redactor.text(&message), retryable)
+        }
+        (RunError::Failed(Failure::NotStarted(_)), None) => {
+            ToolError::permanent(ErrorCode::HOST_ERROR, "the host could not start the tool")
+        }
+        (RunError::Panicked, None) => {
+            ToolError::permanent(ErrorCode::HOST_ERROR, "the host failed while it ran the tool")
+        }
+    }
+}
