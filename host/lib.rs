@@ -31,6 +31,7 @@ mod egress;
 pub mod mcp;
 mod policy;
 mod sandbox;
+mod session;
 mod tool;
 mod toolbox;
 mod util;
@@ -39,6 +40,7 @@ pub use activity::{Activity, Denial, HttpExchange};
 pub use async_trait::async_trait;
 pub use egress::Network;
 pub use sandbox::{Runtime, RuntimeBuilder};
+pub use session::Session;
 pub use tokio_util::sync::CancellationToken;
 pub use tool::{Content, Effect, ErrorCode, Format, Output, Pager, Tool, ToolError};
 pub use toolbox::{

@@ -3,13 +3,15 @@
 use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
 
-use super::dispatch::Dispatcher;
+use super::dispatch::run_calls;
+use super::history::not_run;
+use super::repeats::FailedCalls;
 use super::{
-    CallResult, Ending, Message, Model, ModelError, Progress, ProgressFn, Request, ToolChoice,
-    Turn, Usage,
+    Ending, Message, Model, ModelError, Progress, ProgressFn, Request, ToolChoice, Turn, Usage,
 };
+use crate::session::Session;
 use crate::tool::text::clip;
-use crate::tool::{ErrorCode, Pager, Tool, ToolError};
+use crate::tool::{ErrorCode, Tool, ToolError};
 use crate::toolbox::Toolbox;
 
 const MAX_CALLS_PER_TURN: usize = 1024;
@@ -26,8 +28,9 @@ const CALL_MARKUP: [&str; 7] = [
 /// A conversation between a user, a model and a toolbox.
 pub struct Agent {
     model: Box<dyn Model>,
-    pub(super) dispatcher: Dispatcher,
-    system: Option<String>,
+    pub(super) session: Session,
+    pub(super) failed: FailedCalls,
+    pub(super) system: Option<String>,
     tool_choice: ToolChoice,
     max_rounds: u32,
     token_budget: Option<u64>,
@@ -83,9 +86,16 @@ impl Agent {
     /// The tools that the toolbox has now stay the conversation's list, since prompt caches and
     /// signed reasoning depend on it.
     pub fn new(toolbox: Toolbox, model: impl Model) -> Self {
+        Self::with_session(toolbox.session().caller("model"), model)
+    }
+
+    /// Like [`Self::new`], with the session's caller, approver, limits and cut results.
+    pub fn with_session(mut session: Session, model: impl Model) -> Self {
+        session.fixed_tools = Some(session.toolbox().catalog());
         Self {
             model: Box::new(model),
-            dispatcher: Dispatcher::new(toolbox),
+            session,
+            failed: FailedCalls::default(),
             system: None,
             tool_choice: ToolChoice::Auto,
             max_rounds: 16,
@@ -127,14 +137,14 @@ impl Agent {
     /// The most bytes of one result that the model gets at once. By default 16 KiB.
     #[must_use]
     pub fn max_result(mut self, bytes: usize) -> Self {
-        self.dispatcher.pager = Pager::new(bytes).into();
+        self.session = self.session.max_result(bytes);
         self
     }
 
     /// With more tools than this, the model searches for them. By default 20.
     #[must_use]
     pub fn search_above(mut self, tools: usize) -> Self {
-        self.dispatcher.search_above = tools;
+        self.session = self.session.search_above(tools);
         self
     }
 
@@ -151,25 +161,16 @@ impl Agent {
 
     /// The tools that the model can call, less the built-in ones.
     pub fn tools(&self) -> &[Tool] {
-        self.dispatcher.tools()
+        self.session.fixed_tools.as_ref().map_or(&[], |fixed| fixed.tools())
     }
 
     /// Takes up the toolbox's tools after a reload.
     pub fn refresh_tools(&mut self) {
-        if self.dispatcher.refresh() {
+        let current = self.session.toolbox().catalog();
+        if current.tools() != self.tools() {
             self.drop_signed_reasoning();
         }
-    }
-
-    pub(super) fn drop_signed_reasoning(&mut self) {
-        for message in &mut self.history {
-            // Anthropic refuses thinking that was signed for another list of tools.
-            if let Message::Assistant(turn) = message
-                && turn.origin == "anthropic"
-            {
-                turn.origin.clear();
-            }
-        }
+        self.session.fixed_tools = Some(current);
     }
 
     /// Every message so far.
@@ -197,6 +198,20 @@ impl Agent {
         self.go_on(Some(prompt), cancel, progress).await
     }
 
+    /// Goes on with the last question of the history, or gives its answer if it has one.
+    pub async fn resume(&mut self) -> Result<Outcome, ModelError> {
+        self.resume_with(&CancellationToken::new(), &|_| {}).await
+    }
+
+    /// Like [`Self::resume`], with a way to cancel and a view of the model's text as it comes.
+    pub async fn resume_with(
+        &mut self,
+        cancel: &CancellationToken,
+        progress: &ProgressFn<'_>,
+    ) -> Result<Outcome, ModelError> {
+        self.go_on(None, cancel, progress).await
+    }
+
     /// With no prompt, it goes on with the last question.
     pub(crate) async fn go_on(
         &mut self,
@@ -204,12 +219,13 @@ impl Agent {
         cancel: &CancellationToken,
         progress: &ProgressFn<'_>,
     ) -> Result<Outcome, ModelError> {
-        let (tools, mut first_choice) = self.dispatcher.advertise(&self.tool_choice)?;
+        let (tools, mut first_choice) = self.advertise()?;
+        self.close_open_calls();
         match (prompt, self.history.last()) {
             (Some(prompt), _) => {
                 self.close_last_exchange();
                 self.add(Message::User(prompt.into()))?;
-                self.dispatcher.forget_failures();
+                self.failed.clear();
             }
             (None, None) => {
                 return Err(ModelError::Setting("there is no question to go on with".into()));
@@ -258,17 +274,15 @@ impl Agent {
             };
             if !turn.calls.is_empty() {
                 let refusal = match stop {
-                    Some(_) => Some(ToolError::retryable(
-                        ErrorCode::CANCELLED,
-                        "the run ended, so this call was not run",
-                    )),
+                    Some(_) => Some(not_run()),
                     None if *tool_choice == ToolChoice::None => Some(ToolError::retryable(
                         ErrorCode::UNKNOWN_TOOL,
                         "no tool is offered now; answer in words",
                     )),
                     None => None,
                 };
-                let results = self.dispatcher.run(&turn, refusal, cancel).await;
+                let results =
+                    run_calls(&self.session, &mut self.failed, &turn, refusal, cancel).await;
                 self.add(Message::Results(results))?;
             }
             if let Some(stop) = stop {
@@ -276,6 +290,28 @@ impl Agent {
             }
             round += 1;
         }
+    }
+
+    /// The list for the model, and the first round's choice with its tool under the advertised name.
+    fn advertise(&self) -> Result<(Vec<Tool>, ToolChoice), ModelError> {
+        let mut tools = self.session.tools();
+        let name = match &self.tool_choice {
+            ToolChoice::Tool(name) => name,
+            ToolChoice::Required if self.tools().is_empty() => {
+                return Err(ModelError::Setting(
+                    "a call is required, but there are no tools".into(),
+                ));
+            }
+            choice => return Ok((tools, choice.clone())),
+        };
+        let found = self.session.find(name).map_err(|error| ModelError::Setting(error.message))?;
+        let forced =
+            self.tools().iter().find(|tool| tool.is_same(&found.tool)).unwrap_or(&found.tool);
+        // Where the model searches, the list lacks it.
+        if !tools.contains(forced) {
+            tools.insert(tools.len().saturating_sub(1), forced.clone());
+        }
+        Ok((tools, ToolChoice::Tool(forced.name.clone())))
     }
 
     fn is_over_budget(&self) -> bool {
@@ -311,26 +347,6 @@ impl Agent {
             ModelError::Failed(format!("stopped, since the log cannot be written: {error}"))
         })
     }
-
-    /// Providers refuse a call with no result, and some a user who speaks twice in a row.
-    pub(super) fn close_last_exchange(&mut self) {
-        if let Some(Message::Assistant(turn)) = self.history.last()
-            && !turn.calls.is_empty()
-        {
-            let results = turn.calls.iter().map(|call| CallResult::failed(call, &interrupted()));
-            self.history.push(Message::Results(results.collect()));
-        }
-        if matches!(self.history.last(), Some(Message::User(_) | Message::Results(_))) {
-            self.history.push(Message::Assistant(Turn::new("(interrupted)", Vec::new())));
-        }
-    }
-}
-
-pub(super) fn interrupted() -> ToolError {
-    ToolError::permanent(
-        ErrorCode::CANCELLED,
-        "the call was interrupted, and may have taken effect",
-    )
 }
 
 fn final_stop(ending: &Ending) -> Stop {

@@ -2,11 +2,17 @@
 
 use std::collections::HashSet;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use rand::distr::{Alphanumeric, SampleString};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::tool::ToolError;
+use crate::tool::{Content, ErrorCode, Output, ToolError};
+
+const IMAGE_TYPES: [&str; 4] = ["image/png", "image/jpeg", "image/gif", "image/webp"];
+/// Anthropic's limit, the lowest, is 5 MB of base64.
+const MAX_IMAGE_BYTES: usize = 3_750_000;
+const MAX_IMAGES_PER_RESULT: usize = 8;
 
 /// One step of a conversation.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -154,9 +160,31 @@ pub struct CallResult {
 }
 
 impl CallResult {
-    pub(crate) fn failed(call: &Call, error: &ToolError) -> Self {
-        let (id, name) = (call.id.clone(), call.name.clone());
-        Self { id, name, text: error.to_json(), is_error: true, images: Vec::new() }
+    /// What a model is told of this result, uncut. Up to eight of its images go along.
+    pub fn new(call: &Call, result: &Result<Output, ToolError>) -> Self {
+        let (text, images) = match result {
+            Ok(output) => {
+                let images = output.content.iter().filter_map(Image::of);
+                (output.text(), images.take(MAX_IMAGES_PER_RESULT).collect())
+            }
+            Err(error) => (error.to_json(), Vec::new()),
+        };
+        Self {
+            id: call.id.clone(),
+            name: call.name.clone(),
+            text,
+            is_error: result.is_err(),
+            images,
+        }
+    }
+
+    /// The error, if the call failed. Any other text than the error object may be retried.
+    pub(super) fn error(&self) -> Option<ToolError> {
+        if !self.is_error {
+            return None;
+        }
+        let other = |_| ToolError::retryable(ErrorCode::TOOL_ERROR, &self.text);
+        Some(serde_json::from_str(&self.text).unwrap_or_else(other))
     }
 }
 
@@ -168,4 +196,14 @@ pub struct Image {
     pub media_type: String,
     /// Its bytes, in base64.
     pub data: String,
+}
+
+impl Image {
+    /// The piece as an image, if every provider takes its type and size.
+    fn of(piece: &Content) -> Option<Self> {
+        let Content::Blob { media_type, bytes } = piece else { return None };
+        let is_taken = IMAGE_TYPES.contains(&media_type.as_str()) && bytes.len() <= MAX_IMAGE_BYTES;
+        is_taken
+            .then(|| Self { media_type: media_type.clone(), data: BASE64_STANDARD.encode(bytes) })
+    }
 }

@@ -1,18 +1,15 @@
 //! The loop: a model asks for calls, the toolbox runs them, and the model answers from the results.
 
-mod coerce;
 mod conversation;
 mod dispatch;
+mod history;
 mod message;
 mod model;
 mod remote;
-#[cfg(feature = "cli")]
-mod restore;
-mod search;
+mod repeats;
 
 pub use conversation::{Agent, Outcome, Stop, Totals};
+pub(crate) use history::{CallState, Step, Transcript};
 pub use message::{Call, CallResult, Ending, Image, Message, Turn, Usage};
 pub use model::{Model, ModelError, Progress, ProgressFn, Request, ToolChoice};
 pub use remote::{Provider, RemoteModel, RemoteModelBuilder};
-#[cfg(feature = "cli")]
-pub(crate) use restore::{Fate, Past};

@@ -31,7 +31,7 @@ impl Session {
         let system = args.system.clone().or_else(|| resumed.as_ref()?.system.clone());
         let mut agent = system.iter().fold(args.agent(toolbox.clone(), model), Agent::system);
         if let Some(Resumed { tools, past, .. }) = resumed {
-            agent.restore(tools, past);
+            agent.take_up(crate::agent::Transcript { tools, steps: past, ..Default::default() });
         }
         if let Some(log) = log.clone() {
             log.hide_secrets_of(&toolbox, setup);

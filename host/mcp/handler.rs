@@ -72,7 +72,7 @@ impl ServerHandler for Handler {
         self.first_load().await;
         let Server { toolbox, pager, .. } = &*self.server;
         let mut tools = toolbox.tools();
-        tools.extend(toolbox.may_outgrow(pager).then(Pager::tool));
+        tools.extend((toolbox.largest_result() > pager.limit() as u64).then(Pager::tool));
         let tools =
             serde_json::from_value(Format::Mcp.declare(&tools)).map_err(results::internal)?;
         Ok(ListToolsResult::with_all_items(tools))

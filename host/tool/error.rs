@@ -64,6 +64,11 @@ impl ErrorCode {
         TOOL_ERROR = "tool_error";
     }
 
+    /// A code of your own. By custom it has only lower-case letters, digits and `_`.
+    pub fn new(code: impl Into<String>) -> Self {
+        Self(Cow::Owned(code.into()))
+    }
+
     /// The code as it is written in JSON.
     pub fn as_str(&self) -> &str {
         &self.0
@@ -73,7 +78,7 @@ impl ErrorCode {
     pub(crate) fn from_plugin(code: String) -> Self {
         let well_formed = (1..=64).contains(&code.len())
             && code.bytes().all(|b| matches!(b, b'a'..=b'z' | b'0'..=b'9' | b'_'));
-        let code = Self(Cow::Owned(code));
+        let code = Self::new(code);
         let reserved = code == Self::PERMISSION_DENIED
             || code == Self::APPROVAL_DENIED
             || code.0.starts_with("host_");
@@ -106,7 +111,8 @@ impl ToolError {
         serde_json::json!(self).to_string()
     }
 
-    pub(crate) fn new(error_code: ErrorCode, message: impl AsRef<str>, retryable: bool) -> Self {
+    /// An error of your own, such as for a tool that you run yourself. The message is cut at 4 KiB.
+    pub fn new(error_code: ErrorCode, message: impl AsRef<str>, retryable: bool) -> Self {
         let message = clip(message.as_ref(), MAX_MESSAGE_BYTES).into_owned();
         Self { error_code, message, retryable }
     }

@@ -1,7 +1,9 @@
 //! What a tool is and what a call returns. Nothing here runs a guest.
 
+mod catalog;
 mod declare;
 mod error;
+mod kept;
 pub(crate) mod manifest;
 mod output;
 mod pager;
@@ -13,11 +15,13 @@ pub(crate) mod text;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 
+pub(crate) use catalog::Catalog;
 pub use declare::Format;
 pub(crate) use error::MAX_MESSAGE_BYTES;
 pub use error::{ErrorCode, ToolError};
+pub(crate) use kept::ResultStore;
 pub(crate) use output::base64_text;
 pub use output::{Content, Output};
 pub use pager::Pager;
@@ -80,25 +84,48 @@ pub struct Tool {
 }
 
 impl Tool {
+    /// A tool of your own, to declare beside a toolbox's. It belongs to no plugin, is taken to
+    /// write, and needs no approval; set the fields to say otherwise.
+    pub fn new(
+        name: impl Into<String>,
+        description: impl Into<String>,
+        input_schema: Value,
+    ) -> Self {
+        let name = name.into();
+        Self {
+            own_name: name.clone(),
+            name,
+            plugin: String::new(),
+            description: description.into(),
+            input_schema: input_schema.into(),
+            output_schema: None,
+            argument_rules: None,
+            examples: Vec::new(),
+            effect: Effect::Writes,
+            read_only: false,
+            uses_network: false,
+            needs_approval: false,
+        }
+    }
+
+    /// Whether both are the same plugin's same tool, though a reload has renamed or changed it.
+    pub(crate) fn is_same(&self, other: &Self) -> bool {
+        self.plugin == other.plugin && self.own_name == other.own_name
+    }
+
     pub(crate) fn built_in(
         name: &str,
         description: &str,
         parameters: Value,
         required: &[&str],
     ) -> Self {
+        let schema = json!({"type": "object", "properties": parameters, "required": required});
         Self {
-            name: name.into(),
             own_name: name.rsplit("__").next().unwrap_or(name).into(),
- plugin: BUILT_IN.into(),
-            description: description.into(),
-            input_schema: serde_json::json!({"type": "object", "properties": parameters, "required": required}).into(),
-            output_schema: None,
-            argument_rules: None,
-            examples: Vec::new(),
+            plugin: BUILT_IN.into(),
             effect: Effect::ReadOnly,
             read_only: true,
-            uses_network: false,
-            needs_approval: false,
+            ..Self::new(name, description, schema)
         }
     }
 }

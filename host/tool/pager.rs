@@ -1,21 +1,22 @@
 //! Shortens long results, and keeps them so that the model can read on.
 
-use std::collections::VecDeque;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use serde::Deserialize;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use super::{ErrorCode, Tool, ToolError};
+use super::kept::{KeptResults, ResultStore};
+use super::{Content, ErrorCode, Output, Tool, ToolError};
 
-const MAX_KEPT_BYTES: usize = 64 << 20;
-const MAX_KEPT_RESULTS: usize = 4096;
-
-/// Cuts results to a size that suits a model. It keeps the latest 64 MiB of those that it has cut.
+/// Cuts one conversation's results to a size that suits a model. It keeps the latest 64 MiB of those
+/// that it has cut, and shares them with its clones. A [`Session`](crate::Session) has one built in.
+#[derive(Clone)]
 pub struct Pager {
-    pub(crate) limit: usize,
-    kept: Mutex<VecDeque<(String, Arc<str>)>>,
+    limit: usize,
+    /// Hashed into each id, so that knowing a result does not tell its id.
+    pub(crate) salt: Arc<str>,
+    kept: Arc<KeptResults>,
 }
 
 #[derive(Deserialize)]
@@ -41,7 +42,21 @@ impl Pager {
 
     /// No text that it returns is over `limit` bytes.
     pub fn new(limit: usize) -> Self {
-        Self { limit: limit.max(Self::MIN_LIMIT), kept: Mutex::default() }
+        Self { salt: "".into(), ..Self::sharing(Arc::default()) }.with_limit(limit)
+    }
+
+    /// A session's pager, with a salt and a part of `store` that are its own.
+    pub(crate) fn sharing(store: Arc<ResultStore>) -> Self {
+        let salt = hex::encode(rand::random::<[u8; 16]>()).into();
+        Self { limit: Self::DEFAULT_LIMIT, salt, kept: Arc::new(KeptResults::new(store)) }
+    }
+
+    pub(crate) fn with_limit(self, limit: usize) -> Self {
+        Self { limit: limit.max(Self::MIN_LIMIT), ..self }
+    }
+
+    pub(crate) fn limit(&self) -> usize {
+        self.limit
     }
 
     /// The tool to offer beside the others. Send its calls to [`Self::read`].
@@ -61,16 +76,11 @@ impl Pager {
         if text.len() <= self.limit {
             return text;
         }
-        // The id is the content's hash, so that it is the same when a run is resumed.
-        let id = hex::encode(&Sha256::digest(&text)[..8]);
+        // The id is a hash, so that it is the same when a run is resumed with the same salt.
+        let hash = Sha256::new().chain_update(&*self.salt).chain_update(&text).finalize();
+        let id = hex::encode(&hash[..8]);
         let page = self.page(&id, &text, 0);
-        let mut kept = self.kept.lock().unwrap_or_else(PoisonError::into_inner);
-        kept.retain(|(other, _)| *other != id);
-        kept.push_back((id, text.into()));
-        let mut bytes: usize = kept.iter().map(|(_, text)| text.len()).sum();
-        while kept.len() > MAX_KEPT_RESULTS || (bytes > MAX_KEPT_BYTES && kept.len() > 1) {
-            bytes -= kept.pop_front().map_or(0, |(_, text)| text.len());
-        }
+        self.kept.insert(id, text.into());
         page
     }
 
@@ -80,13 +90,29 @@ impl Pager {
         error
     }
 
+    /// A result that fits, as it is. Of a longer one, the first page of its texts, and its blobs.
+    pub(crate) fn shorten_result(
+        &self,
+        result: Result<Output, ToolError>,
+    ) -> Result<Output, ToolError> {
+        let output = result.map_err(|error| self.shorten_error(error))?;
+        let is_text = |piece: &Content| !matches!(piece, Content::Blob { .. });
+        // Texts are joined by line ends.
+        let texts = output.content.iter().filter(|piece| is_text(piece));
+        if texts.map(|piece| piece.size() + 1).sum::<usize>().saturating_sub(1) <= self.limit {
+            return Ok(output);
+        }
+        let (texts, mut pieces): (Vec<_>, Vec<_>) = output.content.into_iter().partition(is_text);
+        pieces.insert(0, Content::Text(self.shorten(Output::from(texts).text())));
+        Ok(pieces.into())
+    }
+
     /// Answers a call to [`Self::tool`].
     pub fn read(&self, arguments: &Value) -> Result<String, ToolError> {
         let invalid = |message: String| ToolError::retryable(ErrorCode::INVALID_ARGUMENTS, message);
         let Read { id, offset } =
             Read::deserialize(arguments).map_err(|error| invalid(error.to_string()))?;
-        let kept = self.kept.lock().unwrap_or_else(PoisonError::into_inner);
-        let Some((_, text)) = kept.iter().find(|(other, _)| *other == id) else {
+        let Some(text) = self.kept.get(&id) else {
             return Err(invalid(
                 "no result is kept under this `id`; check it, or make the first call again".into(),
             ));
@@ -97,7 +123,7 @@ impl Pager {
                 text.len()
             )));
         }
-        Ok(self.page(&id, text, text.floor_char_boundary(offset)))
+        Ok(self.page(&id, &text, text.floor_char_boundary(offset)))
     }
 
     fn page(&self, id: &str, text: &str, start: usize) -> String {

@@ -60,9 +60,15 @@ impl Schema {
         self.build().map(drop)
     }
 
+    /// Whether [`Self::validate`] would pass, without the work of saying why not.
+    pub fn accepts(&self, instance: &Value) -> bool {
+        schema_cost::steps(&self.value, instance).is_some()
+            && self.validator().as_ref().is_ok_and(|validator| validator.is_valid(instance))
+    }
+
     pub fn validate(&self, instance: &Value) -> Result<(), Mismatch> {
         let steps = schema_cost::steps(&self.value, instance).ok_or(Mismatch::TooCostly)?;
-        let validator = self.validator.get_or_init(|| self.build()).as_ref();
+        let validator = self.validator().as_ref();
         let validator =
             validator.map_err(|fault| Mismatch::Faults(format!("the schema {fault}")))?;
         if validator.is_valid(instance) {
@@ -79,6 +85,10 @@ impl Schema {
             more => faults.push(format!("and {more} more")),
         }
         Err(Mismatch::Faults(faults.join("; ")))
+    }
+
+    fn validator(&self) -> &Result<Validator, SchemaError> {
+        self.validator.get_or_init(|| self.build())
     }
 
     fn build(&self) -> Result<Validator, SchemaError> {

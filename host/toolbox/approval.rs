@@ -85,6 +85,11 @@ impl Approvals {
         Self { approver: Some(Arc::new(approver.into())), standing: Mutex::default() }
     }
 
+    /// The same approver, for a new session.
+    pub fn with_nothing_standing(&self) -> Self {
+        Self { approver: self.approver.clone(), standing: Mutex::default() }
+    }
+
     pub(super) async fn decide(
         &self,
         tool: &OfferedTool,

@@ -200,6 +200,7 @@ impl ToolboxBuilder {
                 .map_err(|error| LoadError::Setting(error.to_string()))?
                 .into(),
             approvals: self.approvals,
+            cut_results: Arc::default(),
             sinks: self.sinks,
             records: self.records,
         })))

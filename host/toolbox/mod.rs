@@ -23,6 +23,7 @@ use std::sync::{Arc, Mutex};
 
 use arc_swap::ArcSwap;
 
+pub(crate) use approval::Approvals;
 pub use approval::{Approval, ApprovalRequest, Approver};
 pub use builder::{LoadError, ToolboxBuilder};
 pub(crate) use folder::{beside, check_name};
@@ -33,7 +34,6 @@ pub use request::{Arguments, CallOptions};
 pub(crate) use request::{CallRequest, MAX_ARGUMENT_BYTES, MAX_ID_BYTES, ParsedArguments};
 pub use watch::Changes;
 
-use self::approval::Approvals;
 use self::folder::Folders;
 use self::load::Loader;
 use self::snapshot::Snapshot;
@@ -41,7 +41,7 @@ use crate::diagnostic::Diagnostic;
 use crate::egress::Client;
 use crate::policy::Variables;
 use crate::sandbox::Runtime;
-use crate::tool::{MAX_MESSAGE_BYTES, Output, Pager, Tool, ToolError};
+use crate::tool::{Catalog, MAX_MESSAGE_BYTES, Output, ResultStore, Tool, ToolError};
 
 /// Plugins, ready to be called. Clones share everything.
 #[derive(Clone)]
@@ -56,7 +56,9 @@ struct Inner {
     version: tokio::sync::watch::Sender<u64>,
     variables: Arc<Variables>,
     client: Arc<Client>,
+    /// For calls made outside any session.
     approvals: Approvals,
+    cut_results: Arc<ResultStore>,
     sinks: Vec<Arc<dyn EventSink>>,
     records: bool,
 }
@@ -75,7 +77,7 @@ impl Toolbox {
 
     /// The tools on offer, in a stable order.
     pub fn tools(&self) -> Vec<Tool> {
-        self.0.snapshot.load().tools.iter().map(|offered| offered.tool.clone()).collect()
+        self.catalog().tools().to_vec()
     }
 
     /// The tool that this name calls.
@@ -89,6 +91,8 @@ impl Toolbox {
     }
 
     /// Runs one call in a new instance. `arguments` is a JSON object, as a value or as text.
+    ///
+    /// Nothing is repaired or cut. For calls that a model makes, use a [`Self::session`].
     pub async fn call(
         &self,
         tool: &str,
@@ -107,7 +111,7 @@ impl Toolbox {
         options: CallOptions,
     ) -> CallReport {
         let request = CallRequest::new(tool, arguments.into().parse());
-        call::call(&self.0, request, options, &self.0.approvals).await
+        self.run(request, options, &self.0.approvals).await
     }
 
     /// Reads the plugins and policies again. Running calls finish on the version that they started
@@ -122,7 +126,7 @@ impl Toolbox {
     }
 }
 
-/// For the loop and the server.
+/// For sessions and their fronts.
 impl Toolbox {
     /// After this long, a first load in the background offers the plugins that are ready.
     pub(crate) const FIRST_LOAD_PATIENCE: std::time::Duration = std::time::Duration::from_secs(29);
@@ -147,12 +151,33 @@ impl Toolbox {
         crate::util::lock(&self.0.loader).published()
     }
 
-    /// Whether any tool's policy lets it return more than a page.
-    pub(crate) fn may_outgrow(&self, pager: &Pager) -> bool {
-        let largest = |offered: &Arc<OfferedTool>| {
-            offered.plugin.policy.limits.output.max(MAX_MESSAGE_BYTES as u64)
-        };
-        self.0.snapshot.load().tools.iter().any(|offered| largest(offered) > pager.limit as u64)
+    /// The most bytes that any tool's policy lets a result have.
+    pub(crate) fn largest_result(&self) -> u64 {
+        let snapshot = self.0.snapshot.load();
+        let limits = snapshot.tools.iter().map(|tool| tool.plugin.policy.limits.output);
+        limits.max().map_or(0, |output| output.max(MAX_MESSAGE_BYTES as u64))
+    }
+
+    pub(crate) fn catalog(&self) -> Arc<Catalog> {
+        self.0.snapshot.load().catalog().clone()
+    }
+
+    pub(crate) fn approvals(&self) -> &Approvals {
+        &self.0.approvals
+    }
+
+    pub(crate) fn result_store(&self) -> Arc<ResultStore> {
+        self.0.cut_results.clone()
+    }
+
+    /// The one way in for every call, from whichever front.
+    pub(crate) fn run<'a>(
+        &'a self,
+        request: CallRequest,
+        options: CallOptions,
+        approvals: &'a Approvals,
+    ) -> impl Future<Output = CallReport> + 'a {
+        call::call(&self.0, request, options, approvals)
     }
 
     /// Tells the sinks of a call that was answered without a backend, and returns its result.

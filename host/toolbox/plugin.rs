@@ -9,9 +9,9 @@ use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
 
 use super::kinds::PluginFile;
 use crate::backend::Backend;
-use crate::policy::{Policy, Settings, SettingsError, Variables};
+use crate::policy::{Limits, Policy, Settings, SettingsError, Variables};
 use crate::tool::manifest::DeclaredTool;
-use crate::tool::{Effect, Tool};
+use crate::tool::{BUILT_IN, Effect, Tool};
 use crate::util::lock;
 
 pub(crate) struct Plugin {
@@ -65,6 +65,21 @@ impl OfferedTool {
                 .unwrap_or(declared.effect == Effect::Destructive),
         };
         Self { tool, plugin: plugin.clone(), names: Vec::new(), index, approved_in_advance: false }
+    }
+
+    /// One of the host's own tools. It is granted nothing, and its output has no limit.
+    pub fn built_in(backend: Arc<dyn Backend>, index: usize) -> Self {
+        let name = backend.manifest().tools[index].name.clone();
+        let limits = Limits { output: u64::MAX, ..Limits::default() };
+        let plugin = Plugin {
+            name: BUILT_IN.into(),
+            digest: None,
+            backend,
+            policy: Arc::new(Policy { limits, ..Policy::default() }),
+            limiters: Arc::default(),
+            settings: Mutex::default(),
+        };
+        Self::new(&Arc::new(plugin), index, name)
     }
 
     pub fn declared(&self) -> &DeclaredTool {

@@ -57,6 +57,14 @@ impl Arguments {
         Self(Form::CutOff(text.into()))
     }
 
+    /// Takes blank text, which models send to a tool that has no parameters, as an empty object.
+    pub(crate) fn or_empty(self) -> Self {
+        match &self.0 {
+            Form::Text(text) if text.trim().is_empty() => "{}".into(),
+            _ => self,
+        }
+    }
+
     /// Parses the arguments, and checks that they are an object within the limits.
     pub(crate) fn parse(self) -> ParsedArguments {
         let malformed = |value: Value, message: &str| ParsedArguments {

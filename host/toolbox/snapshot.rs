@@ -1,12 +1,12 @@
 //! The tools on offer at one moment.
 
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use super::plugin::OfferedTool;
 use super::protected::Protected;
 use crate::diagnostic::Diagnostic;
-use crate::tool::ToolError;
+use crate::tool::{Catalog, ToolError};
 
 /// It never changes. A reload puts a new one in its place, so calls take no lock.
 #[derive(Default)]
@@ -14,6 +14,8 @@ pub(super) struct Snapshot {
     pub tools: Vec<Arc<OfferedTool>>,
     /// Every name that calls a tool, with the tool's position.
     by_name: HashMap<String, usize>,
+    /// The same tools for listing and searching, made when first asked for.
+    catalog: OnceLock<Arc<Catalog>>,
     pub protected: Protected,
     pub warnings: Vec<Diagnostic>,
 }
@@ -24,7 +26,13 @@ impl Snapshot {
         for (position, tool) in tools.iter().enumerate() {
             by_name.extend(tool.names.iter().map(|name| (name.clone(), position)));
         }
-        Self { tools: tools.into_iter().map(Arc::new).collect(), by_name, protected, warnings }
+        let tools = tools.into_iter().map(Arc::new).collect();
+        Self { tools, by_name, catalog: OnceLock::new(), protected, warnings }
+    }
+
+    pub fn catalog(&self) -> &Arc<Catalog> {
+        let tools = || self.tools.iter().map(|offered| offered.tool.clone()).collect();
+        self.catalog.get_or_init(|| Arc::new(Catalog::new(tools())))
     }
 
     pub fn offers_the_same(&self, other: &Self) -> bool {

@@ -99,11 +99,11 @@ fn is_the_loops_own(finished: &Finished<'_>) -> bool {
         [ErrorCode::UNKNOWN_TOOL, ErrorCode::REPEATED_CALL, ErrorCode::MALFORMED_ARGUMENTS]
             .contains(&error.error_code)
     };
-    !finished.started
-        && finished
-            .error
-            .as_deref()
-            .is_none_or(|error| is_refusal(error) || finished.call.tool.starts_with("toolcell__"))
+    finished.call.plugin.as_deref() == Some(crate::tool::BUILT_IN)
+        || !finished.started
+            && finished.error.as_deref().is_none_or(|error| {
+                is_refusal(error) || finished.call.tool.starts_with("toolcell__")
+            })
 }
 
 fn reason_to_skip(finished: &Finished<'_>) -> Option<&'static str> {

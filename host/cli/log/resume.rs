@@ -9,14 +9,14 @@ use super::entry::Entry;
 use super::reader::Reader;
 use super::runs;
 use crate::Tool;
-use crate::agent::{Fate, Past};
+use crate::agent::{CallState, Step};
 
 pub(in crate::cli) struct Resumed {
     pub path: PathBuf,
     pub run: String,
     pub system: Option<String>,
     pub tools: Vec<Tool>,
-    pub past: Vec<Past>,
+    pub past: Vec<Step>,
 }
 
 impl Resumed {
@@ -56,24 +56,24 @@ impl Resumed {
         match entry {
             Entry::Session { tools, .. } if *tools != self.tools => {
                 self.tools = tools.into();
-                self.past.push(Past::NewTools);
+                self.past.push(Step::ToolsChanged);
             }
-            Entry::User { text } => self.past.push(Past::Question(text.into())),
+            Entry::User { text } => self.past.push(Step::Question(text.into())),
             Entry::Turn { turn } => {
-                let fates = vec![Fate::NotStarted; turn.calls.len()];
-                self.past.push(Past::Turn(turn.into_owned(), fates));
+                let fates = vec![CallState::NotStarted; turn.calls.len()];
+                self.past.push(Step::Turn(turn.into_owned(), fates));
             }
-            Entry::CallStarted { call } => self.settle(&call.id, Fate::Started),
+            Entry::CallStarted { call } => self.settle(&call.id, CallState::Started),
             Entry::CallFinished(finished) => {
-                self.settle(&finished.call.id, Fate::Finished(finished.result()))
+                self.settle(&finished.call.id, CallState::Finished(finished.result()))
             }
             _ => {}
         }
     }
 
     /// Ids are unique only within a turn.
-    fn settle(&mut self, id: &str, fate: Fate) {
-        if let Some(Past::Turn(turn, fates)) = self.past.last_mut()
+    fn settle(&mut self, id: &str, fate: CallState) {
+        if let Some(Step::Turn(turn, fates)) = self.past.last_mut()
             && let Some(position) = turn.calls.iter().position(|call| call.id == id)
         {
             fates[position] = fate;

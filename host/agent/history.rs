@@ -1,0 +1,147 @@
+//! Gives an agent a conversation that began elsewhere. No call in it is run again.
+
+use std::sync::Arc;
+
+use super::dispatch::for_model;
+use super::repeats::CallKey;
+use super::{Agent, CallResult, Message, Turn};
+use crate::tool::{Catalog, ErrorCode, Output, Tool, ToolError};
+
+/// A conversation as a log has it.
+#[derive(Default)]
+pub(crate) struct Transcript {
+    pub system: Option<String>,
+    /// The tools that the model was last offered.
+    pub tools: Vec<Tool>,
+    /// What the ids of its cut results were made with.
+    pub result_salt: String,
+    pub steps: Vec<Step>,
+}
+
+pub(crate) enum Step {
+    Question(String),
+    ToolsChanged,
+    /// With one state for each call.
+    Turn(Turn, Vec<CallState>),
+}
+
+/// How far a call got before its process ended.
+#[derive(Clone)]
+pub(crate) enum CallState {
+    NotStarted,
+    Started,
+    Finished(Result<Output, ToolError>),
+}
+
+impl Agent {
+    /// Starts from these messages, such as another agent's [`Self::history`]. A call in the last
+    /// turn that has no result counts as interrupted, and is not run.
+    #[must_use]
+    pub fn with_history(mut self, history: Vec<Message>) -> Self {
+        self.history.clear();
+        self.failed.clear();
+        for message in history {
+            self.add_past(message);
+        }
+        self
+    }
+
+    /// Takes up the conversation in a log. Its results are cut again, so that they can be read on in.
+    pub(crate) fn take_up(&mut self, transcript: Transcript) {
+        self.system = self.system.take().or(transcript.system);
+        self.session.fixed_tools = Some(Arc::new(Catalog::new(transcript.tools)));
+        self.session.pager.salt = transcript.result_salt.into();
+        for step in transcript.steps {
+            match step {
+                Step::Question(text) => {
+                    self.close_last_exchange();
+                    self.add_past(Message::User(text));
+                }
+                Step::ToolsChanged => self.drop_signed_reasoning(),
+                Step::Turn(turn, _) if turn.is_empty() => {}
+                Step::Turn(turn, states) => self.add_past_turn(turn, states),
+            }
+        }
+    }
+
+    fn add_past_turn(&mut self, turn: Turn, states: Vec<CallState>) {
+        let mut results = Vec::new();
+        for (call, state) in turn.calls.iter().zip(states) {
+            let result = match state {
+                CallState::Finished(result) => result,
+                CallState::NotStarted => Err(not_run()),
+                CallState::Started => Err(interrupted()),
+            };
+            results.push(for_model(&self.session, call, result));
+        }
+        self.add_past(Message::Assistant(turn));
+        if !results.is_empty() {
+            self.add_past(Message::Results(results));
+        }
+    }
+
+    /// Adds a message, and notes which of the calls that it answers must not be repeated.
+    fn add_past(&mut self, message: Message) {
+        // The operator may have mended these since.
+        let by_settings =
+            [ErrorCode::APPROVAL_DENIED, ErrorCode::NOT_CONFIGURED, ErrorCode::PERMISSION_DENIED];
+        match (&message, self.history.last()) {
+            (Message::User(_), _) => self.failed.clear(),
+            (Message::Results(results), Some(Message::Assistant(turn))) => {
+                for (call, result) in turn.calls.iter().zip(results) {
+                    let prepared = self.session.prepare(&call.name, call.arguments.as_str().into());
+                    let error = result.error();
+                    if let Some(key) = CallKey::of(&prepared)
+                        && !error
+                            .as_ref()
+                            .is_some_and(|error| by_settings.contains(&error.error_code))
+                    {
+                        self.failed.record(vec![(key, error)]);
+                    }
+                }
+            }
+            _ => {}
+        }
+        self.history.push(message);
+    }
+
+    /// Gives the last turn's calls a result if they have none, since providers insist on one.
+    pub(super) fn close_open_calls(&mut self) {
+        if let Some(Message::Assistant(turn)) = self.history.last()
+            && !turn.calls.is_empty()
+        {
+            let results = turn.calls.iter().map(|call| CallResult::new(call, &Err(interrupted())));
+            self.add_past(Message::Results(results.collect()));
+        }
+    }
+
+    /// Makes the history ready for a question. Some providers refuse a user who speaks twice in a row.
+    pub(super) fn close_last_exchange(&mut self) {
+        self.close_open_calls();
+        if matches!(self.history.last(), Some(Message::User(_) | Message::Results(_))) {
+            self.history.push(Message::Assistant(Turn::new("(interrupted)", Vec::new())));
+        }
+    }
+
+    /// Anthropic refuses thinking that was signed for another list of tools.
+    pub(super) fn drop_signed_reasoning(&mut self) {
+        for message in &mut self.history {
+            if let Message::Assistant(turn) = message
+                && turn.origin == "anthropic"
+            {
+                turn.origin.clear();
+            }
+        }
+    }
+}
+
+pub(super) fn not_run() -> ToolError {
+    ToolError::retryable(ErrorCode::CANCELLED, "the run ended, so this call was not run")
+}
+
+fn interrupted() -> ToolError {
+    ToolError::permanent(
+        ErrorCode::CANCELLED,
+        "the call was interrupted, and may have taken effect",
+    )
+}

@@ -1,0 +1,201 @@
+//! One conversation with a toolbox. The loop and the MCP server are both fronts on it.
+
+mod built_in;
+mod repair;
+
+use std::sync::Arc;
+
+use serde_json::json;
+
+use self::built_in::BuiltIn;
+use crate::tool::{Catalog, ErrorCode, Output, Pager, Tool, ToolError};
+use crate::toolbox::{
+    Approvals, Approver, Arguments, CallOptions, CallReport, CallRequest, OfferedTool,
+    ParsedArguments, Toolbox,
+};
+
+/// One conversation's use of a [`Toolbox`], as a model needs it.
+///
+/// It repairs the usual slips in a model's arguments, cuts long results, and adds built-in tools for
+/// reading on and for searching. Its cut results and standing approvals are its own, and its clones'.
+///
+/// ```no_run
+/// # async fn example(toolbox: toolcell::Toolbox) {
+/// let session = toolbox.session().caller("alice");
+/// let tools = toolcell::Format::Anthropic.declare(&session.tools());
+/// // Send `tools` to the model. Then, for each call that it asks for:
+/// let text = match session.call("add", r#"{"a": "2", "b": 3}"#).await {
+///     Ok(output) => output.text(),
+///     Err(error) => error.to_json(),
+/// };
+/// # }
+/// ```
+#[derive(Clone)]
+#[must_use]
+pub struct Session {
+    toolbox: Toolbox,
+    caller: Option<String>,
+    approvals: Arc<Approvals>,
+    pub(crate) pager: Pager,
+    search_above: usize,
+    /// Set by the loop, whose list must not change under the model. Else the toolbox's is used.
+    pub(crate) fixed_tools: Option<Arc<Catalog>>,
+}
+
+/// A model's call with its tool found and its arguments repaired, but with nothing checked or run.
+pub(crate) struct PreparedCall {
+    /// For a call through `toolcell__call_tool`, it is the call inside.
+    pub request: CallRequest,
+    /// `None` if there is no such tool, and then the request has a refusal.
+    pub tool: Option<Arc<OfferedTool>>,
+}
+
+impl Toolbox {
+    /// Starts a conversation, with the defaults that [`Session`]'s methods state.
+    pub fn session(&self) -> Session {
+        Session {
+            toolbox: self.clone(),
+            caller: None,
+            approvals: Arc::new(self.approvals().with_nothing_standing()),
+            pager: Pager::sharing(self.result_store()),
+            search_above: 20,
+            fixed_tools: None,
+        }
+    }
+}
+
+impl Session {
+    /// Who makes the calls, for events and approvers. A call's own options may name another.
+    pub fn caller(self, caller: impl Into<String>) -> Self {
+        Self { caller: Some(caller.into()), ..self }
+    }
+
+    /// Who is asked about calls that need approval, one at a time. By default the toolbox's approver.
+    pub fn approver(self, approver: impl Approver) -> Self {
+        Self { approvals: Arc::new(Approvals::asking(approver)), ..self }
+    }
+
+    /// The most bytes of one result's text that the model gets at once. By default 16 KiB.
+    pub fn max_result(self, bytes: usize) -> Self {
+        Self { pager: self.pager.with_limit(bytes), ..self }
+    }
+
+    /// With more tools than this, the model searches for them. By default 20.
+    pub fn search_above(self, tools: usize) -> Self {
+        Self { search_above: tools, ..self }
+    }
+
+    /// The toolbox that runs the calls.
+    pub fn toolbox(&self) -> &Toolbox {
+        &self.toolbox
+    }
+
+    /// What to offer the model: the toolbox's tools or the two that stand for them, and the one that
+    /// reads on in a cut result.
+    pub fn tools(&self) -> Vec<Tool> {
+        let catalog = self.catalog();
+        let tools = catalog.tools();
+        if self.searches(&catalog) {
+            return vec![built_in::search_tool(tools), built_in::call_tool(tools), Pager::tool()];
+        }
+        let mut tools = tools.to_vec();
+        if self.toolbox.largest_result() > self.pager.limit() as u64 {
+            tools.push(Pager::tool());
+        }
+        tools
+    }
+
+    /// Runs one call that a model asked for. The result is cut to [`Self::max_result`].
+    pub async fn call(
+        &self,
+        tool: &str,
+        arguments: impl Into<Arguments>,
+    ) -> Result<Output, ToolError> {
+        self.call_with(tool, arguments, CallOptions::default()).await.result
+    }
+
+    /// Like [`Self::call`], with options and a report of what the call did.
+    pub async fn call_with(
+        &self,
+        tool: &str,
+        arguments: impl Into<Arguments>,
+        options: CallOptions,
+    ) -> CallReport {
+        let mut report = self.run(self.prepare(tool, arguments.into()), options).await;
+        report.result = self.pager.shorten_result(report.result);
+        report
+    }
+
+    /// The first half of a call. A front may look at what it finds, or refuse it.
+    pub(crate) fn prepare(&self, name: &str, arguments: Arguments) -> PreparedCall {
+        let arguments = arguments.or_empty().parse();
+        if name != built_in::CALL || !self.searches(&self.catalog()) {
+            return self.prepare_direct(name, arguments);
+        }
+        let mut outer = repair::repair(arguments, &built_in::CALL_SCHEMA);
+        if outer.fault.is_none()
+            && let Some(name) = outer.value["name"].as_str().map(str::to_owned)
+        {
+            let inner = outer.value["arguments"].take();
+            let inner = if inner.is_null() { json!({}) } else { inner };
+            return self.prepare_direct(&name, Arguments::from(inner).parse());
+        }
+        let refusal = outer.fault.take().unwrap_or_else(|| {
+            ToolError::retryable(ErrorCode::INVALID_ARGUMENTS, "`name` is required, as a string")
+        });
+        let request = CallRequest { refusal: Some(refusal), ..CallRequest::new(name, outer) };
+        PreparedCall { request, tool: None }
+    }
+
+    /// The second half: the toolbox's one path. The result is whole, for the front to cut.
+    pub(crate) async fn run(&self, call: PreparedCall, mut options: CallOptions) -> CallReport {
+        if let (None, Some(caller)) = (&options.caller, &self.caller) {
+            options = options.caller(caller);
+        }
+        self.toolbox.run(call.request, options, &self.approvals).await
+    }
+
+    /// The tool that this name calls, less the built-in ones.
+    pub(crate) fn find(&self, name: &str) -> Result<Arc<OfferedTool>, ToolError> {
+        let found = self.toolbox.find(name)?;
+        match &self.fixed_tools {
+            Some(fixed) if !fixed.tools().iter().any(|tool| tool.is_same(&found.tool)) => {
+                Err(ToolError::unknown_tool(name, fixed.tools().iter()))
+            }
+            _ => Ok(found),
+        }
+    }
+
+    fn prepare_direct(&self, name: &str, arguments: ParsedArguments) -> PreparedCall {
+        let mut request = CallRequest::new(name, arguments);
+        request.built_in = self.built_in(name);
+        let tool = match request.built_in.clone().map_or_else(|| self.find(name), Ok) {
+            Ok(tool) => tool,
+            Err(unknown) => {
+                request.refusal = Some(unknown);
+                return PreparedCall { request, tool: None };
+            }
+        };
+        request.arguments = repair::repair(request.arguments, &tool.declared().input);
+        PreparedCall { request, tool: Some(tool) }
+    }
+
+    fn built_in(&self, name: &str) -> Option<Arc<OfferedTool>> {
+        match name {
+            built_in::READ => Some(BuiltIn::Read(self.pager.clone()).offer()),
+            built_in::SEARCH => {
+                let catalog = self.catalog();
+                self.searches(&catalog).then(|| BuiltIn::Search(catalog).offer())
+            }
+            _ => None,
+        }
+    }
+
+    fn catalog(&self) -> Arc<Catalog> {
+        self.fixed_tools.clone().unwrap_or_else(|| self.toolbox.catalog())
+    }
+
+    fn searches(&self, catalog: &Catalog) -> bool {
+        catalog.tools().len() > self.search_above
+    }
+}
