@@ -30,6 +30,8 @@ mod egress;
 #[cfg(feature = "mcp")]
 pub mod mcp;
 mod policy;
+#[cfg(feature = "mcp")]
+mod queued_writer;
 mod sandbox;
 mod session;
 mod tool;

@@ -27,6 +27,9 @@ pub(super) struct ServeArgs {
     print_config: bool,
     #[command(flatten)]
     paging: PagingArgs,
+    /// With more tools than this, offer a search in place of the list [default: off]
+    #[arg(long, value_name = "N")]
+    search_above: Option<usize>,
     /// A name that `Host` may hold, beside localhost and bare addresses; repeatable
     #[arg(long, value_name = "NAME", requires = "http", help_heading = "HTTP")]
     allow_host: Vec<String>,
@@ -75,7 +78,10 @@ pub(super) async fn serve(setup: &Setup, args: ServeArgs) -> Result<Status> {
 
     let (toolbox, loading) = builder.start()?;
     log.iter().for_each(|log| log.hide_secrets_of(&toolbox, setup));
-    let server = Server::new(toolbox.clone()).max_result(args.paging.max_result);
+    let mut server = Server::new(toolbox.clone()).max_result(args.paging.max_result);
+    if let Some(tools) = args.search_above {
+        server = server.search_above(tools);
+    }
     let mut serving = match http {
         Some((listener, options)) => tokio::spawn(server.http(listener, options, stop)),
         None => tokio::spawn(server.stdio(stop)),

@@ -37,10 +37,10 @@ pub(super) fn check(
         scheme.eq_ignore_ascii_case("bearer")
             && Sha256::digest(given.trim())[..].ct_eq(&Sha256::digest(token)).into()
     };
-    given
-        .is_some_and(fits)
-        .then_some(())
-        .ok_or((StatusCode::UNAUTHORIZED, "send the token as `Authorization: Bearer TOKEN`"))
+    if !given.is_some_and(fits) {
+        return Err((StatusCode::UNAUTHORIZED, "send the token as `Authorization: Bearer TOKEN`"));
+    }
+    Ok(())
 }
 
 /// DNS rebinding needs a name, so any bare address is safe.

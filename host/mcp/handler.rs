@@ -1,22 +1,22 @@
-//! Answers one client's requests.
+//! Answers one client's requests, on either transport.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use arc_swap::ArcSwapOption;
 use rmcp::model::{
-    CallToolRequestParams, CallToolResponse, Implementation, ListToolsResult,
-    PaginatedRequestParams, ServerCapabilities, ServerConfig, SubscriptionFilter,
+    CallToolRequestParams, CallToolResponse, Implementation, InitializeRequestParams,
+    InitializeResult, ListToolsResult, PaginatedRequestParams, ServerCapabilities, ServerConfig,
+    SubscriptionFilter,
 };
 use rmcp::service::{NotificationContext, RequestContext, SubscriptionContext};
 use rmcp::{ErrorData, RoleServer, ServerHandler};
-use serde_json::Value;
+use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
-use super::stdio::Precedent;
-use super::{Server, approval, results};
-use crate::tool::{Content, Format, Pager};
+use super::call::Client;
+use super::{Server, message, results};
+use crate::tool::Format;
 use crate::toolbox::{CallOptions, Toolbox};
 
 /// Some clients read the list only once, so it is worth waiting for.
@@ -25,28 +25,40 @@ const FIRST_LOAD_WAIT: Duration =
 
 pub(super) struct Handler {
     server: Arc<Server>,
+    /// Set by `initialize`, which starts a session in the older revisions.
+    own_client: OnceLock<Arc<Client>>,
+    /// True while the transport has no room for results.
+    paused: Option<watch::Receiver<bool>>,
+    is_told_of_changes: AtomicBool,
     gone: CancellationToken,
-    is_initialized: AtomicBool,
-    precedent: Option<Arc<ArcSwapOption<Precedent>>>,
 }
 
 impl Handler {
     pub fn new(server: &Arc<Server>) -> Self {
         Self {
             server: server.clone(),
+            own_client: OnceLock::new(),
+            paused: None,
+            is_told_of_changes: false.into(),
             gone: CancellationToken::new(),
-            is_initialized: false.into(),
-            precedent: None,
         }
     }
 
-    pub fn setting(mut self, precedent: Arc<ArcSwapOption<Precedent>>) -> Self {
-        self.precedent = Some(precedent);
+    pub fn pausing_while(mut self, paused: watch::Receiver<bool>) -> Self {
+        self.paused = Some(paused);
         self
     }
 
-    async fn first_load(&self) {
-        let _ = tokio::time::timeout(FIRST_LOAD_WAIT, self.server.toolbox.loaded()).await;
+    fn client(&self) -> &Client {
+        self.own_client.get().unwrap_or_else(|| self.server.sessionless_client())
+    }
+
+    async fn wait_for_first_load(&self, context: &RequestContext<RoleServer>) {
+        let toolbox = &self.server.toolbox;
+        if !toolbox.is_loaded() {
+            let loaded = tokio::time::timeout(FIRST_LOAD_WAIT, toolbox.loaded());
+            context.ct.run_until_cancelled(loaded).await;
+        }
     }
 }
 
@@ -64,87 +76,61 @@ impl ServerHandler for Handler {
             .with_server_info(Implementation::new("toolcell", env!("CARGO_PKG_VERSION")))
     }
 
+    async fn initialize(
+        &self,
+        request: InitializeRequestParams,
+        context: RequestContext<RoleServer>,
+    ) -> Result<InitializeResult, ErrorData> {
+        self.own_client.get_or_init(|| self.server.new_client());
+        context.peer.set_peer_info(request.clone());
+        self.negotiate_initialize(&request)
+    }
+
     async fn list_tools(
         &self,
         _: Option<PaginatedRequestParams>,
-        _: RequestContext<RoleServer>,
+        context: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        self.first_load().await;
-        let Server { toolbox, pager, .. } = &*self.server;
-        let mut tools = toolbox.tools();
-        tools.extend((toolbox.largest_result() > pager.limit() as u64).then(Pager::tool));
-        let tools =
-            serde_json::from_value(Format::Mcp.declare(&tools)).map_err(results::internal)?;
+        self.wait_for_first_load(&context).await;
+        let tools = Format::Mcp.declare(&self.client().session.tools());
+        let tools = serde_json::from_value(tools).map_err(results::internal)?;
         Ok(ListToolsResult::with_all_items(tools))
     }
 
     /// The HTTP transport checks `Mcp-Param-*` headers against this.
     fn get_tool(&self, name: &str) -> Option<rmcp::model::Tool> {
-        serde_json::from_value(self.server.toolbox.find(name).ok()?.tool.declaration(Format::Mcp))
-            .ok()
+        let offered = self.server.toolbox.find(name).ok()?;
+        serde_json::from_value(offered.tool.declaration(Format::Mcp)).ok()
     }
 
     async fn call_tool(
         &self,
         mut request: CallToolRequestParams,
-        context: RequestContext<RoleServer>,
+        mut context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let Server { toolbox, pager, calls, .. } = &*self.server;
-        let _running = calls.token();
-        let arguments = Value::Object(request.arguments.take().unwrap_or_default());
-        let client = context.client_info().map(|client| client.name);
-        let options = CallOptions::default()
-            .caller(client.map_or_else(|| "mcp".into(), |name| format!("mcp:{name}")));
-        if let (Some(precedent), Ok(Value::Object(meta))) =
-            (&self.precedent, serde_json::to_value(&context.meta))
-        {
-            precedent.store(Some(
-                Precedent {
-                    meta,
-                    is_current: approval::is_current(&context),
-                    options: options.clone(),
-                }
-                .into(),
-            ));
-        }
-        if request.name == Pager::TOOL {
-            let page = pager.read(&arguments).map(|text| vec![Content::Text(text)].into());
-            return results::complete(
-                toolbox.report_unrun(Pager::TOOL, arguments, page, &options),
-                false,
-                pager,
-            );
-        }
-        let entry = match toolbox.find(&request.name) {
-            Ok(entry) => Ok(entry),
-            Err(_) => {
-                context.ct.run_until_cancelled(self.first_load()).await;
-                toolbox.find(&request.name)
-            }
+        let _running = self.server.calls.token();
+        self.wait_for_first_load(&context).await;
+        let arguments = message::take_arguments(&mut request, &mut context.extensions);
+        let mut options = match context.client_info() {
+            Some(client) => CallOptions::default().caller(format!("mcp:{}", client.name)),
+            None => CallOptions::default().caller("mcp"),
         };
-
-        let asks = entry.as_ref().is_ok_and(|entry| entry.asks());
-        let report = if asks && approval::can_ask(&context) {
-            match Box::pin(approval::call(&self.server, request, arguments, options, &context))
-                .await?
-            {
-                approval::Step::Finished(report) => *report,
-                approval::Step::Ask(question) => return Ok(question.into()),
-            }
-        } else {
-            toolbox.call_with(&request.name, arguments, options.cancel(context.ct)).await
-        };
-        results::of(report, entry.as_deref().ok(), pager)
+        options.paused.clone_from(&self.paused);
+        self.client().call(&self.server, request, arguments, options, &context).await
     }
 
     /// Clients of the older revisions are told of changes without asking.
     async fn on_initialized(&self, context: NotificationContext<RoleServer>) {
-        if self.is_initialized.swap(true, Relaxed) {
+        if self.is_told_of_changes.swap(true, Relaxed) {
             return;
         }
         let mut changes = self.server.toolbox.changes();
         tokio::spawn(self.gone.clone().run_until_cancelled_owned(async move {
-            while changes.next().await && context.peer.notify_tool_list_changed().await.is_ok() {}
+            while changes.next().await {
+                if context.peer.notify_tool_list_changed().await.is_err() {
+                    break;
+                }
+            }
         }));
     }
 
@@ -159,9 +145,10 @@ impl ServerHandler for Handler {
         let mut changes = self.server.toolbox.changes();
         let wanted = context.accepted().tools_list_changed == Some(true);
         let tell = async {
-            while changes.next().await
-                && (!wanted || context.sink().notify_tool_list_changed().await.is_ok())
-            {
+            while changes.next().await {
+                if wanted && context.sink().notify_tool_list_changed().await.is_err() {
+                    break;
+                }
             }
         };
         tokio::select! {

@@ -5,7 +5,7 @@ use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::body::Body;
+use axum::body::{Body, Bytes};
 use axum::response::{IntoResponse, Response};
 use futures_util::{FutureExt, StreamExt};
 use http::header::{CONNECTION, CONTENT_TYPE, WWW_AUTHENTICATE};
@@ -19,8 +19,8 @@ use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 use url::Url;
 
-use super::sessions::Sessions;
-use super::{MAX_MESSAGE_BYTES, Metrics, Server, guard};
+use super::http_sessions::HttpSessions;
+use super::{MAX_MESSAGE_BYTES, Metrics, Server, guard, message};
 
 const MAX_CONNECTIONS: usize = 2048;
 /// A connection that has just been accepted may not have sent its request yet.
@@ -99,7 +99,7 @@ impl HttpOptions {
 
 struct Routes {
     server: Arc<Server>,
-    sessions: Sessions,
+    sessions: HttpSessions,
     options: HttpOptions,
 }
 
@@ -117,14 +117,14 @@ pub(super) async fn serve(
     }
     let routes = Arc::new(Routes {
         server: server.clone(),
-        sessions: Sessions::new(server, options.stateless),
+        sessions: HttpSessions::new(server, options.stateless),
         options,
     });
     let (connections, room) = (GracefulShutdown::new(), Arc::new(Semaphore::new(MAX_CONNECTIONS)));
     let accept = async || (room.clone().acquire_owned().await.ok(), listener.accept().await);
-    while let Some((place, accepted)) = stop.run_until_cancelled(accept()).await {
+    while let Some((permit, accepted)) = stop.run_until_cancelled(accept()).await {
         match accepted {
-            Ok((stream, _)) => routes.connect(stream, &connections, place),
+            Ok((stream, _)) => routes.connect(stream, &connections, permit),
             // Such as no descriptor left, which passes as connections end.
             Err(_) => tokio::time::sleep(Duration::from_millis(50)).await,
         }
@@ -155,7 +155,7 @@ impl Routes {
         self: &Arc<Self>,
         stream: TcpStream,
         connections: &GracefulShutdown,
-        place: impl Send + 'static,
+        permit: impl Send + 'static,
     ) {
         let (routes, patience) = (self.clone(), self.options.client_timeout);
         let _ = stream.set_nodelay(true);
@@ -170,7 +170,7 @@ impl Routes {
         let mut http = hyper::server::conn::http1::Builder::new();
         http.timer(TokioTimer::new()).header_read_timeout(patience);
         let connection = connections.watch(http.serve_connection(TokioIo::new(stream), service));
-        tokio::spawn(connection.map(move |_| drop(place)));
+        tokio::spawn(connection.map(move |_| drop(permit)));
     }
 
     async fn answer(self: Arc<Self>, request: Request<Incoming>) -> Response {
@@ -194,7 +194,7 @@ impl Routes {
         let Server { toolbox, draining, .. } = &*self.server;
         let path = request.uri().path().trim_end_matches('/');
         match path {
-            "/readyz" if draining.is_cancelled() || toolbox.loaded().now_or_never().is_none() => {
+            "/readyz" if draining.is_cancelled() || !toolbox.is_loaded() => {
                 return Err((StatusCode::SERVICE_UNAVAILABLE, "not ready"));
             }
             "/healthz" | "/readyz" => return Ok("ok\n".into_response()),
@@ -215,15 +215,19 @@ impl Routes {
                 }))
             }
             ("/mcp", _) => {
-                let (head, body) = request.into_parts();
-                let body = self.read(body).await?;
-                Ok(self.sessions.handle(Request::from_parts(head, body)).await)
+                let (mut head, body) = request.into_parts();
+                let mut body = self.read(body).await?;
+                if let Some((call, arguments)) = message::without_unreadable_arguments(&body) {
+                    head.extensions.insert(arguments);
+                    body = call.into();
+                }
+                Ok(self.sessions.handle(Request::from_parts(head, body.into())).await)
             }
             _ => Err((StatusCode::NOT_FOUND, "MCP is served at /mcp")),
         }
     }
 
-    async fn read(&self, body: Incoming) -> Result<Body, (StatusCode, &'static str)> {
+    async fn read(&self, body: Incoming) -> Result<Bytes, (StatusCode, &'static str)> {
         let too_large =
             (StatusCode::PAYLOAD_TOO_LARGE, "the body is broken, or over the limit of 8 MiB");
         if body.size_hint().lower() > MAX_MESSAGE_BYTES as u64 {
@@ -235,7 +239,6 @@ impl Routes {
         )
         .await;
         read.map_err(|_| (StatusCode::REQUEST_TIMEOUT, "the body came too slowly"))?
-            .map(Body::from)
             .map_err(|_| too_large)
     }
 }

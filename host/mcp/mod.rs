@@ -1,20 +1,22 @@
 //! Offers a toolbox over the Model Context Protocol.
 
 mod approval;
+mod call;
 mod guard;
 mod handler;
 mod http;
+mod http_sessions;
+mod message;
 mod metrics;
 mod results;
-mod sessions;
 mod stdio;
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use self::approval::Parked;
+use self::call::Client;
 pub use self::http::HttpOptions;
 pub use self::metrics::Metrics;
 use crate::tool::Pager;
@@ -23,12 +25,14 @@ use crate::toolbox::{MAX_ARGUMENT_BYTES, Toolbox};
 /// Room for the largest arguments, however a client escapes them.
 const MAX_MESSAGE_BYTES: usize = 2 * MAX_ARGUMENT_BYTES;
 
-/// An MCP server for one toolbox.
+/// An MCP server for one toolbox. Each client has a [`Session`](crate::Session) on it.
 #[must_use]
 pub struct Server {
     toolbox: Toolbox,
-    pager: Pager,
-    parked: Parked,
+    max_result: usize,
+    search_above: usize,
+    /// Stands for all who come without an MCP session. Over HTTP, they hold the same token.
+    sessionless_client: OnceLock<Arc<Client>>,
     /// Ends the streams that only wait for notifications.
     draining: CancellationToken,
     /// Ends every call.
@@ -39,13 +43,25 @@ pub struct Server {
 impl Server {
     /// Clients are told whenever the toolbox is reloaded.
     pub fn new(toolbox: Toolbox) -> Self {
-        let (pager, parked, draining, closed, calls) = Default::default();
-        Self { toolbox, pager, parked, draining, closed, calls }
+        Self {
+            toolbox,
+            max_result: Pager::DEFAULT_LIMIT,
+            search_above: usize::MAX,
+            sessionless_client: OnceLock::new(),
+            draining: CancellationToken::new(),
+            closed: CancellationToken::new(),
+            calls: TaskTracker::new(),
+        }
     }
 
     /// The most bytes of one result's text that a client gets at once. By default 16 KiB.
     pub fn max_result(self, bytes: usize) -> Self {
-        Self { pager: Pager::new(bytes), ..self }
+        Self { max_result: bytes, ..self }
+    }
+
+    /// With more tools than this, clients are offered a search in place of the list. By default off.
+    pub fn search_above(self, tools: usize) -> Self {
+        Self { search_above: tools, ..self }
     }
 
     /// Serves one client on standard input and output, until its input closes or `stop` is cancelled.
@@ -68,6 +84,16 @@ impl Server {
         let ended = http::serve(&server, listener, options, stop).await;
         server.close().await;
         ended
+    }
+
+    fn new_client(&self) -> Arc<Client> {
+        Client::new(
+            self.toolbox.session().max_result(self.max_result).search_above(self.search_above),
+        )
+    }
+
+    fn sessionless_client(&self) -> &Arc<Client> {
+        self.sessionless_client.get_or_init(|| self.new_client())
     }
 
     /// Cancels what still runs, and waits so that each call gets its last event.

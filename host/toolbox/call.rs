@@ -6,7 +6,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::FutureExt;
-use serde_json::Value;
 use tokio::sync::SemaphorePermit;
 use tokio::time::Instant;
 
@@ -391,27 +390,4 @@ fn left_the_queue(how: Interrupted) -> ToolError {
 
 fn never_started(how: Interrupted) -> ToolError {
     ToolError::retryable(how.code(), format!("{} before the tool started", how.describe()))
-}
-
-pub(super) fn unrun(
-    toolbox: &Inner,
-    name: &str,
-    mut arguments: Value,
-    result: Result<Output, ToolError>,
-    options: &CallOptions,
-) -> Result<Output, ToolError> {
-    let mut plugin = None;
-    if let Ok(tool) = toolbox.snapshot.load().find(name) {
-        plugin = Some(tool.plugin.name.clone());
-        if let Ok(settings) = tool.plugin.settings(&*toolbox.variables) {
-            arguments = settings.redactor.json(&arguments).into_owned();
-        }
-    }
-    let id = options.id.clone().unwrap_or_else(|| format!("call_{:016x}", rand::random::<u64>()));
-    let (caller, tool) = (options.caller.clone(), clip(name, 200).into_owned());
-    let info = CallInfo { id, caller, tool, arguments, plugin, ..CallInfo::default() };
-    let (activity, elapsed) = Default::default();
-    let report = CallReport { info, result, activity, started: false, elapsed };
-    emit(toolbox, Event::CallFinished(&report)).map_err(|_| not_logged(false))?;
-    report.result
 }

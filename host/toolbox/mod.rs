@@ -131,6 +131,10 @@ impl Toolbox {
     /// After this long, a first load in the background offers the plugins that are ready.
     pub(crate) const FIRST_LOAD_PATIENCE: std::time::Duration = std::time::Duration::from_secs(29);
 
+    pub(crate) fn is_loaded(&self) -> bool {
+        self.version() >= load::FIRST_VERSION
+    }
+
     /// Ends once plugins are on offer.
     pub(crate) async fn loaded(&self) {
         let _ =
@@ -178,16 +182,5 @@ impl Toolbox {
         approvals: &'a Approvals,
     ) -> impl Future<Output = CallReport> + 'a {
         call::call(&self.0, request, options, approvals)
-    }
-
-    /// Tells the sinks of a call that was answered without a backend, and returns its result.
-    pub(crate) fn report_unrun(
-        &self,
-        tool: &str,
-        arguments: serde_json::Value,
-        result: Result<Output, ToolError>,
-        options: &CallOptions,
-    ) -> Result<Output, ToolError> {
-        call::unrun(&self.0, tool, arguments, result, options)
     }
 }

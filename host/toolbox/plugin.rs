@@ -85,10 +85,6 @@ impl OfferedTool {
     pub fn declared(&self) -> &DeclaredTool {
         &self.plugin.backend.manifest().tools[self.index]
     }
-
-    pub fn asks(&self) -> bool {
-        self.tool.needs_approval && !self.approved_in_advance
-    }
 }
 
 impl Plugin {

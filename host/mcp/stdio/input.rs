@@ -1,34 +1,102 @@
-//! Standard input, watched for a moment while a client calls in quick succession.
+//! The thread that reads standard input. It frames and parses messages, and runs nothing.
 
-use std::io::{self, Read};
-use std::time::{Duration, Instant};
+use std::io::{self, BufRead, BufReader, Read};
+use std::sync::Arc;
 
-/// Waking a sleeping core, with cold caches, takes longer than a small call.
-const WATCH: Duration = Duration::from_micros(200);
+use rmcp::model::{ClientJsonRpcMessage, GetExtensions};
+use tokio::runtime::Handle;
+use tokio::sync::{Semaphore, mpsc, watch};
 
-#[derive(Default)]
-pub(super) struct Input {
-    /// The last wait was within `WATCH`. At a model's pace it never is, and no time is spent.
-    is_busy: bool,
+use crate::mcp::MAX_MESSAGE_BYTES;
+use crate::mcp::message::{self, Incoming};
+
+const BUFFER_BYTES: usize = 64 * 1024;
+/// No more is read while the requests that have no reply yet add up to this.
+const MAX_OPEN_BYTES: usize = 64 << 20;
+/// What a small request costs while it is open.
+const MIN_REQUEST_BYTES: usize = 8 * 1024;
+
+/// Starts the thread. It reads nothing while `output_is_full`, so that a client which does not read
+/// its replies is made to wait.
+pub(super) fn start(output_is_full: watch::Receiver<bool>) -> io::Result<mpsc::Receiver<Incoming>> {
+    let (sender, messages) = mpsc::channel(8);
+    let reader = Reader {
+        input: BufReader::with_capacity(BUFFER_BYTES, io::stdin()),
+        line: Vec::new(),
+        open_bytes: Arc::new(Semaphore::new(MAX_OPEN_BYTES)),
+        output_is_full,
+        runtime: Handle::current(),
+    };
+    std::thread::Builder::new().name("mcp-input".into()).spawn(move || reader.run(&sender))?;
+    Ok(messages)
 }
 
-impl Read for Input {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let start = Instant::now();
-        while self.is_busy && is_empty() && start.elapsed() < WATCH {
-            std::thread::yield_now();
+struct Reader {
+    input: BufReader<io::Stdin>,
+    line: Vec<u8>,
+    open_bytes: Arc<Semaphore>,
+    output_is_full: watch::Receiver<bool>,
+    runtime: Handle,
+}
+
+impl Reader {
+    fn run(mut self, messages: &mpsc::Sender<Incoming>) {
+        // An input that fails has ended, like one that is closed.
+        while let Ok(Some(mut incoming)) = self.read_message() {
+            let handed_over = self.runtime.clone().block_on(async {
+                self.wait_for_room(&mut incoming).await;
+                messages.send(incoming).await
+            });
+            if handed_over.is_err() {
+                return;
+            }
         }
-        io::stdin().read(buffer).inspect(|_| self.is_busy = start.elapsed() < WATCH)
+    }
+
+    /// `None` at the end of the input.
+    fn read_message(&mut self) -> io::Result<Option<Incoming>> {
+        self.line.clear();
+        self.line.shrink_to(BUFFER_BYTES);
+        let mut bounded = self.input.by_ref().take(MAX_MESSAGE_BYTES as u64 + 1);
+        if bounded.read_until(b'\n', &mut self.line)? == 0 {
+            return Ok(None);
+        }
+        if self.line.len() <= MAX_MESSAGE_BYTES || self.line.ends_with(b"\n") {
+            return Ok(Some(message::parse(&self.line)));
+        }
+        let mut rest = RestOfLine { input: &mut self.input, has_ended: false };
+        let refusal = message::refuse_oversized(self.line.chain(&mut rest));
+        io::copy(&mut rest, &mut io::sink())?;
+        Ok(Some(refusal))
+    }
+
+    /// A request takes its share of [`MAX_OPEN_BYTES`] along, and frees it when it is dropped.
+    async fn wait_for_room(&mut self, incoming: &mut Incoming) {
+        let _ = self.output_is_full.wait_for(|&is_full| !is_full).await;
+        if let Incoming::Handle(message) = incoming
+            && let ClientJsonRpcMessage::Request(request) = &mut **message
+        {
+            let bytes = self.line.len().max(MIN_REQUEST_BYTES) as u32;
+            let share = self.open_bytes.clone().acquire_many_owned(bytes).await;
+            request.request.extensions_mut().insert(Arc::new(share));
+        }
     }
 }
 
-#[cfg(target_os = "linux")]
-fn is_empty() -> bool {
-    use rustix::event::{PollFd, PollFlags, Timespec, poll};
-    poll(&mut [PollFd::new(&io::stdin(), PollFlags::IN)], Some(&Timespec::default())) == Ok(0)
+/// Reads to the end of the current line, and no further.
+struct RestOfLine<'a> {
+    input: &'a mut BufReader<io::Stdin>,
+    has_ended: bool,
 }
 
-#[cfg(not(target_os = "linux"))]
-fn is_empty() -> bool {
-    false
+impl Read for RestOfLine<'_> {
+    fn read(&mut self, mut buffer: &mut [u8]) -> io::Result<usize> {
+        if self.has_ended {
+            return Ok(0);
+        }
+        let mut piece = Vec::new();
+        self.input.take(buffer.len() as u64).read_until(b'\n', &mut piece)?;
+        self.has_ended = piece.ends_with(b"\n");
+        io::Write::write(&mut buffer, &piece)
+    }
 }

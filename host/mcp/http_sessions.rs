@@ -1,4 +1,4 @@
-//! Sessions for clients of the older revisions, without tying them to one replica.
+//! HTTP sessions for clients of the older revisions, without tying them to one replica.
 //!
 //! A session lets such a client be asked for approval, be told of changes, and cancel. A request
 //! for a session that another process holds is served without one.
@@ -20,7 +20,7 @@ use crate::util::lock;
 const MAX_SESSIONS: usize = 1024;
 const SESSION_ID: &str = "mcp-session-id";
 
-pub(super) struct Sessions {
+pub(super) struct HttpSessions {
     held: Option<Arc<LocalSessionManager>>,
     with_session: StreamableHttpService<Handler, LocalSessionManager>,
     without_session: StreamableHttpService<Handler, NeverSessionManager>,
@@ -28,7 +28,7 @@ pub(super) struct Sessions {
     issued: Mutex<VecDeque<String>>,
 }
 
-impl Sessions {
+impl HttpSessions {
     pub fn new(server: &Arc<Server>, stateless: bool) -> Self {
         let config = StreamableHttpServerConfig::default()
             // `guard` has checked the host, for every route.
@@ -64,11 +64,11 @@ impl Sessions {
             let is_gone = id.is_some_and(|id| {
                 uuid::Uuid::try_parse(&id).is_err() || lock(&self.issued).contains(&id)
             });
-            return match is_gone {
+            if is_gone {
                 // The client then starts a new one.
-                true => (StatusCode::NOT_FOUND, "there is no such session\n").into_response(),
-                false => self.without_session.handle(request).await.into_response(),
-            };
+                return (StatusCode::NOT_FOUND, "there is no such session\n").into_response();
+            }
+            return self.without_session.handle(request).await.into_response();
         }
         let response = self.with_session.handle(request).await.into_response();
         if let (None, Some(Ok(new))) =

@@ -1,0 +1,136 @@
+//! Takes one `tools/call` through its client's session, asking the client for approval on the way.
+
+use std::sync::Arc;
+
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
+use rmcp::model::{CallToolRequestParams, CallToolResponse, InputRequiredResult};
+use rmcp::service::RequestContext;
+use rmcp::{ErrorData, RoleServer};
+use tokio::sync::mpsc;
+use tokio::task::JoinError;
+use tokio_util::sync::{CancellationToken, DropGuard};
+
+use super::approval::{self, ParkedCalls, Question};
+use super::{Server, results};
+use crate::session::{PreparedCall, Session};
+use crate::tool::ErrorCode;
+use crate::toolbox::{Arguments, CallOptions, CallReport};
+
+/// What belongs to one client, and no other can reach.
+pub(super) struct Client {
+    pub session: Session,
+    parked: ParkedCalls<RunningCall>,
+}
+
+/// A call that has been handed to a session. It is cancelled when this is dropped.
+struct RunningCall {
+    report: BoxFuture<'static, Result<CallReport, JoinError>>,
+    questions: mpsc::Receiver<Box<Question>>,
+    cancel: CancellationToken,
+    _cancel_on_drop: DropGuard,
+}
+
+/// How far a call got within one request.
+enum Outcome {
+    Finished(Box<CallReport>),
+    /// The client must call again with its answer.
+    NeedsInput(InputRequiredResult),
+}
+
+impl Client {
+    pub fn new(session: Session) -> Arc<Self> {
+        Arc::new(Self { session, parked: ParkedCalls::default() })
+    }
+
+    pub async fn call(
+        &self,
+        server: &Server,
+        request: CallToolRequestParams,
+        arguments: Arguments,
+        options: CallOptions,
+        context: &RequestContext<RoleServer>,
+    ) -> Result<CallToolResponse, ErrorData> {
+        let prepared = self.session.prepare(&request.name, arguments);
+        // A call through another tool has that tool's name and schema, as far as the client knows.
+        let is_direct = prepared.request.name == request.name;
+        let has_schema =
+            prepared.tool.as_ref().is_some_and(|t| t.tool.structured_output().is_some());
+
+        let call = match self.parked.resume(&request, &prepared, options.caller.as_deref()) {
+            Some(call) => call,
+            None => self.start(server, prepared, options, approval::can_ask(context)),
+        };
+        let report = match self.wait(server, call, context).await.map_err(results::internal)? {
+            Outcome::Finished(report) => *report,
+            Outcome::NeedsInput(question) => return Ok(question.into()),
+        };
+        match report.result {
+            // A plugin may return this code too, and that is a result like any other.
+            Err(error)
+                if error.error_code == ErrorCode::UNKNOWN_TOOL && is_direct && !report.started =>
+            {
+                Err(ErrorData::invalid_params(
+                    error.message.clone(),
+                    serde_json::to_value(error).ok(),
+                ))
+            }
+            result => {
+                Ok(results::to_mcp(result, is_direct && has_schema, &self.session.pager)?.into())
+            }
+        }
+    }
+
+    fn start(
+        &self,
+        server: &Server,
+        call: PreparedCall,
+        options: CallOptions,
+        can_ask: bool,
+    ) -> RunningCall {
+        let (relay, questions) = approval::relay();
+        let cancel = server.closed.child_token();
+        let mut options = options.cancel(cancel.clone());
+        if can_ask {
+            options = options.approver(relay);
+        }
+        let session = self.session.clone();
+        let report = async move { Ok(session.run(call, options).await) }.boxed();
+        RunningCall { report, questions, _cancel_on_drop: cancel.clone().drop_guard(), cancel }
+    }
+
+    async fn wait(
+        &self,
+        server: &Server,
+        mut call: RunningCall,
+        context: &RequestContext<RoleServer>,
+    ) -> Result<Outcome, JoinError> {
+        // A reload while the call waits brings a second question.
+        loop {
+            let mut question = tokio::select! {
+                biased;
+                report = &mut call.report => return Ok(Outcome::Finished(report?.into())),
+                Some(question) = call.questions.recv() => question,
+                () = context.ct.cancelled() => return call.end_as_cancelled().await,
+            };
+            // On a task of its own, the call can time out and be logged while nothing waits for it.
+            let task = server.calls.spawn(call.report);
+            call.report = async { task.await? }.boxed();
+            if approval::is_asked_in_a_result(context) {
+                return Ok(Outcome::NeedsInput(self.parked.park(call, *question)));
+            }
+            match context.ct.run_until_cancelled(question.ask(&context.peer)).await {
+                Some(answer) => question.answer(answer),
+                None => return call.end_as_cancelled().await,
+            }
+        }
+    }
+}
+
+impl RunningCall {
+    /// Unlike dropping the call, this lets it write its last event.
+    async fn end_as_cancelled(self) -> Result<Outcome, JoinError> {
+        self.cancel.cancel();
+        Ok(Outcome::Finished(self.report.await?.into()))
+    }
+}
