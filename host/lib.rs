@@ -11,12 +11,10 @@
 //! # Ok(()) }
 //! ```
 //!
+//! For calls that a model makes, use a [`Session`]: it repairs arguments, cuts long results and
+//! offers a search. [`log`] records calls and replays them.
+//!
 //! Calls need a Tokio runtime with its timers and I/O on. Warnings go to `tracing`.
-
-#![cfg_attr(
-    not(feature = "cli"),
-    allow(dead_code, unused_imports, reason = "the commands use them")
-)]
 
 mod activity;
 #[cfg(feature = "agent")]
@@ -27,9 +25,14 @@ mod backend;
 pub mod cli;
 mod diagnostic;
 mod egress;
+#[cfg(feature = "cli")]
+mod install;
+pub mod log;
 #[cfg(feature = "mcp")]
 pub mod mcp;
 mod policy;
+#[cfg(feature = "mcp")]
+mod printable;
 #[cfg(feature = "mcp")]
 mod queued_writer;
 mod sandbox;
@@ -40,6 +43,7 @@ mod util;
 
 pub use activity::{Activity, Denial, HttpExchange};
 pub use async_trait::async_trait;
+pub use diagnostic::Diagnostic;
 pub use egress::Network;
 pub use sandbox::{Runtime, RuntimeBuilder};
 pub use session::Session;
@@ -47,5 +51,5 @@ pub use tokio_util::sync::CancellationToken;
 pub use tool::{Content, Effect, ErrorCode, Format, Output, Pager, Tool, ToolError};
 pub use toolbox::{
     Approval, ApprovalRequest, Approver, Arguments, CallInfo, CallOptions, CallReport, Changes,
-    Event, EventSink, LoadError, Toolbox, ToolboxBuilder,
+    Event, EventSink, InspectError, InspectedTool, Inspection, LoadError, Toolbox, ToolboxBuilder,
 };

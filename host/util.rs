@@ -1,8 +1,11 @@
 //! Small helpers that modules at every level use.
 
-use std::fs::DirBuilder;
-use std::path::Path;
+use std::fs::{DirBuilder, File, OpenOptions};
+use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
+
+/// The variable that holds the HTTP server's bearer token.
+pub(crate) const TOKEN_VARIABLE: &str = "TOOLCELL_TOKEN";
 
 /// Locks a mutex whose data stays usable whatever a holder did before it panicked.
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -15,6 +18,19 @@ pub(crate) fn create_private_dir(path: &Path) -> std::io::Result<()> {
     #[cfg(unix)]
     std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
     builder.recursive(true).create(path)
+}
+
+/// Options that make a missing file, for this user alone.
+pub(crate) fn private_file() -> OpenOptions {
+    let mut options = File::options();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    options.create(true).clone()
+}
+
+/// What is in a folder, or nothing if it cannot be read.
+pub(crate) fn paths_in(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path())
 }
 
 /// Whether the URL names this machine.

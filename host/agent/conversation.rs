@@ -1,29 +1,20 @@
 //! Rounds of a model's turn and its calls, until there is an answer or a limit is reached.
 
-use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
 
 use super::dispatch::run_calls;
 use super::history::not_run;
+use super::outcome::{Outcome, Stop, Totals};
 use super::repeats::FailedCalls;
+use super::warnings::warn_of_oddities;
 use super::{
-    Ending, Message, Model, ModelError, Progress, ProgressFn, Request, ToolChoice, Turn, Usage,
+    Ending, Message, Model, ModelError, Progress, ProgressFn, Recorder, Request, ToolChoice, Turn,
 };
 use crate::session::Session;
-use crate::tool::text::clip;
 use crate::tool::{ErrorCode, Tool, ToolError};
 use crate::toolbox::Toolbox;
 
 const MAX_CALLS_PER_TURN: usize = 1024;
-const CALL_MARKUP: [&str; 7] = [
-    "<tool_call",
-    "<function",
-    "[TOOL_CALLS]",
-    "<|tool_call",
-    "<|python_tag|>",
-    "<｜tool▁call",
-    "<invoke ",
-];
 
 /// A conversation between a user, a model and a toolbox.
 pub struct Agent {
@@ -37,50 +28,12 @@ pub struct Agent {
     pub(super) history: Vec<Message>,
     totals: Totals,
     journal: Option<Box<Journal>>,
+    recorder: Option<Box<dyn Recorder>>,
+    /// The recorder has the system prompt and the tools as they are now.
+    pub(super) offer_is_recorded: bool,
 }
 
 type Journal = dyn Fn(&Message) -> std::io::Result<()> + Send + Sync;
-
-/// How [`Agent::ask`] ended.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Outcome {
-    /// The text of the last turn. It is whole only if `stop` is [`Stop::Answered`].
-    pub answer: String,
-    /// Why the loop ended.
-    pub stop: Stop,
-}
-
-/// Why the loop ended.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum Stop {
-    /// The model gave its answer.
-    Answered,
-    /// It was still calling tools, and was asked once more with tools off.
-    MaxRounds,
-    /// The token budget is spent.
-    TokenBudget,
-    /// The answer was cut off by the model's own limit.
-    TokenLimit,
-    /// The model or its provider refused.
-    Refused,
-    /// The caller cancelled.
-    Cancelled,
-}
-
-/// What a conversation has used so far.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Totals {
-    /// Turns of the model.
-    pub rounds: u64,
-    /// Calls that it asked for.
-    pub calls: u64,
-    /// Tokens.
-    pub usage: Usage,
-}
 
 impl Agent {
     /// The tools that the toolbox has now stay the conversation's list, since prompt caches and
@@ -103,6 +56,8 @@ impl Agent {
             history: Vec::new(),
             totals: Totals::default(),
             journal: None,
+            recorder: None,
+            offer_is_recorded: false,
         }
     }
 
@@ -110,6 +65,7 @@ impl Agent {
     #[must_use]
     pub fn system(mut self, prompt: impl Into<String>) -> Self {
         self.system = Some(prompt.into());
+        self.offer_is_recorded = false;
         self
     }
 
@@ -159,6 +115,12 @@ impl Agent {
         self
     }
 
+    pub(crate) fn recorder(mut self, recorder: impl Recorder + 'static) -> Self {
+        self.recorder = Some(Box::new(recorder));
+        self.offer_is_recorded = false;
+        self
+    }
+
     /// The tools that the model can call, less the built-in ones.
     pub fn tools(&self) -> &[Tool] {
         self.session.fixed_tools.as_ref().map_or(&[], |fixed| fixed.tools())
@@ -171,6 +133,7 @@ impl Agent {
             self.drop_signed_reasoning();
         }
         self.session.fixed_tools = Some(current);
+        self.offer_is_recorded = false;
     }
 
     /// Every message so far.
@@ -213,13 +176,30 @@ impl Agent {
     }
 
     /// With no prompt, it goes on with the last question.
-    pub(crate) async fn go_on(
+    async fn go_on(
+        &mut self,
+        prompt: Option<&str>,
+        cancel: &CancellationToken,
+        progress: &ProgressFn<'_>,
+    ) -> Result<Outcome, ModelError> {
+        let ended = self.run_rounds(prompt, cancel, progress).await;
+        // A wrong setting means that no work began.
+        if let Some(recorder) = &self.recorder
+            && !matches!(ended, Err(ModelError::Setting(_)))
+        {
+            recorder.ending(&ended);
+        }
+        ended
+    }
+
+    async fn run_rounds(
         &mut self,
         prompt: Option<&str>,
         cancel: &CancellationToken,
         progress: &ProgressFn<'_>,
     ) -> Result<Outcome, ModelError> {
         let (tools, mut first_choice) = self.advertise()?;
+        self.record_offer()?;
         self.close_open_calls();
         match (prompt, self.history.last()) {
             (Some(prompt), _) => {
@@ -228,7 +208,7 @@ impl Agent {
                 self.failed.clear();
             }
             (None, None) => {
-                return Err(ModelError::Setting("there is no question to go on with".into()));
+                return Err(ModelError::setting("there is no question to go on with"));
             }
             (None, Some(Message::Assistant(turn))) => {
                 progress(Progress::Turn(turn));
@@ -298,13 +278,11 @@ impl Agent {
         let name = match &self.tool_choice {
             ToolChoice::Tool(name) => name,
             ToolChoice::Required if self.tools().is_empty() => {
-                return Err(ModelError::Setting(
-                    "a call is required, but there are no tools".into(),
-                ));
+                return Err(ModelError::setting("a call is required, but there are no tools"));
             }
             choice => return Ok((tools, choice.clone())),
         };
-        let found = self.session.find(name).map_err(|error| ModelError::Setting(error.message))?;
+        let found = self.session.find(name).map_err(|error| ModelError::setting(error.message))?;
         let forced =
             self.tools().iter().find(|tool| tool.is_same(&found.tool)).unwrap_or(&found.tool);
         // Where the model searches, the list lacks it.
@@ -323,12 +301,12 @@ impl Agent {
         self.totals.rounds += 1;
         self.totals.usage += turn.usage;
         if turn.calls.len() > MAX_CALLS_PER_TURN {
-            return Err(ModelError::Failed(format!(
+            return Err(ModelError::failed(format!(
                 "the model asked for more than {MAX_CALLS_PER_TURN} calls at once"
             )));
         }
         if turn.is_empty() && matches!(turn.ending, Ending::Complete | Ending::Other(_)) {
-            return Err(ModelError::Failed("the model's reply is empty".into()));
+            return Err(ModelError::failed("the model's reply is empty"));
         }
         self.totals.calls += turn.calls.len() as u64;
         turn.give_ids();
@@ -337,16 +315,30 @@ impl Agent {
         Ok(turn)
     }
 
+    fn record_offer(&mut self) -> Result<(), ModelError> {
+        if let Some(recorder) = &self.recorder
+            && !self.offer_is_recorded
+        {
+            let salt = &self.session.pager.salt;
+            recorder.offer(self.system.as_deref(), self.tools(), salt).map_err(not_logged)?;
+            self.offer_is_recorded = true;
+        }
+        Ok(())
+    }
+
     fn add(&mut self, message: Message) -> Result<(), ModelError> {
-        let recorded = self.journal.as_ref().map_or(Ok(()), |journal| journal(&message));
+        let journaled = self.journal.as_ref().map_or(Ok(()), |journal| journal(&message));
+        let recorded = self.recorder.as_ref().map_or(Ok(()), |recorder| recorder.message(&message));
         // Providers refuse an empty turn in the history.
         if !matches!(&message, Message::Assistant(turn) if turn.is_empty()) {
             self.history.push(message);
         }
-        recorded.map_err(|error| {
-            ModelError::Failed(format!("stopped, since the log cannot be written: {error}"))
-        })
+        journaled.and(recorded).map_err(not_logged)
     }
+}
+
+fn not_logged(error: std::io::Error) -> ModelError {
+    ModelError::failed(format!("stopped, since the log cannot be written: {error}"))
 }
 
 fn final_stop(ending: &Ending) -> Stop {
@@ -354,37 +346,5 @@ fn final_stop(ending: &Ending) -> Stop {
         Ending::Refused(_) => Stop::Refused,
         Ending::TokenLimit => Stop::TokenLimit,
         _ => Stop::Answered,
-    }
-}
-
-fn warn_of_oddities(turn: &Turn, tool_choice: &ToolChoice) {
-    match &turn.ending {
-        Ending::Other(reason) => {
-            tracing::warn!("the model's turn has an unknown ending: {}", clip(reason, 100))
-        }
-        Ending::Refused(reason) => {
-            tracing::warn!("the provider's reason for refusing: {}", clip(reason, 500))
-        }
-        _ => {}
-    }
-    let is_bare_call = || {
-        let value = serde_json::from_str::<serde_json::Value>(&turn.text).unwrap_or_default();
-        let call = value.get(0).unwrap_or(&value);
-        call["name"].is_string() && call.get("arguments").or(call.get("parameters")).is_some()
-    };
-    if turn.calls.is_empty()
-        && (CALL_MARKUP.iter().any(|markup| turn.text.contains(markup)) || is_bare_call())
-    {
-        tracing::warn!(
-            "the reply holds a call written as text, which is not run; the model or its server may lack tool support"
-        );
-    }
-    let obeyed = match tool_choice {
-        ToolChoice::Required => !turn.calls.is_empty(),
-        ToolChoice::Tool(name) => turn.calls.iter().any(|call| call.name == *name),
-        _ => true,
-    };
-    if !obeyed {
-        tracing::warn!("the model ignored the forced tool choice");
     }
 }

@@ -1,14 +1,23 @@
 //! Gives an agent a conversation that began elsewhere. No call in it is run again.
 
+use std::io;
 use std::sync::Arc;
 
 use super::dispatch::for_model;
 use super::repeats::CallKey;
-use super::{Agent, CallResult, Message, Turn};
+use super::{Agent, CallResult, Message, ModelError, Outcome, Turn};
 use crate::tool::{Catalog, ErrorCode, Output, Tool, ToolError};
 
+/// Takes down a conversation as it goes on, for a log. An error ends the question.
+pub(crate) trait Recorder: Send + Sync {
+    /// What the model is offered from the next message on.
+    fn offer(&self, system: Option<&str>, tools: &[Tool], result_salt: &str) -> io::Result<()>;
+    fn message(&self, message: &Message) -> io::Result<()>;
+    fn ending(&self, ended: &Result<Outcome, ModelError>);
+}
+
 /// A conversation as a log has it.
-#[derive(Default)]
+#[derive(Clone)]
 pub(crate) struct Transcript {
     pub system: Option<String>,
     /// The tools that the model was last offered.
@@ -18,6 +27,7 @@ pub(crate) struct Transcript {
     pub steps: Vec<Step>,
 }
 
+#[derive(Clone)]
 pub(crate) enum Step {
     Question(String),
     ToolsChanged,
@@ -51,6 +61,8 @@ impl Agent {
         self.system = self.system.take().or(transcript.system);
         self.session.fixed_tools = Some(Arc::new(Catalog::new(transcript.tools)));
         self.session.pager.salt = transcript.result_salt.into();
+        self.offer_is_recorded = false;
+        self.history.clear();
         for step in transcript.steps {
             match step {
                 Step::Question(text) => {

@@ -61,7 +61,7 @@ impl Turn {
         let mut seen = HashSet::new();
         for call in &mut self.calls {
             if call.id.trim().is_empty()
-                || call.id.len() > crate::toolbox::MAX_ID_BYTES
+                || call.id.len() > crate::toolbox::request::MAX_ID_BYTES
                 || !seen.insert(call.id.clone())
             {
                 call.id = Alphanumeric.sample_string(&mut rand::rng(), 9);

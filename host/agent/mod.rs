@@ -5,11 +5,15 @@ mod dispatch;
 mod history;
 mod message;
 mod model;
+mod outcome;
 mod remote;
 mod repeats;
+mod warnings;
 
-pub use conversation::{Agent, Outcome, Stop, Totals};
-pub(crate) use history::{CallState, Step, Transcript};
+pub use conversation::Agent;
+pub(crate) use history::{CallState, Recorder, Step, Transcript};
 pub use message::{Call, CallResult, Ending, Image, Message, Turn, Usage};
 pub use model::{Model, ModelError, Progress, ProgressFn, Request, ToolChoice};
+pub(crate) use outcome::stop_name;
+pub use outcome::{Outcome, Stop, Totals};
 pub use remote::{Provider, RemoteModel, RemoteModelBuilder};

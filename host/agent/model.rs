@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::{Message, Turn};
+use crate::diagnostic::{Diagnostic, HINT_SEPARATOR};
 use crate::tool::Tool;
 
 /// A language model that can call tools. [`RemoteModel`](super::RemoteModel) speaks to the usual
@@ -80,6 +81,8 @@ pub enum Progress<'a> {
 }
 
 /// Why a model gave no turn. It never holds the key.
+///
+/// Its text may end in a line of advice. [`Self::message`] and [`Self::hint`] give the two parts.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum ModelError {
@@ -89,4 +92,33 @@ pub enum ModelError {
     /// The request failed, retries included.
     #[error("{0}")]
     Failed(String),
+}
+
+impl ModelError {
+    /// What went wrong.
+    pub fn message(&self) -> &str {
+        self.parts().0
+    }
+
+    /// What the operator can do about it.
+    pub fn hint(&self) -> Option<&str> {
+        self.parts().1
+    }
+
+    /// The variants have held one string since the first release, so the hint travels inside it.
+    fn parts(&self) -> (&str, Option<&str>) {
+        let (Self::Setting(text) | Self::Failed(text)) = self;
+        match text.split_once(HINT_SEPARATOR) {
+            Some((message, hint)) => (message, Some(hint)),
+            None => (text, None),
+        }
+    }
+
+    pub(super) fn setting(cause: impl Into<Diagnostic>) -> Self {
+        Self::Setting(cause.into().to_text())
+    }
+
+    pub(super) fn failed(cause: impl Into<Diagnostic>) -> Self {
+        Self::Failed(cause.into().to_text())
+    }
 }

@@ -4,7 +4,7 @@
 //! checks, redaction, the `retryable` verdict and the log are the toolbox's, so none can skip them.
 
 mod error;
-mod source;
+pub(crate) mod source;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -12,7 +12,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 pub(crate) use self::error::{NameError, PluginError};
-pub(crate) use self::source::{MAX_PLUGIN_BYTES, Source, Stamp};
+pub(crate) use self::source::{Source, Stamp};
 use crate::activity::{Ledger, Tape};
 use crate::egress::{Client, Egress};
 use crate::policy::{DirGrant, Policy, Settings};

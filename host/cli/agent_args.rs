@@ -1,25 +1,13 @@
 //! The flags of `run` and `chat`, and the agent that they describe.
 
-use anyhow::Result;
+use anyhow::{Context, Result, anyhow};
 use clap::Args;
 use serde_json::Value;
 
-use super::args::CallingArgs;
+use super::flags::{CallingArgs, PagingArgs};
 use super::setup::{Setup, read_ca_file};
+use crate::Toolbox;
 use crate::agent::{Agent, RemoteModel};
-use crate::{Pager, Toolbox};
-
-#[derive(Args)]
-pub(super) struct RunArgs {
-    /// The task, or - to read it from standard input
-    #[arg(required_unless_present = "resume")]
-    pub prompt: Option<String>,
-    /// Print one JSON object at the end, in place of the answer
-    #[arg(long)]
-    pub json: bool,
-    #[command(flatten)]
-    pub agent: AgentArgs,
-}
 
 #[derive(Args)]
 #[command(next_help_heading = "Model")]
@@ -35,7 +23,7 @@ pub(super) struct AgentArgs {
     base_url: Option<String>,
     /// The system prompt
     #[arg(long, value_name = "TEXT")]
-    pub system: Option<String>,
+    system: Option<String>,
     /// Go on from this run: an id, `last`, or a file
     #[arg(long, value_name = "RUN")]
     pub resume: Option<String>,
@@ -75,37 +63,29 @@ pub(super) struct AgentArgs {
     pub calling: CallingArgs,
 }
 
-#[derive(Args)]
-pub(super) struct PagingArgs {
-    /// The most of one result that the model gets at once; it can read on
-    #[arg(long, default_value = "16KiB", value_name = "SIZE", value_parser = page_size)]
-    pub max_result: usize,
-}
-
-fn page_size(text: &str) -> Result<usize, String> {
-    let bytes = text.parse::<bytesize::ByteSize>()?.as_u64().try_into().ok();
-    bytes
-        .filter(|&bytes| bytes >= Pager::MIN_LIMIT)
-        .ok_or_else(|| format!("it must be at least {} bytes", Pager::MIN_LIMIT))
-}
-
-fn param(text: &str) -> Result<(String, Value), String> {
-    let (key, json) =
-        text.split_once('=').filter(|(key, _)| !key.is_empty()).ok_or("write it as KEY=JSON")?;
+fn param(text: &str) -> Result<(String, Value)> {
+    let pair = text.split_once('=').filter(|(key, _)| !key.is_empty());
+    let (key, json) = pair.context("write it as KEY=JSON")?;
     let value = serde_json::from_str(json).map_err(|error| {
-        format!("its value is not JSON ({error}); text needs quotes, as in '{key}=\"text\"'")
+        anyhow!("its value is not JSON ({error}); text needs quotes, as in '{key}=\"text\"'")
     })?;
     Ok((key.into(), value))
 }
 
 impl AgentArgs {
     pub fn agent(&self, toolbox: Toolbox, model: RemoteModel) -> Agent {
-        let agent = Agent::new(toolbox, model)
+        let mut agent = Agent::new(toolbox, model)
             .tool_choice(self.tool_choice.as_str())
             .max_rounds(self.max_rounds)
             .max_result(self.paging.max_result)
             .search_above(self.search_above);
-        self.token_budget.into_iter().fold(agent, Agent::token_budget)
+        if let Some(prompt) = &self.system {
+            agent = agent.system(prompt);
+        }
+        if let Some(tokens) = self.token_budget {
+            agent = agent.token_budget(tokens);
+        }
+        agent
     }
 
     pub async fn model(&self, setup: &Setup) -> Result<RemoteModel> {
@@ -119,13 +99,18 @@ impl AgentArgs {
         if let Some(provider) = &self.provider {
             model = model.provider(provider.parse()?);
         }
-        model = self.model.iter().fold(model, |model, name| model.model(name));
-        model = self.base_url.iter().fold(model, |model, url| model.base_url(url));
-        model =
-            self.param.iter().fold(model, |model, (key, value)| model.param(key, value.clone()));
-        model = read_ca_file(self.calling.ca_file.as_deref())?
-            .into_iter()
-            .fold(model, |model, pem| model.trust(pem));
+        if let Some(name) = &self.model {
+            model = model.model(name);
+        }
+        if let Some(url) = &self.base_url {
+            model = model.base_url(url);
+        }
+        for (key, value) in &self.param {
+            model = model.param(key, value.clone());
+        }
+        if let Some(pem) = read_ca_file(self.calling.ca_file.as_deref())? {
+            model = model.trust(pem);
+        }
         Ok(model.build().await?)
     }
 }

@@ -4,17 +4,21 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use anyhow::Result;
 
-use super::on_interrupt;
-use super::session::Session;
-use super::terminal::{self, DIM};
-use crate::agent::{Agent, ModelError, Outcome, Progress, Stop, Totals};
+use super::error::{describe, with_hint};
+use super::signals::on_interrupt;
+use super::terminal;
+use crate::Diagnostic;
+use crate::agent::{Agent, ModelError, Outcome, Progress, Stop};
 
-/// A wrong setting is the outer error. The inner one, like any early stop, has been shown.
+/// How the work on a question ended. Any error or early stop has been shown.
+pub(super) type Answer = Result<Outcome, ModelError>;
+
+/// With no prompt, it goes on with the last question. The error is a wrong setting.
 pub(super) async fn answer(
     agent: &mut Agent,
     prompt: Option<&str>,
     show_text: bool,
-) -> Result<Result<Outcome, String>> {
+) -> Result<Answer> {
     let streamed = AtomicBool::new(false);
     let show = |progress: Progress<'_>| match progress {
         Progress::Text(text) if show_text => {
@@ -26,7 +30,7 @@ pub(super) async fn answer(
             terminal::end_line();
             let dropped =
                 if streamed.swap(false, Relaxed) { "; the text so far is dropped" } else { "" };
-            terminal::warning(&format!(
+            terminal::warning(format!(
                 "{cause}{dropped}; asking again in {:.1} s",
                 wait.as_secs_f64()
             ));
@@ -42,51 +46,32 @@ pub(super) async fn answer(
         }
     };
     let cancel = on_interrupt()?;
-    let ended = agent.go_on(prompt, &cancel, &show).await;
+    let ended = match prompt {
+        Some(prompt) => agent.ask_with(prompt, &cancel, &show).await,
+        None => agent.resume_with(&cancel, &show).await,
+    };
     cancel.cancel();
     terminal::end_line();
-    match ended {
-        Ok(outcome) => {
-            why_stopped(outcome.stop).inspect(|why| terminal::error(why));
-            Ok(Ok(outcome))
-        }
-        Err(ModelError::Failed(cause)) => {
-            terminal::error(&cause);
-            Ok(Err(cause))
-        }
-        Err(wrong_setting) => Err(wrong_setting.into()),
+    let fault = match &ended {
+        Ok(outcome) => why_stopped(outcome.stop),
+        Err(error @ ModelError::Failed(_)) => Some(describe(error.clone())),
+        Err(wrong_setting) => return Err(wrong_setting.clone().into()),
+    };
+    if let Some(fault) = fault {
+        terminal::error(fault);
     }
+    Ok(ended)
 }
 
-pub(super) fn why_stopped(stop: Stop) -> Option<&'static str> {
+pub(super) fn why_stopped(stop: Stop) -> Option<Diagnostic> {
     Some(match stop {
         Stop::Answered => return None,
         Stop::MaxRounds => {
-            "stopped at `--max-rounds` while the model was still calling tools; the answer may be incomplete"
+            "stopped at `--max-rounds` while the model was still calling tools; the answer may be incomplete".into()
         }
-        Stop::TokenBudget => "stopped at `--token-budget`",
-        Stop::TokenLimit => {
-            "the answer was cut off by the model's token limit\nhint: raise it with `--param`, as in max_tokens=16000"
-        }
-        Stop::Refused => "the model refused",
-        Stop::Cancelled => "cancelled",
+        Stop::TokenBudget => "stopped at `--token-budget`".into(),
+        Stop::TokenLimit => with_hint("the answer was cut off by the model's token limit", "raise it with `--param`, as in max_tokens=16000"),
+        Stop::Refused => "the model refused".into(),
+        Stop::Cancelled => "cancelled".into(),
     })
-}
-
-pub(super) fn show_totals(Session { agent, log, .. }: &Session) {
-    let Totals { rounds, calls, usage } = agent.totals();
-    let run = log
-        .as_ref()
-        .filter(|_| rounds > 0)
-        .map(|log| format!("; run {}", terminal::one_line(log.run())))
-        .unwrap_or_default();
-    let about = if usage.estimated { "about " } else { "" };
-    let (rounds, calls) = (terminal::counted(rounds, "round"), terminal::counted(calls, "call"));
-    let tokens = format!(
-        "{about}{} tokens ({} in, {} out)",
-        usage.total(),
-        usage.input_tokens,
-        usage.output_tokens
-    );
-    terminal::status(format!("{DIM}{rounds}, {calls}, {tokens}{run}{DIM:#}"));
 }

@@ -7,14 +7,15 @@ use crate::{Approval, ApprovalRequest, Approver};
 
 pub(super) struct TerminalApprover;
 
-pub(super) fn is_attended() -> bool {
+/// Whether a question can be shown and answered.
+pub(super) fn has_a_person() -> bool {
     std::io::stdin().is_terminal() && std::io::stderr().is_terminal()
 }
 
 #[async_trait::async_trait]
 impl Approver for TerminalApprover {
     async fn approve(&self, request: &ApprovalRequest) -> Approval {
-        if !is_attended() {
+        if !has_a_person() {
             return Approval::Unavailable;
         }
         let (tool, plugin) = (one_line(&request.tool), one_line(&request.plugin));
@@ -28,9 +29,9 @@ impl Approver for TerminalApprover {
         };
         let question = Question::begin();
         question.show(&format!(
-            "\n{CAUTION}Approval needed{CAUTION:#} for {BOLD}{tool}{BOLD:#} from the plugin {plugin} (sha256 {})\n\
+            "\n{CAUTION}Approval needed{CAUTION:#} for {BOLD}{tool}{BOLD:#} from the plugin {plugin} (sha256 {:.12})\n\
              Arguments:\n{}\nThe plugin may:\n{grants}\n",
-            &request.plugin_sha256[..12],
+            request.plugin_sha256,
             quoted(&format!("{:#}", request.arguments)),
         ));
         loop {
@@ -48,7 +49,7 @@ impl Approver for TerminalApprover {
 }
 
 /// A line from the terminal, trimmed and in lower case, or `None` at the end of input.
-async fn ask(question: &Question, prompt: &str) -> Option<String> {
+pub(super) async fn ask(question: &Question, prompt: &str) -> Option<String> {
     Some(ask_exactly(question, prompt).await?.to_lowercase())
 }
 

@@ -3,22 +3,35 @@
 use std::io::Read;
 
 use anyhow::{Context, Result};
+use clap::Args;
 
-use super::args::CallArgs;
-use super::log::Log;
-use super::progress::{Progress, Show};
-use super::setup::Setup;
-use super::{Status, on_interrupt, terminal};
+use super::call_printer::{CallPrinter, Show};
+use super::flags::CallingArgs;
+use super::setup::{Setup, open_log};
+use super::signals::on_interrupt;
+use super::status::Status;
+use super::terminal;
 use crate::CallOptions;
-use crate::toolbox::MAX_ARGUMENT_BYTES;
+use crate::toolbox::request::MAX_ARGUMENT_BYTES;
+
+#[derive(Args)]
+pub(super) struct CallArgs {
+    /// The tool's name
+    #[arg(value_name = "TOOL")]
+    name: String,
+    /// The arguments, or - to read them from standard input
+    #[arg(value_name = "JSON", default_value = "{}")]
+    arguments: String,
+    #[command(flatten)]
+    calling: CallingArgs,
+}
 
 pub(super) async fn call(setup: &Setup, args: CallArgs) -> Result<Status> {
-    let progress = Progress { policies: setup.policies.clone(), show: Show::Diagnostics };
-    let log = Log::named(args.calling.log.as_deref(), "call")?;
-    let builder = setup.attended(&args.calling, log.as_ref())?.events(progress);
+    let printer = CallPrinter { policies: setup.policies.clone(), show: Show::Diagnostics };
+    let log = open_log(&args.calling, "call")?;
+    let builder = setup.calling_from_terminal(&args.calling, log.as_ref())?.events(printer);
     let arguments = if args.arguments == "-" { read_arguments()? } else { args.arguments };
     let toolbox = setup.load(builder).await?;
-    log.iter().for_each(|log| log.hide_secrets_of(&toolbox, setup));
     let options = CallOptions::default().caller("cli").cancel(on_interrupt()?);
     Ok(match toolbox.call_with(&args.name, arguments, options).await.result {
         Ok(output) => {

@@ -7,11 +7,13 @@ use rustyline::error::ReadlineError;
 use rustyline::{Config, DefaultEditor};
 
 use super::agent_args::AgentArgs;
-use super::answer::show_totals;
-use super::session::Session;
+use super::answer::answer;
+use super::list;
+use super::logged_agent::LoggedAgent;
 use super::setup::Setup;
+use super::signals::on_interrupt;
+use super::status::Status;
 use super::terminal::{self, counted};
-use super::{Status, list, on_interrupt};
 use crate::agent::Stop;
 use crate::toolbox::default_log_dir;
 use crate::util::create_private_dir;
@@ -19,44 +21,42 @@ use crate::util::create_private_dir;
 const HELP: &str = "/tools lists the tools, /reload reads the folder again, Ctrl-C cancels a turn, and /quit or Ctrl-D ends the chat";
 
 pub(super) async fn chat(setup: &Setup, args: AgentArgs) -> Result<Status> {
-    let mut session = Session::start(setup, &args, "chat").await?;
+    let mut logged = LoggedAgent::start(setup, &args, "chat").await?;
     let is_interactive = std::io::stdin().is_terminal();
     let mut editor = DefaultEditor::with_config(Config::builder().auto_add_history(false).build())?;
     let history = default_log_dir()
-        .filter(|dir| is_interactive && session.log.is_some() && create_private_dir(dir).is_ok());
+        .filter(|dir| is_interactive && logged.log.is_some() && create_private_dir(dir).is_ok());
     let history = history.map(|dir| dir.join("history"));
     if let Some(path) = &history {
         // There is none at first, and a chat works without it.
         let _ = editor.load_history(path);
     }
-    terminal::note(&format!("{}; {HELP}", counted(session.agent.tools().len() as u64, "tool")));
+    terminal::note(format!("{}; {HELP}", counted(logged.agent.tools().len() as u64, "tool")));
 
     let mut status = Status::Done;
     while let Some(line) = read_line(&mut editor, is_interactive).await? {
-        if session.log.as_ref().is_none_or(|log| log.holds_no_secret(&line)) {
+        if logged.log.as_ref().is_none_or(|log| !log.would_redact(&line)) {
             let _ = editor.add_history_entry(&line);
-            let _ = history.as_ref().map(|path| editor.append_history(path));
+            if let Some(path) = &history {
+                let _ = editor.append_history(path);
+            }
         }
         match line.trim() {
             "" => {}
             "/quit" | "/exit" => break,
-            "/tools" => terminal::out(&list::table(session.agent.tools())),
+            "/tools" => terminal::out(&list::table(logged.agent.tools())),
             "/reload" => {
-                session.reload().await?;
-                terminal::note(&format!(
+                logged.reload().await;
+                terminal::note(format!(
                     "reloaded; {}",
-                    counted(session.agent.tools().len() as u64, "tool")
+                    counted(logged.agent.tools().len() as u64, "tool")
                 ));
             }
-            command
-                if command
-                    .strip_prefix('/')
-                    .is_some_and(|word| word.chars().all(char::is_alphabetic)) =>
-            {
-                terminal::note(HELP)
-            }
+            line if looks_like_a_command(line) => terminal::note(HELP),
             prompt => {
-                let stop = session.ask(Some(prompt), true).await?.map(|outcome| outcome.stop);
+                let stop = answer(&mut logged.agent, Some(prompt), true)
+                    .await?
+                    .map(|outcome| outcome.stop);
                 if stop == Ok(Stop::TokenBudget) || (stop == Ok(Stop::Cancelled) && !is_interactive)
                 {
                     status = Status::Failed;
@@ -69,8 +69,12 @@ pub(super) async fn chat(setup: &Setup, args: AgentArgs) -> Result<Status> {
             }
         }
     }
-    show_totals(&session);
+    logged.show_totals();
     Ok(status)
+}
+
+fn looks_like_a_command(line: &str) -> bool {
+    line.strip_prefix('/').is_some_and(|word| word.chars().all(char::is_alphabetic))
 }
 
 /// `None` at the end of input.

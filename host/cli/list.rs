@@ -1,23 +1,40 @@
 //! `toolcell list`.
 
 use anyhow::Result;
+use clap::{Args, ValueEnum};
 
-use super::Status;
-use super::args::{ListArgs, ListFormat};
 use super::setup::Setup;
+use super::status::Status;
 use super::terminal::{self, one_line};
 use crate::tool::text::clip;
 use crate::{Format, Tool};
 
+#[derive(Args)]
+pub(super) struct ListArgs {
+    /// A table, or the JSON for a request's `tools` field
+    #[arg(long, value_enum, default_value_t = ListFormat::Table)]
+    format: ListFormat,
+    /// List only this tool; repeatable
+    #[arg(long = "tool", value_name = "NAME")]
+    only: Vec<String>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum ListFormat {
+    Table,
+    Openai,
+    OpenaiResponses,
+    Anthropic,
+    Gemini,
+    Mcp,
+}
+
 pub(super) async fn list(setup: &Setup, args: ListArgs) -> Result<Status> {
     let toolbox = setup.load(setup.builder(setup.runtime()?, &args.only)?).await?;
     for plugin in toolbox.plugins() {
-        plugin
-            .backend
-            .manifest()
-            .skipped
-            .iter()
-            .for_each(|why| terminal::note(&format!("{}: {why}", plugin.name)));
+        for why in &plugin.backend.manifest().skipped {
+            terminal::note(format!("{}: {why}", plugin.name));
+        }
     }
     let tools = toolbox.tools();
     let json = |format: Format| format!("{:#}\n", format.declare(&tools));

@@ -1,4 +1,4 @@
-//! The command line. This is the only module that prints.
+//! The command line: it parses flags, calls the library, and prints. No other module prints.
 
 mod agent_args;
 mod answer;
@@ -6,38 +6,31 @@ mod approve;
 mod args;
 mod authoring;
 mod call;
+mod call_printer;
 mod chat;
 mod check;
 mod compile;
+mod error;
+mod flags;
 mod install;
+mod library_messages;
 mod list;
 mod log;
-mod progress;
+mod logged_agent;
 mod run;
 mod serve;
-mod session;
 mod setup;
-mod staged;
+mod signals;
+mod status;
+mod stderr;
 mod terminal;
 
+use std::io::IsTerminal;
+
 use clap::{CommandFactory, Parser};
-use tokio_util::sync::CancellationToken;
 
 use self::args::{Cli, Command};
-
-/// How a command ended, unless its usage or configuration was wrong: that is an `Err`, and exits 2.
-#[derive(Clone, Copy, PartialEq)]
-enum Status {
-    Done = 0,
-    Failed = 1,
-}
-
-impl Status {
-    fn failed(message: &str) -> Self {
-        terminal::error(message);
-        Self::Failed
-    }
-}
+use self::status::Status;
 
 /// Runs the command in the process's arguments, and exits.
 pub fn main() -> ! {
@@ -47,17 +40,26 @@ pub fn main() -> ! {
         Command::Completions { shell } => Ok(completions(shell)),
         _ => start(cli),
     };
-    std::process::exit(match ended {
+    stderr::exit(match ended {
         Ok(status) => status as i32,
         Err(error) => {
-            terminal::error(&format!("{error:#}"));
+            terminal::error(error::describe(error));
             2
         }
     })
 }
 
 fn start(cli: Cli) -> anyhow::Result<Status> {
-    terminal::show_library_warnings();
+    let waits_for_reader = match cli.command {
+        Command::Serve(_) => false,
+        // On a terminal, a message must appear in its place among the answers and questions.
+        Command::Run(_) | Command::Chat(_) | Command::Call(_) => std::io::stderr().is_terminal(),
+        _ => true,
+    };
+    if !waits_for_reader {
+        stderr::stop_waiting_for_reader()?;
+    }
+    library_messages::show();
     setup::raise_open_file_limit();
     let runtime = tokio::runtime::Runtime::new()?;
     let ended = runtime.block_on(dispatch(cli));
@@ -104,26 +106,4 @@ fn compile_for_parent(compact: bool) -> Status {
             Status::Failed
         }
     }
-}
-
-/// A token that the next Ctrl-C or SIGTERM cancels.
-fn on_interrupt() -> anyhow::Result<CancellationToken> {
-    #[cfg(unix)]
-    let interrupted = {
-        use tokio::signal::unix::{SignalKind, signal};
-        let (mut interrupt, mut terminate) =
-            (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
-        async move {
-            tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} }
-        }
-    };
-    #[cfg(not(unix))]
-    let interrupted = tokio::signal::ctrl_c();
-    let token = CancellationToken::new();
-    let guard = token.clone().drop_guard();
-    tokio::spawn(token.clone().run_until_cancelled_owned(async move {
-        let _ = interrupted.await;
-        drop(guard);
-    }));
-    Ok(token)
 }

@@ -1,14 +1,28 @@
 //! `toolcell run`.
 
 use anyhow::{Context, Result, ensure};
+use clap::Args;
 use serde_json::{Value, json};
 
-use super::agent_args::RunArgs;
-use super::answer::{show_totals, why_stopped};
-use super::session::{Session, stop_name};
+use super::agent_args::AgentArgs;
+use super::answer::{Answer, answer, why_stopped};
+use super::logged_agent::LoggedAgent;
 use super::setup::Setup;
-use super::{Status, terminal};
-use crate::agent::{Message, Outcome, Stop};
+use super::status::Status;
+use super::terminal;
+use crate::agent::{Call, CallResult, Message, Stop, stop_name};
+
+#[derive(Args)]
+pub(super) struct RunArgs {
+    /// The task, or - to read it from standard input
+    #[arg(required_unless_present = "resume")]
+    prompt: Option<String>,
+    /// Print one JSON object at the end, in place of the answer
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    agent: AgentArgs,
+}
 
 pub(super) async fn run(setup: &Setup, args: RunArgs) -> Result<Status> {
     let prompt = match args.prompt.as_deref() {
@@ -19,13 +33,13 @@ pub(super) async fn run(setup: &Setup, args: RunArgs) -> Result<Status> {
         _ => args.prompt,
     };
     ensure!(prompt.as_ref().is_none_or(|prompt| !prompt.trim().is_empty()), "the prompt is empty");
-    let mut session = Session::start(setup, &args.agent, "run").await?;
-    let ended = session.ask(prompt.as_deref(), !args.json).await?;
-    if session.agent.totals().rounds > 0 {
-        show_totals(&session);
+    let mut logged = LoggedAgent::start(setup, &args.agent, "run").await?;
+    let ended = answer(&mut logged.agent, prompt.as_deref(), !args.json).await?;
+    if logged.agent.totals().rounds > 0 {
+        logged.show_totals();
     }
     if args.json {
-        terminal::out_line(&summary(&session, &ended).to_string());
+        terminal::out_line(&summary(&logged, &ended).to_string());
     }
     Ok(if ended.is_ok_and(|outcome| outcome.stop == Stop::Answered) {
         Status::Done
@@ -34,22 +48,44 @@ pub(super) async fn run(setup: &Setup, args: RunArgs) -> Result<Status> {
     })
 }
 
-fn summary(Session { agent, log, .. }: &Session, ended: &Result<Outcome, String>) -> Value {
-    let calls = agent.history().windows(2).filter_map(|pair| match pair {
-        [Message::Assistant(turn), Message::Results(results)] => {
-            Some(turn.calls.iter().zip(results))
+/// What `--json` prints.
+fn summary(LoggedAgent { agent, log, .. }: &LoggedAgent, ended: &Answer) -> Value {
+    let mut calls = Vec::new();
+    for pair in agent.history().windows(2) {
+        if let [Message::Assistant(turn), Message::Results(results)] = pair {
+            calls.extend(
+                turn.calls.iter().zip(results).map(|(call, result)| call_summary(call, result)),
+            );
         }
-        _ => None,
-    });
-    let parsed = |text: &str| serde_json::from_str(text).unwrap_or_else(|_| Value::from(text));
-    let calls = calls.flatten().map(|(call, result)| {
-        let (output, error) = if result.is_error { (None, Some(parsed(&result.text))) } else { (Some(&result.text), None) };
-        json!({"id": call.id, "tool": call.name, "arguments": parsed(&call.arguments), "output": output, "error": error})
-    });
+    }
     let (answer, error) = match ended {
-        Ok(outcome) => (&*outcome.answer, why_stopped(outcome.stop)),
-        Err(cause) => ("", Some(&**cause)),
+        Ok(outcome) => (&*outcome.answer, why_stopped(outcome.stop).map(|why| why.to_text())),
+        Err(error) => ("", Some(error.to_string())),
     };
     let totals = agent.totals();
-    json!({"answer": answer, "stop": stop_name(ended), "error": error, "rounds": totals.rounds, "calls": calls.collect::<Value>(), "usage": totals.usage, "run": log.as_ref().map(|log| log.run())})
+    json!({
+        "answer": answer,
+        "stop": stop_name(ended),
+        "error": error,
+        "rounds": totals.rounds,
+        "calls": calls,
+        "usage": totals.usage,
+        "run": log.as_ref().map(|log| log.run()),
+    })
+}
+
+fn call_summary(call: &Call, result: &CallResult) -> Value {
+    let parsed = |text: &str| serde_json::from_str(text).unwrap_or_else(|_| Value::from(text));
+    let (output, error) = if result.is_error {
+        (None, Some(parsed(&result.text)))
+    } else {
+        (Some(&result.text), None)
+    };
+    json!({
+        "id": call.id,
+        "tool": call.name,
+        "arguments": parsed(&call.arguments),
+        "output": output,
+        "error": error,
+    })
 }

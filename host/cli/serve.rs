@@ -7,15 +7,15 @@ use clap::Args;
 use serde_json::json;
 use tokio::net::TcpListener;
 
-use super::agent_args::PagingArgs;
-use super::args::CallingArgs;
-use super::log::Log;
-use super::progress::{Progress, Show};
-use super::setup::Setup;
-use super::{Status, on_interrupt, terminal};
+use super::call_printer::{CallPrinter, Show};
+use super::error::with_hint;
+use super::flags::{CallingArgs, PagingArgs};
+use super::setup::{Setup, open_log};
+use super::signals::on_interrupt;
+use super::status::Status;
+use super::terminal;
 use crate::mcp::{HttpOptions, Metrics, Server};
-
-pub(super) const TOKEN: &str = "TOOLCELL_TOKEN";
+use crate::util::TOKEN_VARIABLE;
 
 #[derive(Args)]
 pub(super) struct ServeArgs {
@@ -49,7 +49,7 @@ pub(super) struct ServeArgs {
     calling: CallingArgs,
 }
 
-fn address(text: &str) -> Result<String, String> {
+fn address(text: &str) -> Result<String, &'static str> {
     let (host, port) = text.rsplit_once(':').unwrap_or(("", text));
     let port: u16 = port.parse().map_err(|_| "write it as PORT or HOST:PORT")?;
     Ok(format!("{}:{port}", if host.is_empty() { "127.0.0.1" } else { host }))
@@ -64,11 +64,13 @@ pub(super) async fn serve(setup: &Setup, args: ServeArgs) -> Result<Status> {
         return Ok(Status::Done);
     }
     let stop = on_interrupt()?;
-    let progress = Progress { policies: setup.policies.clone(), show: Show::Diagnostics };
-    let log = Log::named(args.calling.log.as_deref(), "serve")?;
+    let printer = CallPrinter { policies: setup.policies.clone(), show: Show::Diagnostics };
+    let log = open_log(&args.calling, "serve")?;
     #[cfg(unix)]
-    log.clone().map(reopen_on_hangup).transpose()?;
-    let mut builder = setup.calling(&args.calling, log.as_ref())?.events(progress).watch(true);
+    if let Some(log) = &log {
+        reopen_on_hangup(log.clone())?;
+    }
+    let mut builder = setup.calling(&args.calling, log.as_ref())?.events(printer).watch(true);
     let mut http = None;
     if let Some(address) = &args.http {
         let metrics = Metrics::default();
@@ -77,7 +79,6 @@ pub(super) async fn serve(setup: &Setup, args: ServeArgs) -> Result<Status> {
     }
 
     let (toolbox, loading) = builder.start()?;
-    log.iter().for_each(|log| log.hide_secrets_of(&toolbox, setup));
     let mut server = Server::new(toolbox.clone()).max_result(args.paging.max_result);
     if let Some(tools) = args.search_above {
         server = server.search_above(tools);
@@ -94,18 +95,21 @@ pub(super) async fn serve(setup: &Setup, args: ServeArgs) -> Result<Status> {
             serving.await
         }
     };
-    Ok(ended?
-        .inspect_err(|error| terminal::error(&error.to_string()))
-        .map_or(Status::Failed, |()| Status::Done))
+    Ok(match ended? {
+        Ok(()) => Status::Done,
+        Err(error) => Status::failed(error.to_string()),
+    })
 }
 
 /// For logrotate.
 #[cfg(unix)]
-fn reopen_on_hangup(log: Log) -> std::io::Result<()> {
+fn reopen_on_hangup(log: crate::log::Log) -> std::io::Result<()> {
     let mut hangups = tokio::signal::unix::signal(tokio::signal::unix::SignalKind::hangup())?;
     tokio::spawn(async move {
         while hangups.recv().await.is_some() {
-            log.reopen().unwrap_or_else(|error| terminal::error(&error.to_string()));
+            if let Err(error) = log.reopen() {
+                terminal::error(error.to_string());
+            }
         }
     });
     Ok(())
@@ -114,13 +118,16 @@ fn reopen_on_hangup(log: Log) -> std::io::Result<()> {
 async fn listen(setup: &Setup, address: &str) -> Result<TcpListener> {
     let cannot = || format!("cannot listen on `{address}`");
     let addresses: Vec<_> = tokio::net::lookup_host(address).await.with_context(cannot)?.collect();
-    let has_token = (setup.variables)(TOKEN).is_some_and(|token| !token.trim().is_empty());
+    let has_token = (setup.variables)(TOKEN_VARIABLE).is_some_and(|token| !token.trim().is_empty());
     ensure!(
         has_token || addresses.iter().all(|address| address.ip().is_loopback()),
-        "`{address}` is beyond loopback, so it needs a bearer token\nhint: set `{TOKEN}` to a long random text"
+        with_hint(
+            format!("`{address}` is beyond loopback, so it needs a bearer token"),
+            format!("set `{TOKEN_VARIABLE}` to a long random text")
+        )
     );
     let listener = TcpListener::bind(&addresses[..]).await.with_context(cannot)?;
-    terminal::note(&format!("listening on http://{}/mcp", listener.local_addr()?));
+    terminal::note(format!("listening on http://{}/mcp", listener.local_addr()?));
     Ok(listener)
 }
 
@@ -129,17 +136,24 @@ fn http_options(setup: &Setup, args: &ServeArgs) -> HttpOptions {
         .stateless(args.stateless)
         .client_timeout(*args.client_timeout)
         .drain_timeout(*args.drain_timeout);
-    options = (setup.variables)(TOKEN).iter().fold(options, HttpOptions::token);
-    options = args.allow_host.iter().fold(options, HttpOptions::allow_host);
-    args.allow_origin.iter().cloned().fold(options, HttpOptions::allow_origin)
+    if let Some(token) = (setup.variables)(TOKEN_VARIABLE) {
+        options = options.token(token);
+    }
+    for name in &args.allow_host {
+        options = options.allow_host(name);
+    }
+    for origin in &args.allow_origin {
+        options = options.allow_origin(origin.clone());
+    }
+    options
 }
 
 /// Clients start a server in a folder and an environment of their own, so every path is absolute.
 fn client_settings(setup: &Setup, args: &ServeArgs) -> Result<serde_json::Value> {
     if let Some(address) = &args.http {
         let mut settings = json!({"type": "http", "url": format!("http://{address}/mcp")});
-        if (setup.variables)(TOKEN).is_some() {
-            settings["headers"] = json!({"Authorization": format!("Bearer ${{{TOKEN}}}")});
+        if (setup.variables)(TOKEN_VARIABLE).is_some() {
+            settings["headers"] = json!({"Authorization": format!("Bearer ${{{TOKEN_VARIABLE}}}")});
         }
         return Ok(settings);
     }

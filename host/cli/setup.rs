@@ -4,18 +4,19 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, bail};
 
 use super::approve::TerminalApprover;
-use super::args::{CallingArgs, FolderArgs};
-use super::log::Log;
+use super::error::with_hint;
+use super::flags::{CallingArgs, FolderArgs};
 use super::terminal;
-use crate::backend::Source;
-use crate::policy::{Policy, PolicyError, Variables};
-use crate::toolbox::beside;
-use crate::toolbox::kinds::{self, PluginFile};
+use crate::install::PluginFolder;
+use crate::log::{Log, LogError};
+use crate::policy::Variables;
+use crate::toolbox::folder::beside;
 use crate::{Network, Runtime, RuntimeBuilder, Toolbox, ToolboxBuilder};
 
+/// The folders and variables that the global flags name.
 pub(super) struct Setup {
     pub plugins: PathBuf,
     pub policies: PathBuf,
@@ -29,8 +30,8 @@ impl Setup {
         // Never the working folder: any cloned repository could then grant itself the user's keys.
         let default = || Some(dirs::config_dir()?.join("toolcell").join("plugins"));
         let plugins = args.plugins.clone().or_else(default);
-        let plugins =
-            plugins.context("there is no configuration folder\nhint: pass `--plugins DIR`")?;
+        let plugins = plugins
+            .ok_or_else(|| with_hint("there is no configuration folder", "pass `--plugins DIR`"))?;
         let from_file =
             args.env_file.as_deref().map(read_env_file).transpose()?.unwrap_or_default();
         let variables = Arc::new(move |name: &str| {
@@ -52,89 +53,72 @@ impl Setup {
         Ok(Runtime::builder().compile_in_child(program).compile_timeout(*self.args.compile_timeout))
     }
 
-    pub fn plugin_file(&self, name: &str) -> PathBuf {
-        self.plugins.join(format!("{name}.wasm"))
-    }
-
-    pub fn policy_file(&self, name: &str) -> PathBuf {
-        self.policies.join(format!("{name}.toml"))
-    }
-
-    pub fn parse_policy(&self, text: &str) -> Result<Policy, PolicyError> {
-        Policy::parse(text, &std::path::absolute(&self.policies).unwrap_or_default())
-    }
-
-    /// The plugin's policy, which is the default one if it has no file.
-    pub fn policy(&self, name: &str) -> Result<Policy> {
-        let path = self.policy_file(name);
-        let parse = |text: String| self.parse_policy(&text);
-        let policy = Policy::read(&path).and_then(|text| text.map(parse).transpose());
-        policy
-            .map(Option::unwrap_or_default)
-            .map_err(|error| anyhow!(error.in_file(&path.to_string_lossy())))
-    }
-
-    /// Refuses a policy whose folders a toolbox would refuse.
-    pub fn check_dirs(&self, policy: &Policy) -> Result<()> {
-        if policy.dirs.is_empty() {
-            return Ok(());
-        }
-        self.builder(self.runtime()?, &[])?.check_dirs(policy).map_err(anyhow::Error::msg)
-    }
-
-    /// One plugin, outside any toolbox.
-    pub async fn open(&self, path: &Path, pin: Option<&str>) -> Result<PluginFile> {
+    /// For commands that change the folder, or look at one file.
+    pub fn plugin_folder(&self) -> Result<PluginFolder> {
         let runtime = self.runtime()?.build();
-        let open = async { kinds::open(&runtime, Source::file(path)?, pin).await };
-        open.await.map_err(|fault| {
-            anyhow!(fault.after(&format!("`{}` cannot be used", path.display())).to_text())
-        })
+        let (toolbox, _never_loaded) = self.unchecked_builder(&runtime).start()?;
+        let (plugins, policies) = (self.plugins.clone(), self.policies.clone());
+        Ok(PluginFolder { toolbox, runtime, plugins, policies })
     }
 
     /// A toolbox for commands that only look.
     pub fn builder(&self, runtime: RuntimeBuilder, only: &[String]) -> Result<ToolboxBuilder> {
         if !self.plugins.is_dir() {
             let fault = if self.plugins.exists() { "is not a folder" } else { "does not exist" };
-            bail!(
-                "the plugins folder `{}` {fault}\n{}",
-                self.plugins.display(),
-                self.where_plugins_go()
-            );
+            let message = format!("the plugins folder `{}` {fault}", self.plugins.display());
+            bail!(with_hint(message, self.where_plugins_go()));
         }
+        if self.args.policies.is_some() && !self.policies.is_dir() {
+            let message =
+                format!("the policies folder `{}` does not exist", self.policies.display());
+            bail!(with_hint(message, "create it, or correct `--policies`"));
+        }
+        let mut builder = self.unchecked_builder(&runtime.build());
+        for tool in only {
+            builder = builder.only(tool);
+        }
+        Ok(builder)
+    }
+
+    fn unchecked_builder(&self, runtime: &Runtime) -> ToolboxBuilder {
         let variables = self.variables.clone();
-        let mut builder = Toolbox::builder().runtime(&runtime.build()).folder(&self.plugins);
+        let mut builder = Toolbox::builder()
+            .runtime(runtime)
+            .folder(&self.plugins)
+            .variables(move |name| variables(name));
         if let Some(policies) = &self.args.policies {
-            if !policies.is_dir() {
-                bail!(
-                    "the policies folder `{}` does not exist\nhint: create it, or correct `--policies`",
-                    policies.display()
-                );
-            }
             builder = builder.policies(policies);
         }
-        builder = self.args.env_file.iter().fold(builder, ToolboxBuilder::keep_private);
-        Ok(only.iter().fold(builder, ToolboxBuilder::only).variables(move |name| variables(name)))
+        if let Some(file) = &self.args.env_file {
+            builder = builder.keep_private(file);
+        }
+        builder
     }
 
     /// A toolbox for commands that make calls.
     pub fn calling(&self, args: &CallingArgs, log: Option<&Log>) -> Result<ToolboxBuilder> {
-        anyhow::ensure!(
-            log.is_some() || !args.record,
-            "`--record` needs a log\nhint: pass `--log FILE`"
-        );
+        if args.record && log.is_none() {
+            bail!(with_hint("`--record` needs a log", "pass `--log FILE`"));
+        }
         let runtime =
             self.runtime()?.max_concurrent(args.max_concurrent.into()).max_queued(args.max_queued);
-        let mut network = args.public_range.iter().fold(Network::default(), Network::public_range);
-        network = args.proxy.iter().fold(network, Network::proxy);
-        network = read_ca_file(args.ca_file.as_deref())?.into_iter().fold(network, Network::trust);
-        let mut builder =
-            log.into_iter().fold(self.builder(runtime, &args.only)?.network(network), Log::attach);
-        builder.records = args.record;
-        Ok(args.approve.iter().fold(builder, ToolboxBuilder::approve))
+        let network = network(args)?;
+        let mut builder = self.builder(runtime, &args.only)?.network(network).record(args.record);
+        if let Some(log) = log {
+            builder = builder.log(log);
+        }
+        for tool in &args.approve {
+            builder = builder.approve(tool);
+        }
+        Ok(builder)
     }
 
-    /// The same, with a person at the terminal to see calls and approve them.
-    pub fn attended(&self, args: &CallingArgs, log: Option<&Log>) -> Result<ToolboxBuilder> {
+    /// The same, where a person at the terminal approves calls.
+    pub fn calling_from_terminal(
+        &self,
+        args: &CallingArgs,
+        log: Option<&Log>,
+    ) -> Result<ToolboxBuilder> {
         Ok(self.calling(args, log)?.approver(TerminalApprover))
     }
 
@@ -146,11 +130,8 @@ impl Setup {
 
     pub fn warn_if_empty(&self, toolbox: &Toolbox) {
         if toolbox.tools().is_empty() && toolbox.warnings().is_empty() {
-            terminal::warning(&format!(
-                "there are no tools in `{}`\n{}",
-                self.plugins.display(),
-                self.where_plugins_go()
-            ));
+            let message = format!("there are no tools in `{}`", self.plugins.display());
+            terminal::warning(with_hint(message, self.where_plugins_go()));
         }
     }
 
@@ -162,8 +143,30 @@ impl Setup {
         } else {
             "name another folder with `--plugins DIR`"
         };
-        format!("hint: put .wasm plugins in `{}`, or {other}", self.plugins.display())
+        format!("put .wasm plugins in `{}`, or {other}", self.plugins.display())
     }
+}
+
+fn network(args: &CallingArgs) -> Result<Network> {
+    let mut network = Network::default();
+    for range in &args.public_range {
+        network = network.public_range(range);
+    }
+    if let Some(url) = &args.proxy {
+        network = network.proxy(url);
+    }
+    if let Some(pem) = read_ca_file(args.ca_file.as_deref())? {
+        network = network.trust(pem);
+    }
+    Ok(network)
+}
+
+/// The log that `--log` names, if any. It is opened now, so that a bad path stops the command.
+pub(super) fn open_log(args: &CallingArgs, command: &str) -> Result<Option<Log>, LogError> {
+    let Some(path) = &args.log else { return Ok(None) };
+    let log = Log::new(path).command(command);
+    log.reopen()?;
+    Ok(Some(log))
 }
 
 pub(super) fn read_ca_file(path: Option<&Path>) -> Result<Option<Vec<u8>>> {
@@ -184,7 +187,8 @@ fn read_env_file(path: &Path) -> Result<HashMap<String, String>> {
             _ => "",
         };
         let line = text.lines().position(|line| line.trim().ends_with(culprit)).unwrap_or(0) + 1;
-        anyhow!("{}:{line}: expected NAME=value\nhint: put a value with spaces, quotes or `$` in single quotes", path.display())
+        let message = format!("{}:{line}: expected NAME=value", path.display());
+        with_hint(message, "put a value with spaces, quotes or `$` in single quotes").into()
     })
 }
 

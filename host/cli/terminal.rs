@@ -1,15 +1,14 @@
 //! All printing. Text from plugins and models passes through here, and stays text.
 
-use std::fmt::Write as _;
 use std::io::{IsTerminal, Write};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use anstyle::{AnsiColor, Style};
-use tracing::Level;
-use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
 
-pub(super) use crate::tool::text::{one_line, printable};
+use super::stderr;
+use crate::Diagnostic;
+pub(super) use crate::printable::{one_line, printable};
 use crate::util::lock;
 
 pub(super) const BOLD: Style = Style::new().bold();
@@ -21,8 +20,8 @@ pub(super) const CAUTION: Style = AnsiColor::Yellow.on_default().bold();
 /// Lines that wait while a question is on the screen.
 static HELD: Mutex<Option<Vec<String>>> = Mutex::new(None);
 
+/// Standard output does not end in a line end.
 static MID_LINE: AtomicBool = AtomicBool::new(false);
-static WARNINGS_MUTED: AtomicBool = AtomicBool::new(false);
 
 /// Untrusted text with a bar before each line, so that it cannot pass for ours.
 pub(super) fn quoted(text: &str) -> String {
@@ -43,11 +42,11 @@ pub(super) fn out(text: &str) {
     match written {
         Ok(()) => {}
         // The reader, such as `head`, has all that it wants.
-        Err(cause) if cause.kind() == std::io::ErrorKind::BrokenPipe => std::process::exit(0),
+        Err(cause) if cause.kind() == std::io::ErrorKind::BrokenPipe => stderr::exit(0),
         Err(cause) => {
             MID_LINE.store(false, Relaxed);
-            error(&format!("cannot write to standard output: {cause}"));
-            std::process::exit(1)
+            error(format!("cannot write to standard output: {cause}"));
+            stderr::exit(1)
         }
     }
 }
@@ -79,27 +78,29 @@ fn to_stderr(text: &str) {
     if std::io::stdout().is_terminal() {
         end_line();
     }
-    // There is nowhere left to report a failure of standard error.
-    let _ = anstream::stderr().lock().write_all(text.as_bytes());
+    stderr::write(text);
 }
 
-fn labelled(style: Style, label: &str, message: &str) {
-    let message = printable(message)
-        .replace('\n', "\n  ")
-        .replace("\n  hint:", &format!("\n{BOLD}hint:{BOLD:#}"));
-    status(format!("{style}{label}:{style:#} {message}"));
+fn labelled(style: Style, label: &str, Diagnostic { message, hint }: Diagnostic) {
+    // Further lines are indented, so that none can pass for a message or a hint of ours.
+    let indented = |text: &str| printable(text).replace('\n', "\n  ");
+    let mut text = format!("{style}{label}:{style:#} {}", indented(&message));
+    if let Some(hint) = hint {
+        text += &format!("\n{BOLD}hint:{BOLD:#} {}", indented(&hint));
+    }
+    status(text);
 }
 
-pub(super) fn error(message: &str) {
-    labelled(BAD, "error", message);
+pub(super) fn error(message: impl Into<Diagnostic>) {
+    labelled(BAD, "error", message.into());
 }
 
-pub(super) fn warning(message: &str) {
-    labelled(CAUTION, "warning", message);
+pub(super) fn warning(message: impl Into<Diagnostic>) {
+    labelled(CAUTION, "warning", message.into());
 }
 
-pub(super) fn note(message: &str) {
-    labelled(BOLD, "note", message);
+pub(super) fn note(message: impl Into<Diagnostic>) {
+    labelled(BOLD, "note", message.into());
 }
 
 /// While this lives, nothing else is printed to standard error.
@@ -123,39 +124,6 @@ impl Drop for Question {
     }
 }
 
-/// For a command that reports a load's faults itself.
-pub(super) async fn without_library_warnings<T>(work: impl Future<Output = T>) -> T {
-    WARNINGS_MUTED.store(true, Relaxed);
-    let done = work.await;
-    WARNINGS_MUTED.store(false, Relaxed);
-    done
-}
-
-pub(super) fn show_library_warnings() {
-    struct Show;
-
-    impl<S: tracing::Subscriber> Layer<S> for Show {
-        fn on_event(&self, event: &tracing::Event<'_>, _: Context<'_, S>) {
-            let mut message = String::new();
-            event.record(&mut |field: &tracing::field::Field, value: &dyn std::fmt::Debug| {
-                let label = if field.name() == "hint" { "\nhint: " } else { "" };
-                let _ = write!(message, "{label}{value:?}");
-            });
-            if *event.metadata().level() == Level::INFO {
-                note(&message)
-            } else if !WARNINGS_MUTED.load(Relaxed) {
-                warning(&message)
-            }
-        }
-    }
-
-    // Other crates' events may hold a guest's text or a secret, so they are off.
-    let ours = tracing_subscriber::filter::Targets::new().with_target("toolcell", Level::INFO);
-    let _ = tracing::subscriber::set_global_default(
-        tracing_subscriber::registry().with(Show).with(ours),
-    );
-}
-
 /// A table, or nothing if it has no rows.
 pub(super) fn columns<const N: usize>(header: [String; N], mut rows: Vec<[String; N]>) -> String {
     if !rows.is_empty() {
@@ -174,17 +142,4 @@ pub(super) fn columns<const N: usize>(header: [String; N], mut rows: Vec<[String
 
 pub(super) fn counted(count: u64, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}
-
-/// The lines that differ, marked with `-` and `+`.
-pub(super) fn changed_lines(before: &str, after: &str) -> Vec<String> {
-    let (before, after) = (format!("{before}\n"), format!("{after}\n"));
-    let diff = similar::TextDiff::configure()
-        .timeout(std::time::Duration::from_millis(200))
-        .diff_lines(&before, &after);
-    let changes =
-        diff.iter_all_changes().filter(|change| change.tag() != similar::ChangeTag::Equal);
-    changes
-        .map(|change| format!("{} {}", change.tag(), change.value().trim_end_matches('\n')))
-        .collect()
 }

@@ -17,8 +17,8 @@ use rmcp::service::{Peer, RequestContext};
 use serde::Deserialize;
 use tokio::sync::{mpsc, oneshot};
 
+use crate::printable::{one_line, printable};
 use crate::session::PreparedCall;
-use crate::tool::text::{one_line, printable};
 use crate::toolbox::{Approval, ApprovalRequest, Approver};
 use crate::util::lock;
 

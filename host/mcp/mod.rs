@@ -20,7 +20,8 @@ use self::call::Client;
 pub use self::http::HttpOptions;
 pub use self::metrics::Metrics;
 use crate::tool::Pager;
-use crate::toolbox::{MAX_ARGUMENT_BYTES, Toolbox};
+use crate::toolbox::Toolbox;
+use crate::toolbox::request::MAX_ARGUMENT_BYTES;
 
 /// Room for the largest arguments, however a client escapes them.
 const MAX_MESSAGE_BYTES: usize = 2 * MAX_ARGUMENT_BYTES;

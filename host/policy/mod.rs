@@ -115,6 +115,11 @@ impl Policy {
         injected.chain(self.env.iter().map(|entry| (&entry.value, entry.secret)))
     }
 
+    /// All that it allows beyond the default policy, a line each.
+    pub fn allowances(&self) -> Vec<String> {
+        [self.limits.raised(), self.grants()].concat()
+    }
+
     /// One line for each grant, for a person. It names variables and never their values.
     pub fn grants(&self) -> Vec<String> {
         let dirs = self.dirs.iter().map(|dir| {

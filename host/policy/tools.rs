@@ -95,10 +95,6 @@ impl ToolPolicies {
         Err(PolicyError::at(policy.line, format!("the plugin has no tool `{name}`{advice}")))
     }
 
-    pub fn waives_approval(&self) -> bool {
-        self.0.values().any(|policy| policy.approval == Some(false))
-    }
-
     pub fn enabled(&self, tool: &str) -> bool {
         self.setting(tool, |policy| policy.enabled).unwrap_or(true)
     }

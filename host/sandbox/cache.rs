@@ -50,7 +50,7 @@ impl Cache {
                     dir.display()
                 );
                 let hint = "set TOOLCELL_CACHE to a folder that you can write to";
-                Diagnostic::new(message).hint(hint).warn();
+                Diagnostic::new(message).with_hint(hint).warn();
             });
         }
         stored.is_ok()

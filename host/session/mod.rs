@@ -8,7 +8,7 @@ use std::sync::Arc;
 use serde_json::json;
 
 use self::built_in::BuiltIn;
-use crate::tool::{Catalog, ErrorCode, Output, Pager, Tool, ToolError};
+use crate::tool::{BUILT_IN, Catalog, ErrorCode, Output, Pager, Tool, ToolError};
 use crate::toolbox::{
     Approvals, Approver, Arguments, CallOptions, CallReport, CallRequest, OfferedTool,
     ParsedArguments, Toolbox,
@@ -152,7 +152,10 @@ impl Session {
         if let (None, Some(caller)) = (&options.caller, &self.caller) {
             options = options.caller(caller);
         }
-        self.toolbox.run(call.request, options, &self.approvals).await
+        let mut request = call.request;
+        // The toolbox finds any other tool again by its name, since a reload may have replaced it.
+        request.built_in = call.tool.filter(|offered| offered.plugin.name == BUILT_IN);
+        self.toolbox.run(request, options, &self.approvals).await
     }
 
     /// The tool that this name calls, less the built-in ones.
@@ -168,8 +171,7 @@ impl Session {
 
     fn prepare_direct(&self, name: &str, arguments: ParsedArguments) -> PreparedCall {
         let mut request = CallRequest::new(name, arguments);
-        request.built_in = self.built_in(name);
-        let tool = match request.built_in.clone().map_or_else(|| self.find(name), Ok) {
+        let tool = match self.built_in(name).map_or_else(|| self.find(name), Ok) {
             Ok(tool) => tool,
             Err(unknown) => {
                 request.refusal = Some(unknown);

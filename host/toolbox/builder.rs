@@ -48,9 +48,12 @@ pub struct ToolboxBuilder {
     variables: Option<Arc<Variables>>,
     network: Network,
     watch: bool,
-    pub(crate) records: bool,
+    records: bool,
     sinks: Vec<Arc<dyn EventSink>>,
+    when_built: Vec<Box<WhenBuilt>>,
 }
+
+type WhenBuilt = dyn FnOnce(&Toolbox) + Send + Sync;
 
 impl ToolboxBuilder {
     /// By default, the process's [`Runtime::default`].
@@ -135,6 +138,22 @@ impl ToolboxBuilder {
         self
     }
 
+    /// Whether each call's report also keeps what it took in, so that its log can be
+    /// [replayed](Toolbox::replay). By default off.
+    pub fn record(mut self, record: bool) -> Self {
+        self.records = record;
+        self
+    }
+
+    /// Shows the toolbox to `notify` before it has loaded or run anything.
+    pub(crate) fn when_built(
+        mut self,
+        notify: impl FnOnce(&Toolbox) + Send + Sync + 'static,
+    ) -> Self {
+        self.when_built.push(Box::new(notify));
+        self
+    }
+
     /// Reloads whenever a plugin or policy is added, changed or deleted. By default off.
     pub fn watch(mut self, watch: bool) -> Self {
         self.watch = watch;
@@ -147,30 +166,29 @@ impl ToolboxBuilder {
         loading.await.map(|()| toolbox)
     }
 
-    /// Refuses a policy whose folders this toolbox would refuse.
-    #[cfg(feature = "cli")]
-    pub(crate) fn check_dirs(self, policy: &crate::policy::Policy) -> Result<(), String> {
-        let Toolbox(inner) = self.assemble().map_err(|error| error.to_string())?;
-        let protected = super::protected::Protected::new(&inner.folders, &inner.runtime, [].iter());
-        protected.resolve(&policy.dirs).map(drop).map_err(|error| error.cause)
-    }
-
-    /// A toolbox that is empty as yet, and the work of its first load.
-    #[cfg(feature = "cli")]
-    pub(crate) fn start(
+    /// Returns at once, with a toolbox that is empty as yet and the work of loading it. A server can
+    /// answer its handshake meanwhile, and [`Toolbox::inspect`] needs no load at all.
+    ///
+    /// Plugins are offered when all have loaded, or after 29 seconds those that have.
+    pub fn start(
         self,
     ) -> Result<(Toolbox, impl Future<Output = Result<(), LoadError>>), LoadError> {
         self.begin(Toolbox::FIRST_LOAD_PATIENCE)
     }
 
     fn begin(
-        self,
+        mut self,
         patience: Duration,
     ) -> Result<(Toolbox, impl Future<Output = Result<(), LoadError>>), LoadError> {
-        let watches = self.watch;
+        let (watches, readable) = (self.watch, self.check_folders());
+        let when_built = std::mem::take(&mut self.when_built);
         let toolbox = self.assemble()?;
+        for notify in when_built {
+            notify(&toolbox);
+        }
         let inner = toolbox.0.clone();
         Ok((toolbox, async move {
+            readable?;
             let stamps = watches.then(|| FolderStamps::of(&inner.folders));
             let start_watching = || {
                 if let Some(stamps) = stamps {
@@ -179,6 +197,14 @@ impl ToolboxBuilder {
             };
             load::first(&inner, patience, start_watching).await
         }))
+    }
+
+    /// A mistyped policies folder would otherwise drop every rule without a word.
+    fn check_folders(&self) -> Result<(), LoadError> {
+        for path in self.plugins.iter().chain(&self.policies) {
+            path.read_dir().map_err(|cause| LoadError::Folder { path: path.clone(), cause })?;
+        }
+        Ok(())
     }
 
     fn assemble(self) -> Result<Toolbox, LoadError> {

@@ -1,6 +1,6 @@
 //! Where a toolbox's plugins, policies and state are.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Component, Path, PathBuf};
 
 use bytes::Bytes;
@@ -43,10 +43,6 @@ impl Folders {
         let absolute = |path: PathBuf| {
             std::path::absolute(&path).map_err(|cause| LoadError::Folder { path, cause })
         };
-        // A mistyped policies folder would otherwise drop every rule without a word.
-        for path in plugins.iter().chain(&policies) {
-            path.read_dir().map_err(|cause| LoadError::Folder { path: path.clone(), cause })?;
-        }
         let plugins = plugins.map(absolute).transpose()?;
         let default = |name| plugins.as_deref().map(|plugins| beside(plugins, name));
         Ok(Self {
@@ -58,28 +54,25 @@ impl Folders {
         })
     }
 
-    /// Each plugin by name, or why its file cannot be used.
-    pub fn scan(&self) -> std::io::Result<BTreeMap<String, Result<Source, PluginError>>> {
-        let mut found = BTreeMap::new();
-        for entry in self.plugins.as_ref().map(std::fs::read_dir).transpose()?.into_iter().flatten()
-        {
-            let path = entry?.path();
+    /// The names of the plugins.
+    pub fn scan(&self) -> std::io::Result<BTreeSet<String>> {
+        let mut names: BTreeSet<_> = self.in_memory.keys().cloned().collect();
+        let Some(folder) = &self.plugins else { return Ok(names) };
+        for entry in folder.read_dir()? {
+            let name = kinds::plugin_name(&entry?.path());
             // Hidden files are editors' and other systems' by-products, or installs under way.
-            if let Some(name) = kinds::plugin_name(&path)
-                && !name.starts_with('.')
-            {
-                found.insert(name, Source::file(&path));
-            }
+            names.extend(name.filter(|name| !name.starts_with('.')));
         }
-        for (name, plugin) in &self.in_memory {
-            found.insert(name.clone(), Ok(Source::Bytes(plugin.wasm.clone())));
+        Ok(names)
+    }
+
+    /// Where the bytes of a plugin that [`Self::scan`] has found are.
+    pub fn source(&self, name: &str) -> Result<Source, PluginError> {
+        check_name(name)?;
+        match self.in_memory.get(name) {
+            Some(plugin) => Ok(Source::Bytes(plugin.wasm.clone())),
+            None => Source::file(&self.plugin_file(name).unwrap_or_default()),
         }
-        for (name, source) in &mut found {
-            if let Err(fault) = check_name(name) {
-                *source = Err(fault.into());
-            }
-        }
-        Ok(found)
     }
 
     /// `None` for a plugin in memory.

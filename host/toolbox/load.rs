@@ -135,7 +135,8 @@ impl Loader {
             .map(|error| Diagnostic::new(format!("cannot read the plugins folder: {error}")));
         let mut before = std::mem::take(&mut self.plugins);
         let mut jobs = Vec::new();
-        for (name, source) in found.unwrap_or_default() {
+        for name in found.unwrap_or_default() {
+            let source = toolbox.folders.source(&name);
             let policy = toolbox.folders.policy(&name).map(Arc::new);
             let tracked = match before.remove(&name) {
                 Some(tracked) => Tracked { policy, ..tracked },
@@ -193,7 +194,7 @@ impl Loader {
                     let fault = error.in_file(&toolbox.folders.policy_label(name));
                     let hint =
                         format!("the plugin `{name}` is left out until its policy is mended");
-                    warnings.push(Diagnostic::new(fault).hint(hint));
+                    warnings.push(Diagnostic::new(fault).with_hint(hint));
                     tracked.published = None;
                 }
             }

@@ -4,7 +4,8 @@ mod approval;
 mod builder;
 mod call;
 mod deadline;
-mod folder;
+pub(crate) mod folder;
+mod inspect;
 pub(crate) mod kinds;
 mod load;
 mod names;
@@ -12,26 +13,27 @@ mod output;
 mod plugin;
 mod protected;
 mod report;
-mod request;
+pub(crate) mod request;
+mod secrets;
 mod snapshot;
 mod state;
 mod verdict;
 mod watch;
 
 use std::path::Path;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, Weak};
 
 use arc_swap::ArcSwap;
 
 pub(crate) use approval::Approvals;
 pub use approval::{Approval, ApprovalRequest, Approver};
 pub use builder::{LoadError, ToolboxBuilder};
-pub(crate) use folder::{beside, check_name};
+pub use inspect::{InspectError, InspectedTool, Inspection};
 pub(crate) use plugin::OfferedTool;
 pub(crate) use protected::default_log_dir;
 pub use report::{CallInfo, CallReport, Event, EventSink};
 pub use request::{Arguments, CallOptions};
-pub(crate) use request::{CallRequest, MAX_ARGUMENT_BYTES, MAX_ID_BYTES, ParsedArguments};
+pub(crate) use request::{CallRequest, ParsedArguments};
 pub use watch::Changes;
 
 use self::folder::Folders;
@@ -46,6 +48,15 @@ use crate::tool::{Catalog, MAX_MESSAGE_BYTES, Output, ResultStore, Tool, ToolErr
 /// Plugins, ready to be called. Clones share everything.
 #[derive(Clone)]
 pub struct Toolbox(Arc<Inner>);
+
+/// Does not keep a [`Toolbox`] alive.
+pub(crate) struct WeakToolbox(Weak<Inner>);
+
+impl WeakToolbox {
+    pub fn upgrade(&self) -> Option<Toolbox> {
+        self.0.upgrade().map(Toolbox)
+    }
+}
 
 struct Inner {
     runtime: Runtime,
@@ -87,7 +98,12 @@ impl Toolbox {
 
     /// Why each plugin that is left out, or is out of date, failed to load.
     pub fn warnings(&self) -> Vec<String> {
-        self.0.snapshot.load().warnings.iter().map(Diagnostic::to_text).collect()
+        self.diagnostics().iter().map(Diagnostic::to_text).collect()
+    }
+
+    /// The same as [`Self::warnings`], with each hint apart from its message.
+    pub fn diagnostics(&self) -> Vec<Diagnostic> {
+        self.0.snapshot.load().warnings.clone()
     }
 
     /// Runs one call in a new instance. `arguments` is a JSON object, as a value or as text.
@@ -120,6 +136,12 @@ impl Toolbox {
         let _ = load::reload(&self.0).await;
     }
 
+    /// Waits until plugins are on offer. Only a toolbox from [`ToolboxBuilder::start`] can be without.
+    pub async fn loaded(&self) {
+        let mut version = self.0.version.subscribe();
+        let _ = version.wait_for(|&version| version >= load::FIRST_VERSION).await;
+    }
+
     /// Tells of each reload from now on that changes a plugin or a policy.
     pub fn changes(&self) -> Changes {
         Changes(self.0.version.subscribe())
@@ -131,14 +153,13 @@ impl Toolbox {
     /// After this long, a first load in the background offers the plugins that are ready.
     pub(crate) const FIRST_LOAD_PATIENCE: std::time::Duration = std::time::Duration::from_secs(29);
 
+    #[cfg(feature = "mcp")]
     pub(crate) fn is_loaded(&self) -> bool {
         self.version() >= load::FIRST_VERSION
     }
 
-    /// Ends once plugins are on offer.
-    pub(crate) async fn loaded(&self) {
-        let _ =
-            self.0.version.subscribe().wait_for(|&version| version >= load::FIRST_VERSION).await;
+    pub(crate) fn downgrade(&self) -> WeakToolbox {
+        WeakToolbox(Arc::downgrade(&self.0))
     }
 
     pub(crate) fn find(&self, name: &str) -> Result<Arc<OfferedTool>, ToolError> {

@@ -9,6 +9,7 @@ use tokio::sync::watch;
 use super::folder::Folders;
 use super::{Inner, kinds, load};
 use crate::backend::Stamp;
+use crate::util::paths_in;
 
 const INTERVAL: Duration = Duration::from_millis(200);
 /// An editor may empty a policy, or move it away, before it writes the new one.
@@ -21,12 +22,7 @@ pub(super) struct FolderStamps(Vec<(PathBuf, Option<Stamp>)>);
 
 impl FolderStamps {
     pub fn of(folders: &Folders) -> Self {
-        let entries = [&folders.plugins, &folders.policies]
-            .into_iter()
-            .flatten()
-            .flat_map(std::fs::read_dir)
-            .flatten()
-            .flatten();
+        let paths = folders.plugins.iter().chain(&folders.policies).flat_map(|dir| paths_in(dir));
         let is_ours = |path: &PathBuf| {
             kinds::plugin_name(path).is_some()
                 || path.extension().is_some_and(|extension| extension == "toml")
@@ -35,7 +31,7 @@ impl FolderStamps {
             let stamp = Stamp::of(&path).ok();
             (path, stamp)
         };
-        Self(entries.map(|entry| entry.path()).filter(is_ours).map(stamped).collect())
+        Self(paths.filter(is_ours).map(stamped).collect())
     }
 
     /// `None` once the toolbox is gone.

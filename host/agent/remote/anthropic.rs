@@ -133,7 +133,7 @@ impl Assembler for Reply {
                 let block =
                     self.blocks.iter_mut().rfind(|block| index.is_none() || block.index == index);
                 let block = block.ok_or_else(|| {
-                    Fault::passing("sent a piece of a block that it had not started")
+                    Fault::transient("sent a piece of a block that it had not started")
                 })?;
                 for key in ["text", "thinking", "signature"] {
                     delta[key].as_str().inspect(|piece| append(&mut block.value[key], piece));

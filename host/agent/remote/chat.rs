@@ -190,7 +190,7 @@ impl Assembler for Reply {
             Some(reason)
                 if ["error", "abort", "insufficient"].iter().any(|word| reason.contains(word)) =>
             {
-                return Err(Fault::passing(format!("ended its reply with `{reason}`")));
+                return Err(Fault::transient(format!("ended its reply with `{reason}`")));
             }
             Some(reason) => Ending::Other(reason.into()),
         };

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::tool::text::with_causes;
 
-/// Words in an error's kind or message. Some providers send these with 429.
+/// Words that mark an error as one of billing, which no retry mends though its status may be 429.
 const BILLING: [&str; 7] = [
     "insufficient_quota",
     "billing_",
@@ -17,8 +17,8 @@ const BILLING: [&str; 7] = [
     "insufficient credits",
     "exceeded_current_quota",
 ];
-/// Words in an error's kind, where no status tells.
-const LASTING: [&str; 10] = [
+/// Words in an error's kind that mark it as permanent, where there is no status to go by.
+const PERMANENT: [&str; 10] = [
     "invalid",
     "bad_request",
     "badrequest",
@@ -31,9 +31,10 @@ const LASTING: [&str; 10] = [
     "filter",
 ];
 
+/// One failed request to a model's server.
 #[derive(Debug, PartialEq)]
 pub(super) struct Fault {
-    /// Reads on from "the model server". It may hold the key.
+    /// What the server did, such as "answered 500: …". It may hold the key.
     pub what: String,
     pub kind: Kind,
     pub status: Option<u16>,
@@ -42,37 +43,37 @@ pub(super) struct Fault {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Kind {
-    Passing,
-    Lasting,
+    Transient,
+    Permanent,
     Unreachable,
 }
 
 impl Fault {
-    pub fn passing(what: impl Into<String>) -> Self {
-        Self { what: what.into(), kind: Kind::Passing, status: None, retry_after: None }
+    pub fn transient(what: impl Into<String>) -> Self {
+        Self { what: what.into(), kind: Kind::Transient, status: None, retry_after: None }
     }
 
-    pub fn lasting(what: impl Into<String>) -> Self {
-        Self { kind: Kind::Lasting, ..Self::passing(what) }
+    pub fn permanent(what: impl Into<String>) -> Self {
+        Self { kind: Kind::Permanent, ..Self::transient(what) }
     }
 
     pub fn unfinished() -> Self {
-        Self::passing("closed its reply before the end")
+        Self::transient("closed its reply before the end")
     }
 
     pub fn too_slow(to: &str, limit: Duration) -> Self {
-        Self::passing(format!("did not {to} within {}", humantime::format_duration(limit)))
+        Self::transient(format!("did not {to} within {}", humantime::format_duration(limit)))
     }
 
     pub fn of_transport(error: reqwest::Error) -> Self {
         let (kind, what) = if error.is_connect() {
             (Kind::Unreachable, "cannot be reached")
         } else {
-            (Kind::Passing, "broke off")
+            (Kind::Transient, "broke off")
         };
         let causes = with_causes(&error.without_url());
         let causes = causes.rsplit_once("(Connect): ").map_or(&*causes, |(_, cause)| cause);
-        Self { kind, ..Self::passing(format!("{what}: {causes}")) }
+        Self { kind, ..Self::transient(format!("{what}: {causes}")) }
     }
 
     pub fn of_status(status: u16, headers: &HeaderMap, body: &str) -> Self {
@@ -111,9 +112,9 @@ impl Fault {
             .join(" ")
             .to_lowercase();
         let everything = format!("{kinds} {}", message.to_lowercase());
-        let may_pass = match status {
+        let is_transient = match status {
             Some(status) => matches!(status, 408 | 409 | 429 | 500..),
-            None => !LASTING.iter().any(|word| kinds.contains(word)),
+            None => !PERMANENT.iter().any(|word| kinds.contains(word)),
         };
         let is_billing = BILLING.iter().any(|word| everything.contains(word));
         let delay = error["details"]
@@ -126,7 +127,7 @@ impl Fault {
                 || format!("reported an error: {message}"),
                 |status| format!("answered {status}: {message}"),
             ),
-            kind: if may_pass && !is_billing { Kind::Passing } else { Kind::Lasting },
+            kind: if is_transient && !is_billing { Kind::Transient } else { Kind::Permanent },
             status,
             retry_after: delay.and_then(|delay| seconds(delay.trim_end_matches('s'))),
         }

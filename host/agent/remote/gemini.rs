@@ -158,7 +158,7 @@ impl Assembler for Reply {
             "STOP" => Ending::Complete,
             "MAX_TOKENS" => Ending::TokenLimit,
             reason if reason.starts_with("MALFORMED") => {
-                return Err(Fault::passing(format!("ended its reply with `{reason}`")));
+                return Err(Fault::transient(format!("ended its reply with `{reason}`")));
             }
             reason if FILTERS.iter().any(|filter| reason.contains(filter)) => {
                 Ending::Refused(self.reason)

@@ -22,6 +22,7 @@ use self::fault::{Fault, Kind};
 pub use self::settings::{Provider, RemoteModelBuilder};
 use self::wire::Options;
 use super::{Ending, Message, Model, ModelError, Progress, ProgressFn, Request, Turn, Usage};
+use crate::diagnostic::Diagnostic;
 
 const MAX_RETRY_WAIT: Duration = Duration::from_mins(1);
 
@@ -68,7 +69,9 @@ impl Model for RemoteModel {
                 match attempt.unwrap_or_else(|_| Err(Fault::too_slow("finish", self.timeout))) {
                     Ok(turn) => {
                         self.has_answered.store(true, Relaxed);
-                        self.takes_images.fetch_and(!dropped_images, Relaxed);
+                        if dropped_images {
+                            self.takes_images.store(false, Relaxed);
+                        }
                         return Ok(turn);
                     }
                     Err(fault) => fault,
@@ -81,9 +84,9 @@ impl Model for RemoteModel {
                 continue;
             }
             // A server that has never been reached is more likely misnamed than restarting.
-            let may_pass = fault.kind == Kind::Passing
+            let is_transient = fault.kind == Kind::Transient
                 || (fault.kind == Kind::Unreachable && self.has_answered.load(Relaxed));
-            let Some(wait) = backoff.next().filter(|_| may_pass) else {
+            let Some(wait) = backoff.next().filter(|_| is_transient) else {
                 return Err(self.give_up(&fault));
             };
             let wait = fault.retry_after.unwrap_or(wait).min(MAX_RETRY_WAIT);
@@ -144,7 +147,7 @@ impl RemoteModel {
             } else {
                 String::new()
             };
-            return Err(Fault::passing(format!("sent an empty reply{reason}")));
+            return Err(Fault::transient(format!("sent an empty reply{reason}")));
         }
         turn.origin = self.provider.to_string();
         if turn.usage.total() == 0 {
@@ -193,15 +196,14 @@ impl RemoteModel {
 
     fn give_up(&self, fault: &Fault) -> ModelError {
         let hint = match (fault.kind, fault.status) {
-            (Kind::Unreachable, _) => "\nhint: start the server, or correct `--base-url`".into(),
-            (_, Some(401 | 403)) => format!("\nhint: check the key in `{}`", self.key_variable()),
-            (_, Some(300..=399 | 404 | 405)) => {
-                "\nhint: check `--model` and `--base-url`, which most servers want to end in /v1"
-                    .into()
-            }
-            _ => String::new(),
+            (Kind::Unreachable, _) => Some("start the server, or correct `--base-url`".into()),
+            (_, Some(401 | 403)) => Some(format!("check the key in `{}`", self.key_variable())),
+            (_, Some(300..=399 | 404 | 405)) => Some(
+                "check `--model` and `--base-url`, which most servers want to end in /v1".into(),
+            ),
+            _ => None,
         };
-        ModelError::Failed(self.explain(fault) + &hint)
+        ModelError::failed(Diagnostic { message: self.explain(fault), hint })
     }
 
     fn key_variable(&self) -> &'static str {
@@ -210,7 +212,10 @@ impl RemoteModel {
 }
 
 fn has_images(messages: &[Message]) -> bool {
-    messages.iter().any(|message| matches!(message, Message::Results(results) if results.iter().any(|result| !result.images.is_empty())))
+    messages.iter().any(|message| match message {
+        Message::Results(results) => results.iter().any(|result| !result.images.is_empty()),
+        _ => false,
+    })
 }
 
 /// Objects are merged, and null takes a field out.

@@ -33,7 +33,7 @@ pub(super) async fn open(request: reqwest::RequestBuilder, idle: Duration) -> Re
         let Some(chunk) = chunk.map_err(Fault::of_transport)? else { return Ok(None) };
         match size + chunk.len() {
             size @ ..=MAX_REPLY_BYTES => Ok(Some((chunk, (response, size)))),
-            _ => Err(Fault::lasting("sent a reply that is over the limit of 64 MiB")),
+            _ => Err(Fault::permanent("sent a reply that is over the limit of 64 MiB")),
         }
     });
     let mut body = body.boxed();
@@ -62,7 +62,7 @@ pub(super) async fn whole(body: Body) -> Result<Value, Fault> {
 fn parse(text: &str) -> Result<Value, Fault> {
     // The key is masked later, in whole, so nothing that could be half of it is quoted here.
     serde_json::from_str(text).map_err(|error| {
-        Fault::passing(format!(
+        Fault::transient(format!(
             "sent something that is not JSON: {}",
             clip(&error.to_string(), 200)
         ))
@@ -88,7 +88,7 @@ pub(super) async fn assemble(
     match opening {
         b'<' => Err(Fault {
             status: Some(404),
-            ..Fault::lasting("sent a web page, not a model's reply")
+            ..Fault::permanent("sent a web page, not a model's reply")
         }),
         b'{' | b'[' => {
             match whole(body).await? {
@@ -113,7 +113,7 @@ pub(super) async fn assemble(
             while !is_closed && let Some(event) = events.next().await {
                 let cut_short = |fault| lock(&broken).take().unwrap_or(fault);
                 let event = event.map_err(|error| {
-                    cut_short(Fault::passing(format!("sent a malformed stream: {error}")))
+                    cut_short(Fault::transient(format!("sent a malformed stream: {error}")))
                 })?;
                 is_closed = match event.data.as_deref().map_or("", str::trim) {
                     "[DONE]" => true,

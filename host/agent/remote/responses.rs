@@ -138,7 +138,7 @@ impl Assembler for Reply {
             "response.completed" | "response.incomplete" => {
                 self.response = Some(event["response"].clone())
             }
-            "response.failed" => return Err(Fault::passing("reported that the response failed")),
+            "response.failed" => return Err(Fault::transient("reported that the response failed")),
             _ if event["output"].is_array() => self.response = Some(event),
             _ => {}
         }
@@ -175,7 +175,7 @@ impl Assembler for Reply {
                 (_, "max_output_tokens") | ("incomplete", "") => Ending::TokenLimit,
                 (_, reason @ "content_filter") => Ending::Refused(reason.into()),
                 (status, "") => {
-                    return Err(Fault::passing(format!("left the response `{status}`")));
+                    return Err(Fault::transient(format!("left the response `{status}`")));
                 }
                 (_, reason) => Ending::Other(reason.into()),
             };

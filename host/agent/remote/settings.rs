@@ -11,6 +11,7 @@ use url::Url;
 use super::wire::Wire;
 use super::{RemoteModel, anthropic, chat, gemini, responses};
 use crate::agent::ModelError;
+use crate::diagnostic::Diagnostic;
 use crate::policy::Variables;
 use crate::tool::text::{suggestion, with_causes};
 
@@ -109,11 +110,8 @@ impl FromStr for Provider {
             .into_iter()
             .find(|provider| provider.facts().0.eq_ignore_ascii_case(name.trim()))
             .ok_or_else(|| {
-                ModelError::Setting(format!(
-                    "there is no provider `{name}`{}\nhint: use one of {}",
-                    suggestion(name, names),
-                    names.join(", ")
-                ))
+                let message = format!("there is no provider `{name}`{}", suggestion(name, names));
+                wrong_setting(message, format!("use one of {}", names.join(", ")))
             })
     }
 }
@@ -207,9 +205,10 @@ impl RemoteModelBuilder {
             .clone()
             .or_else(|| self.variable(variable).filter(|_| provider != Provider::Ollama));
         if key.is_none() && variable != OTHER_KEY {
-            return Err(ModelError::Setting(format!(
-                "the provider `{provider}` needs a key, and `{variable}` is not set\nhint: export it, or put it in a file for `--env-file`"
-            )));
+            return Err(wrong_setting(
+                format!("the provider `{provider}` needs a key, and `{variable}` is not set"),
+                "export it, or put it in a file for `--env-file`",
+            ));
         }
         let headers = headers(provider, key.as_deref()).ok_or_else(|| {
             ModelError::Setting(format!(
@@ -250,9 +249,10 @@ impl RemoteModelBuilder {
             Ok(names) => model.without_key(&format!("the server has:\n{}", names.join("\n"))),
             Err(fault) => model.explain(&fault),
         };
-        Err(ModelError::Setting(format!(
-            "no model is named, and {known}\nhint: pass `--model NAME`, or set `TOOLCELL_MODEL`"
-        )))
+        Err(wrong_setting(
+            format!("no model is named, and {known}"),
+            "pass `--model NAME`, or set `TOOLCELL_MODEL`",
+        ))
     }
 
     fn variable(&self, name: &str) -> Option<String> {
@@ -262,10 +262,11 @@ impl RemoteModelBuilder {
     }
 
     fn choose_provider(&self, has_base_url: bool) -> Result<Provider, ModelError> {
-        if let Some(named) =
-            self.provider.map(Ok).or_else(|| Some(self.variable("TOOLCELL_PROVIDER")?.parse()))
-        {
-            return named;
+        if let Some(provider) = self.provider {
+            return Ok(provider);
+        }
+        if let Some(name) = self.variable("TOOLCELL_PROVIDER") {
+            return name.parse();
         }
         if has_base_url {
             return Ok(Provider::OpenAiChat);
@@ -288,21 +289,34 @@ impl RemoteModelBuilder {
             .into_iter()
             .filter(|provider| self.variable(provider.key_variable(false)).is_some())
             .collect();
-        Err(ModelError::Setting(match set[..] {
-            [provider] => return Ok(provider),
-            [] => format!(
-                "no model provider is set\nhint: pass `--provider ollama` or `--base-url URL`, or set one of {}",
-                keys(&keyed)
-            ),
-            _ => format!("several keys are set: {}\nhint: choose with `--provider`", keys(&set)),
-        }))
+        match set[..] {
+            [provider] => Ok(provider),
+            [] => Err(wrong_setting(
+                "no model provider is set",
+                format!(
+                    "pass `--provider ollama` or `--base-url URL`, or set one of {}",
+                    keys(&keyed)
+                ),
+            )),
+            _ => Err(wrong_setting(
+                format!("several keys are set: {}", keys(&set)),
+                "choose with `--provider`",
+            )),
+        }
     }
+}
+
+fn wrong_setting(message: impl Into<String>, hint: impl Into<String>) -> ModelError {
+    ModelError::setting(Diagnostic::new(message).with_hint(hint))
 }
 
 fn parse_base(text: &str, provider: Provider) -> Result<Url, ModelError> {
     let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
     let mut url = url.ok_or_else(|| {
-        ModelError::Setting("the base URL is not an HTTP or HTTPS URL\nhint: write `--base-url` as in http://127.0.0.1:8080/v1".into())
+        wrong_setting(
+            "the base URL is not an HTTP or HTTPS URL",
+            "write `--base-url` as in http://127.0.0.1:8080/v1",
+        )
     })?;
     // These providers' own clients take the address without its version.
     let version = match provider {

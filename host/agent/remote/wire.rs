@@ -48,7 +48,7 @@ pub(super) trait Assembler: Send {
 
 pub(super) fn check_parts(count: usize) -> Result<(), Fault> {
     if count > MAX_PARTS {
-        return Err(Fault::lasting(format!("sent a reply with more than {MAX_PARTS} parts")));
+        return Err(Fault::permanent(format!("sent a reply with more than {MAX_PARTS} parts")));
     }
     Ok(())
 }

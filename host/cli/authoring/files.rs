@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 
-use super::Language;
+use super::language::Language;
 
 /// Paths and texts.
 pub(super) type Files = &'static [(&'static str, &'static str)];

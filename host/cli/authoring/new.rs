@@ -5,9 +5,12 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 use clap::Args;
 
+use super::files;
+use super::language::Language;
 use super::toolchain::{ADD_TARGET, INSTALL_COMPONENTIZE_PY};
-use super::{Language, files};
-use crate::cli::{Status, terminal};
+use crate::cli::error::with_hint;
+use crate::cli::status::Status;
+use crate::cli::terminal;
 use crate::tool::{BUILT_IN, is_portable_name};
 
 #[derive(Args)]
@@ -24,11 +27,19 @@ pub(in crate::cli) fn new(NewArgs { folder, lang }: NewArgs) -> Result<Status> {
     let name = folder.file_name().unwrap_or_default().to_string_lossy();
     ensure!(
         is_portable_name(&name) && name.starts_with(char::is_alphabetic) && name != BUILT_IN,
-        "`{name}` cannot be a plugin's name\nhint: use ASCII letters, digits, `_` and `-`, start with a letter, and avoid `{BUILT_IN}`"
+        with_hint(
+            format!("`{name}` cannot be a plugin's name"),
+            format!(
+                "use ASCII letters, digits, `_` and `-`, start with a letter, and avoid `{BUILT_IN}`"
+            )
+        )
     );
     let is_free =
         !folder.exists() || folder.read_dir().is_ok_and(|mut entries| entries.next().is_none());
-    ensure!(is_free, "`{}` already exists\nhint: choose another name", folder.display());
+    ensure!(
+        is_free,
+        with_hint(format!("`{}` already exists", folder.display()), "choose another name")
+    );
 
     let (setup, test) = match lang {
         Language::Rust => (ADD_TARGET.into(), "cargo test"),
@@ -48,13 +59,15 @@ pub(in crate::cli) fn new(NewArgs { folder, lang }: NewArgs) -> Result<Status> {
             "lib.rs" => "src/lib.rs",
             path => path,
         };
-        let text =
-            blanks.iter().fold(text.to_owned(), |text, (blank, value)| text.replace(blank, value));
+        let mut text = text.to_owned();
+        for (blank, value) in blanks {
+            text = text.replace(blank, value);
+        }
         files::write(&folder.join(path), &text)?;
     }
     files::write_sdk(&folder, lang)?;
     let folder = folder.display();
-    terminal::note(&format!(
+    terminal::note(format!(
         "made `{folder}`. Next:\ntoolcell build {folder}\ntoolcell call greet '{{\"name\": \"World\"}}'"
     ));
     Ok(Status::Done)

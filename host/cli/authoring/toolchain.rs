@@ -7,8 +7,9 @@ use std::process::{Command, Stdio};
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
 
-use super::Language;
 use super::files::{WORK_DIR, write};
+use super::language::Language;
+use crate::cli::error::with_hint;
 
 pub(super) const ADD_TARGET: &str = "rustup target add wasm32-wasip2";
 pub(super) const INSTALL_COMPONENTIZE_PY: &str = "pip install componentize-py==0.25.1";
@@ -62,7 +63,10 @@ impl Project {
         )?;
         ensure!(
             Path::new(libraries.trim()).is_dir(),
-            "Rust's WebAssembly target is missing\nhint: install it with: {ADD_TARGET}"
+            with_hint(
+                "Rust's WebAssembly target is missing",
+                format!("install it with: {ADD_TARGET}")
+            )
         );
         let mut cargo = Command::new("cargo");
         cargo
@@ -81,9 +85,8 @@ impl Project {
         let built = files
             .into_iter()
             .find(|file| file.extension().is_some_and(|extension| extension == "wasm"));
-        built.context(
-            "the build made no .wasm file\nhint: set `crate-type = [\"cdylib\"]` under `[lib]`",
-        )
+        let hint = "set `crate-type = [\"cdylib\"]` under `[lib]`";
+        Ok(built.ok_or_else(|| with_hint("the build made no .wasm file", hint))?)
     }
 
     fn python(&self, about: &Value, output: &Path) -> Result<()> {
@@ -97,11 +100,12 @@ impl Project {
         // A JSON string is a Python string too.
         let version = Value::from(about["version"].as_str().unwrap_or("0.0.0"));
         let policy = self.folder.join("policy.toml");
-        let policy = policy
-            .exists()
-            .then(|| std::fs::read_to_string(policy).context("cannot read policy.toml"))
-            .transpose()?;
-        let policy = policy.map_or("None".into(), |text| Value::from(text).to_string());
+        let policy = if policy.exists() {
+            Value::from(std::fs::read_to_string(policy).context("cannot read policy.toml")?)
+                .to_string()
+        } else {
+            "None".into()
+        };
         let entry = format!(
             "import plugin\nfrom toolcell_sdk._exports import Exports\n\n\nclass Tools(Exports):\n    version = {version}\n    policy = {policy}\n"
         );
@@ -177,7 +181,10 @@ impl Project {
             .output()
         {
             Err(error) if error.kind() == ErrorKind::NotFound => {
-                bail!("`{program}` is not installed\nhint: install it with: {install}")
+                bail!(with_hint(
+                    format!("`{program}` is not installed"),
+                    format!("install it with: {install}")
+                ))
             }
             ran => ran.with_context(|| format!("cannot run `{program}`"))?,
         };

@@ -1,28 +1,28 @@
 //! `toolcell check`.
 
+mod finding;
 mod schemas;
 mod wording;
 
 use anyhow::Result;
 use clap::Args;
 
-use super::Status;
+use self::finding::Finding;
+use super::library_messages;
 use super::setup::Setup;
+use super::status::Status;
 use super::terminal::{self, counted};
+use crate::install::PluginFolder;
 use crate::policy::Policy;
 use crate::tool::manifest::Manifest;
 use crate::tool::text::suggestion;
+use crate::util::paths_in;
 
 #[derive(Args)]
 pub(super) struct CheckArgs {
     /// Fail on warnings too
     #[arg(long)]
     strict: bool,
-}
-
-enum Finding {
-    Error(String),
-    Warning(String),
 }
 
 #[derive(Default)]
@@ -37,11 +37,11 @@ impl Tally {
             match finding {
                 Finding::Error(fault) => {
                     self.errors += 1;
-                    terminal::error(&format!("{subject}{fault}"));
+                    terminal::error(format!("{subject}{fault}"));
                 }
                 Finding::Warning(fault) => {
                     self.warnings += 1;
-                    terminal::warning(&format!("{subject}{fault}"));
+                    terminal::warning(format!("{subject}{fault}"));
                 }
             }
         }
@@ -50,9 +50,12 @@ impl Tally {
 
 pub(super) async fn check(setup: &Setup, args: CheckArgs) -> Result<Status> {
     let toolbox =
-        terminal::without_library_warnings(setup.builder(setup.runtime()?, &[])?.build()).await?;
+        library_messages::without_warnings(setup.builder(setup.runtime()?, &[])?.build()).await?;
     let (plugins, tools, mut tally) = (toolbox.plugins(), toolbox.tools(), Tally::default());
-    tally.show("", toolbox.warnings().into_iter().map(Finding::Error));
+    for fault in toolbox.diagnostics() {
+        tally.errors += 1;
+        terminal::error(fault);
+    }
     if plugins.is_empty() && tally.errors == 0 {
         tally.show(
             "",
@@ -60,7 +63,7 @@ pub(super) async fn check(setup: &Setup, args: CheckArgs) -> Result<Status> {
         );
     }
     let names: Vec<_> = plugins.iter().map(|plugin| &*plugin.name).collect();
-    tally.show("", stray_policies(setup, &names));
+    tally.show("", stray_policies(&setup.plugin_folder()?, &names));
     for plugin in &plugins {
         let manifest = plugin.backend.manifest();
         tally.show(&format!("{}: ", plugin.name), whole_plugin(manifest));
@@ -94,7 +97,7 @@ fn whole_plugin(manifest: &Manifest) -> Vec<Finding> {
         findings.push(Finding::Error("it has no tools".into()));
     }
     if let Some(text) = &manifest.requested_policy {
-        let names: Vec<_> = manifest.tools.iter().map(|tool| &*tool.name).collect();
+        let names = manifest.tool_names();
         let fault = Policy::parse(text, "".as_ref())
             .and_then(|policy| policy.tools.check_names(&names))
             .err();
@@ -108,28 +111,19 @@ fn whole_plugin(manifest: &Manifest) -> Vec<Finding> {
 }
 
 /// A misnamed policy leaves its plugin without its rules.
-fn stray_policies(setup: &Setup, plugins: &[&str]) -> Vec<Finding> {
-    let mut files: Vec<_> = setup
-        .policies
-        .read_dir()
-        .into_iter()
-        .flatten()
-        .flatten()
-        .map(|entry| entry.path())
-        .collect();
+fn stray_policies(folder: &PluginFolder, plugins: &[&str]) -> Vec<Finding> {
+    let mut files: Vec<_> = paths_in(&folder.policies).collect();
     files.sort();
-    let stray = files.iter().filter_map(|path| {
-        let name = path.file_name()?.to_str()?.strip_suffix(".toml")?;
-        (!name.starts_with('.') && !setup.plugin_file(name).exists()).then(|| {
-            match setup.policy(name) {
-                Ok(_) => Finding::Warning(format!(
-                    "`{}` governs no plugin{}",
-                    path.display(),
-                    suggestion(name, plugins.iter().copied())
-                )),
-                Err(fault) => Finding::Error(fault.to_string()),
-            }
-        })
-    });
-    stray.collect()
+    let mut findings = Vec::new();
+    for path in &files {
+        let name = path.file_name().and_then(|name| name.to_str()?.strip_suffix(".toml"));
+        let is_stray = |name: &&str| !name.starts_with('.') && !folder.plugin_file(name).exists();
+        let Some(name) = name.filter(is_stray) else { continue };
+        let nearest = suggestion(name, plugins.iter().copied());
+        findings.push(match folder.policy(name) {
+            Ok(_) => Finding::Warning(format!("`{}` governs no plugin{nearest}", path.display())),
+            Err(fault) => Finding::Error(fault.to_string()),
+        });
+    }
+    findings
 }

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::Finding::{self, Error, Warning};
+use super::finding::Finding::{self, Error, Warning};
 use crate::tool::manifest::DeclaredTool;
 use crate::tool::schema::Mismatch;
 

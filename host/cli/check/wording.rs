@@ -5,10 +5,10 @@ use std::collections::HashSet;
 use serde_json::Value;
 use unicode_segmentation::UnicodeSegmentation;
 
-use super::Finding::{self, Error, Warning};
+use super::finding::Finding::{self, Error, Warning};
 use crate::Tool;
+use crate::printable::is_invisible;
 use crate::tool::manifest::DeclaredTool;
-use crate::tool::text::is_invisible;
 
 /// Words that say nothing of what one tool does.
 const FILLER: &str = "a an and any data description do does fixme for function helper helpful is it of \

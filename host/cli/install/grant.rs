@@ -1,23 +1,17 @@
 //! `toolcell grant`.
 
-use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::Result;
 use clap::Args;
-use toml::{Table, Value};
 
-use super::draft::Draft;
-use super::inspect::tool_names;
-use super::{
-    allowances, confirm, installed, need_a_person, policy_text, request, section, wassette,
-};
-use crate::cli::Status;
-use crate::cli::approve::{ask_exactly, is_attended};
+use super::questions::{confirm, need_a_person};
+use super::sections::section;
+use crate::cli::approve::{ask_exactly, has_a_person};
 use crate::cli::setup::Setup;
-use crate::cli::staged::Staged;
-use crate::cli::terminal::{self, Question};
-use crate::policy::Policy;
+use crate::cli::status::Status;
+use crate::cli::terminal::{self, Question, one_line};
+use crate::install::{GrantPlan, InstallError, PluginFolder, Request, RequestedFolder};
 use crate::toolbox::kinds::PluginFile;
 
 #[derive(Args)]
@@ -41,140 +35,80 @@ fn mount(text: &str) -> Result<(String, String), &'static str> {
 }
 
 pub(in crate::cli) async fn grant(setup: &Setup, args: GrantArgs) -> Result<Status> {
-    let name = installed(setup, &args.plugin)?;
-    let policy = setup.policy(name)?;
-    let component = setup.open(&setup.plugin_file(name), policy.sha256.as_deref()).await?;
+    let folder = setup.plugin_folder()?;
+    let name = &folder.installed(&args.plugin)?;
+    let pin = folder.policy(name)?.sha256;
+    let plugin = folder.open(&folder.plugin_file(name), pin.as_deref()).await?;
     let is_done = match &args.from {
         Some(file) => {
-            let mut converted = wassette::convert(file)
-                .with_context(|| format!("cannot convert `{}`", file.display()))?;
-            request::drop_settled(&mut converted, &policy, &policy_text(setup, name)?)?;
+            let request = folder.wassette_request(name, file)?;
             // This file is the operator's own, so a script gets exactly what it says.
-            review(setup, name, &component, converted, args.yes, !args.yes).await?
+            let offer_approval = !args.yes;
+            review(&folder, name, &plugin, request, args.yes, offer_approval).await?
         }
-        None => review_request(setup, name, &component, &args.dir, args.yes).await?,
+        None => review_own_request(&folder, name, &plugin, &args.dir, args.yes).await?,
     };
     Ok(if is_done { Status::Done } else { Status::failed("nothing was granted") })
 }
 
-/// False if the operator said no.
-pub(super) async fn review_request(
-    setup: &Setup,
+/// Goes through what the plugin asks for. False if the operator said no.
+pub(super) async fn review_own_request(
+    folder: &PluginFolder,
     name: &str,
-    component: &PluginFile,
+    plugin: &PluginFile,
     dirs: &[(String, String)],
     yes: bool,
 ) -> Result<bool> {
-    let manifest = component.backend.manifest();
-    let mut request = request::sanitised(
-        manifest.requested_policy.as_deref().unwrap_or_default(),
-        &tool_names(manifest),
-    )?;
-    request::drop_settled(&mut request, &setup.policy(name)?, &policy_text(setup, name)?)?;
-    let asked = request
-        .remove("dirs")
-        .and_then(|dirs| dirs.try_into::<Vec<Table>>().ok())
-        .unwrap_or_default();
+    let mut request = folder.own_request(name, plugin)?;
     for (mount, _) in dirs {
-        ensure!(
-            asked.iter().any(|dir| dir["mount"].as_str() == Some(mount)),
-            "`{name}` asks for no new folder at `{mount}`"
-        );
-    }
-    let mut chosen = Vec::new();
-    for mut dir in asked {
-        if let Some(path) = choose_folder(&dir, dirs, yes).await? {
-            dir.insert("path".into(), path.into());
-            chosen.push(dir);
+        if !request.folders.iter().any(|asked| asked.mount == *mount) {
+            return Err(
+                InstallError::NoSuchMount { plugin: name.into(), mount: mount.clone() }.into()
+            );
         }
     }
-    if !chosen.is_empty() {
-        request.insert("dirs".into(), chosen.into());
+    for asked in &mut request.folders {
+        let path = match dirs.iter().find(|(mount, _)| *mount == asked.mount) {
+            Some((_, path)) => Some(path.clone()),
+            None if yes || !has_a_person() => None,
+            None => ask_for_folder(asked).await,
+        };
+        match path {
+            Some(path) => asked.choose(path)?,
+            None => terminal::note(format!(
+                "no folder is granted at `{0}`; name one with `--dir {0}=DIR`",
+                asked.mount
+            )),
+        }
     }
-    review(setup, name, component, request, yes, true).await
+    review(folder, name, plugin, request, yes, true).await
 }
 
-/// The plugin's own `path` is never used: it could name the user's keys.
-async fn choose_folder(
-    dir: &Table,
-    given: &[(String, String)],
-    yes: bool,
-) -> Result<Option<String>> {
-    let mount = dir["mount"].as_str().unwrap_or_default();
-    let access = if dir.get("write").and_then(Value::as_bool) == Some(true) {
-        "read and write"
-    } else {
-        "read"
-    };
-    let path = match given.iter().find(|(named, _)| named == mount) {
-        Some((_, path)) => Some(path.clone()),
-        None if yes || !is_attended() => None,
-        None => {
-            let prompt = format!(
-                "Which folder may it {access}, as {}? Leave empty for none: ",
-                terminal::one_line(mount)
-            );
-            ask_exactly(&Question::begin(), &prompt).await.filter(|path| !path.is_empty())
-        }
-    };
-    match path {
-        Some(path) if Path::new(&path).starts_with("~") => Ok(Some(path)),
-        Some(path) => Ok(Some(std::path::absolute(path)?.display().to_string())),
-        None => {
-            terminal::note(&format!(
-                "no folder is granted at `{mount}`; name one with `--dir {mount}=DIR`"
-            ));
-            Ok(None)
-        }
-    }
+async fn ask_for_folder(asked: &RequestedFolder) -> Option<String> {
+    let (access, mount) =
+        (if asked.write { "read and write" } else { "read" }, one_line(&asked.mount));
+    let prompt = format!("Which folder may it {access}, as {mount}? Leave empty for none: ");
+    ask_exactly(&Question::begin(), &prompt).await.filter(|path| !path.is_empty())
 }
 
 async fn review(
-    setup: &Setup,
+    folder: &PluginFolder,
     name: &str,
-    component: &PluginFile,
-    mut additions: Table,
+    plugin: &PluginFile,
+    request: Request,
     yes: bool,
     offer_approval: bool,
 ) -> Result<bool> {
-    let (path, before) = (setup.policy_file(name), policy_text(setup, name)?);
-    additions.retain(|_, value| value.as_array().is_none_or(|rules| !rules.is_empty()));
-    let mut draft = Draft::of(&before)?.with(&additions);
-    let (old, new) = (setup.policy(name)?, checked(setup, &draft, component)?);
-    let lines =
-        terminal::changed_lines(before.replace("\r\n", "\n").trim(), draft.to_string().trim());
-    if draft.to_string() == Draft::of(&before)?.to_string() {
-        terminal::note(&format!("there is nothing to add to `{}`", path.display()));
+    let path = folder.policy_file(name).display().to_string();
+    let Some(mut plan) = folder.plan_grant(name, plugin, request)? else {
+        terminal::note(format!("there is nothing to add to `{path}`"));
         return Ok(true);
-    }
-    let had = allowances(&old);
-    let gained: Vec<_> =
-        allowances(&new).into_iter().filter(|grant| !had.contains(grant)).collect();
-    let lines: Vec<_> = lines.into_iter().filter(|line| line.len() > 2).collect();
-    terminal::status(
-        section(&format!("Changes to {}", terminal::one_line(&path.to_string_lossy())), &lines)
-            + &section("It will then be able to", &gained),
-    );
-
-    // Last, so that nothing in the request can push it off the screen.
-    let variables: BTreeSet<_> =
-        new.templates().flat_map(|(template, _)| template.variables()).collect();
-    if !variables.is_empty() {
-        terminal::note(&format!(
-            "the policy uses these variables of yours: {}",
-            Vec::from_iter(variables).join(", ")
-        ));
-    }
-
+    };
+    show(&plan, &path);
     need_a_person(yes)?;
-    let is_undecided = new.tools.approval("*").is_none();
-    let ask_for_approval = "It can change things. Ask you before each of its calls?";
-    if offer_approval
-        && is_undecided
-        && new.grants_outward_change()
-        && (yes || confirm(ask_for_approval, true).await)
-    {
-        draft = draft.with(&toml::toml! { tools."*".approval = true });
+    let question = "It can change things. Ask you before each of its calls?";
+    if offer_approval && plan.leaves_approval_open && (yes || confirm(question, true).await) {
+        plan = plan.requiring_approval();
         terminal::note(
             "each of its calls will need approval, by `approval = true` under `[tools.\"*\"]`",
         );
@@ -182,23 +116,17 @@ async fn review(
     if !yes && !confirm("Write this policy?", false).await {
         return Ok(false);
     }
-    ensure!(
-        policy_text(setup, name)? == before,
-        "`{}` changed meanwhile; try again",
-        path.display()
-    );
-    Staged::write(draft.to_string().as_bytes(), &path)?.commit()?;
-    terminal::note(&format!("wrote `{}`", path.display()));
+    plan.commit()?;
+    terminal::note(format!("wrote `{path}`"));
     Ok(true)
 }
 
-/// A policy that the host would refuse is never written.
-fn checked(setup: &Setup, draft: &Draft, component: &PluginFile) -> Result<Policy> {
-    let policy = setup.parse_policy(&draft.to_string());
-    let policy = policy.and_then(|policy| {
-        policy.tools.check_names(&tool_names(component.backend.manifest())).map(|()| policy)
-    });
-    let policy =
-        policy.map_err(|fault| anyhow!("the new policy would be invalid: {}", fault.cause))?;
-    setup.check_dirs(&policy).map(|()| policy)
+fn show(plan: &GrantPlan<'_>, path: &str) {
+    let changes = section(&format!("Changes to {}", one_line(path)), &plan.changed_lines);
+    terminal::status(changes + &section("It will then be able to", &plan.gained));
+    // Last, so that nothing in the request can push it off the screen.
+    if !plan.variables.is_empty() {
+        let names = Vec::from_iter(plan.variables.iter().cloned()).join(", ");
+        terminal::note(format!("the policy uses these variables of yours: {names}"));
+    }
 }

@@ -5,12 +5,11 @@ use std::io::Write;
 use anyhow::Result;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
-use super::entry::{Entry, Finished};
-use super::facts::{self, Open};
-use super::reader::Reader;
-use crate::CallInfo;
+use super::wording;
 use crate::cli::terminal::{one_line, printable};
+use crate::log::{Entry, Reader, UnfinishedCalls};
 use crate::tool::text::clip;
+use crate::{CallInfo, CallReport};
 
 const SHOWN_BYTES: usize = 20_000;
 /// Calls share a time scale up to this many, which also bounds the memory in use.
@@ -36,31 +35,31 @@ pub(super) fn write(reader: Reader, page: &mut impl Write) -> Result<()> {
         title { "toolcell log" }
         style { (PreEscaped(include_str!("page.css"))) }
     })?;
-    let (mut rows, mut open) = (Vec::new(), Open::default());
-    for line in reader {
-        let line = line?;
-        let (lost, message) = (open.follow(&line), facts::message(&line));
-        if let Entry::CallFinished(finished) = &line.entry {
-            rows.push(row(finished, line.time.as_microsecond()));
+    let (mut rows, mut unfinished) = (Vec::new(), UnfinishedCalls::default());
+    for record in reader {
+        let record = record?;
+        let (lost, message) = (unfinished.follow(&record), wording::message(&record));
+        if let Entry::CallFinished(report) = &record.entry {
+            rows.push(row(report, wording::timestamp(record.time).as_microsecond()));
         }
         if message.is_some() || rows.len() == MAX_ROWS {
             put(waterfall(std::mem::take(&mut rows)))?;
         }
         put(without_results(&lost))?;
         if let Some((title, text)) = message {
-            let kind = match line.entry {
-                Entry::User { .. } => "user",
-                Entry::Turn { .. } => "model",
+            let kind = match record.entry {
+                Entry::User(_) => "user",
+                Entry::Turn(_) => "model",
                 _ => "note",
             };
             put(html! { section class=(kind) {
-                h2 { time { (line.time.strftime("%T%.3f")) } (one_line(&title)) }
+                h2 { time { (wording::time_of_day(&record)) } (one_line(&title)) }
                 @if !text.trim().is_empty() { p { (shown(text)) } }
             } })?;
         }
     }
     put(waterfall(rows))?;
-    Ok(put(without_results(&open.rest()))?)
+    Ok(put(without_results(&unfinished.finish()))?)
 }
 
 fn shown(text: &str) -> String {
@@ -68,27 +67,32 @@ fn shown(text: &str) -> String {
 }
 
 fn without_results(calls: &[CallInfo]) -> Markup {
-    html! { @for call in calls { section.lost { p { (one_line(&facts::without_result(call))) } } } }
+    html! { @for call in calls { section.lost { p { (one_line(&wording::without_result(call))) } } } }
 }
 
-fn row(finished: &Finished<'_>, end: i64) -> Row {
-    let (call, activity) = (&finished.call, &finished.activity);
+fn row(report: &CallReport, end: i64) -> Row {
+    let (call, activity) = (&report.info, &report.activity);
     let fuel = 100.0 * activity.fuel as f64 / activity.fuel_limit.max(1) as f64;
+    let fuel_text = if fuel < 0.1 { "<0.1".into() } else { format!("{fuel:.1}") };
+    let mut facts = vec![wording::provenance(call), wording::cost(report)];
+    facts.extend(wording::activity_lines(activity).into_iter().take(200));
     Row {
-        start: end.saturating_sub_unsigned(finished.elapsed_us),
+        start: end.saturating_sub_unsigned(report.elapsed.as_micros() as u64),
         end,
-        failed: finished.error.is_some(),
-        label: html! { span.name { b { (one_line(&call.tool)) } " " i { (one_line(finished.outcome())) } } },
+        failed: report.result.is_err(),
+        label: html! {
+            span.name { b { (one_line(&call.tool)) } " " i { (one_line(wording::outcome(report))) } }
+        },
         figures: html! {
-            span.figure { (format!("{:.1} ms", finished.elapsed_us as f64 / 1e3)) }
-            span.figure { @if finished.started {
-                meter max="100" high="80" value=(fuel) {} " " (if fuel < 0.1 { "<0.1".into() } else { format!("{fuel:.1}") }) "% fuel"
+            span.figure { (wording::milliseconds(report)) }
+            span.figure { @if wording::guest_ran(report) {
+                meter max="100" high="80" value=(fuel) {} " " (fuel_text) "% fuel"
             } }
         },
         details: html! {
-            ul { @for fact in [facts::provenance(call), finished.cost()].into_iter().chain(finished.deeds().into_iter().take(200)) { li { (one_line(&fact)) } } }
+            ul { @for fact in &facts { li { (one_line(fact)) } } }
             h3 { "Arguments" } pre { (shown(&format!("{:#}", call.arguments))) }
-            h3 { "Result" } pre { (shown(&finished.result_text())) }
+            h3 { "Result" } pre { (shown(&wording::result_text(report))) }
         },
     }
 }

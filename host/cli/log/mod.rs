@@ -1,29 +1,22 @@
-//! The event log: writing it, `toolcell log`, `toolcell replay`, and going on from it.
+//! `toolcell log` and `toolcell replay`.
 
-mod entry;
-mod facts;
 mod html;
-mod reader;
 mod replay;
-mod resume;
 mod runs;
-mod secrets;
 mod timeline;
-mod writer;
+mod wording;
 
 use std::io::{BufWriter, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use clap::Args;
 
-pub(super) use self::entry::Entry;
-use self::reader::Reader;
 pub(super) use self::replay::{ReplayArgs, replay};
-pub(super) use self::resume::Resumed;
-pub(super) use self::runs::default_path;
-pub(super) use self::writer::{Log, new_run_id};
-use super::{Status, terminal};
+use super::status::Status;
+use super::terminal;
+use crate::log::Reader;
+use crate::util::private_file;
 
 #[derive(Args)]
 pub(super) struct LogArgs {
@@ -39,25 +32,27 @@ pub(super) struct LogArgs {
 
 pub(super) fn log(args: LogArgs) -> Result<Status> {
     let Some(run) = &args.run else { return runs::list(args.json) };
-    let path = runs::find(run)?;
+    let path = crate::log::find(run)?;
     let mut reader = Reader::open(&path)?;
     if let Some(page) = &args.html {
         ensure!(
             page.canonicalize().ok() != path.canonicalize().ok(),
             "`--html` names the log itself"
         );
-        let cannot = || format!("cannot write `{}`", page.display());
-        let mut file = BufWriter::new(
-            writer::private().write(true).truncate(true).open(page).with_context(cannot)?,
-        );
-        html::write(reader, &mut file).and_then(|()| Ok(file.flush()?)).with_context(cannot)?;
-        terminal::note(&format!("wrote `{}`", page.display()));
+        write_page(reader, page).with_context(|| format!("cannot write `{}`", page.display()))?;
+        terminal::note(format!("wrote `{}`", page.display()));
     } else if args.json {
         while reader.next().transpose()?.is_some() {
-            terminal::out_line(&reader.last_text());
+            terminal::out_line(&reader.last_line());
         }
     } else {
         timeline::show(reader)?;
     }
     Ok(Status::Done)
+}
+
+fn write_page(reader: Reader, page: &Path) -> Result<()> {
+    let mut file = BufWriter::new(private_file().write(true).truncate(true).open(page)?);
+    html::write(reader, &mut file)?;
+    Ok(file.flush()?)
 }

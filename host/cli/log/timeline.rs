@@ -2,57 +2,55 @@
 
 use anyhow::Result;
 
-use super::entry::{Entry, Line};
-use super::facts::{self, Open};
-use super::reader::Reader;
+use super::wording;
 use crate::CallInfo;
 use crate::cli::terminal::{self, one_line, printable};
+use crate::log::{Entry, Reader, Record, UnfinishedCalls};
 use crate::tool::text::clip;
 
 const SHOWN_BYTES: usize = 2000;
 const MARGIN: &str = "              ";
 
 pub(super) fn show(reader: Reader) -> Result<()> {
-    let mut open = Open::default();
-    let show_lost = |calls: Vec<CallInfo>| {
-        calls.iter().for_each(|call| {
-            terminal::out(&format!("{MARGIN}! {}\n", one_line(&facts::without_result(call))))
-        })
-    };
-    for line in reader {
-        let line = line?;
-        show_lost(open.follow(&line));
-        terminal::out(&entry(&line));
+    let mut unfinished = UnfinishedCalls::default();
+    for record in reader {
+        let record = record?;
+        show_without_result(&unfinished.follow(&record));
+        terminal::out(&lines(&record));
     }
-    show_lost(open.rest());
+    show_without_result(&unfinished.finish());
     Ok(())
 }
 
-fn entry(line: &Line<'_>) -> String {
-    let heading = |text: String| format!("{}  {}\n", line.time.strftime("%T%.3f"), one_line(&text));
-    let detail = |text: &String| format!("{MARGIN}  {}\n", one_line(text));
+fn show_without_result(calls: &[CallInfo]) {
+    for call in calls {
+        terminal::out(&format!("{MARGIN}! {}\n", one_line(&wording::without_result(call))));
+    }
+}
+
+fn lines(record: &Record) -> String {
+    let heading = |text: String| format!("{}  {}\n", wording::time_of_day(record), one_line(&text));
+    let detail = |text: &str| format!("{MARGIN}  {}\n", one_line(text));
     let request = |call: &CallInfo| {
         heading(format!("→ {} {}", call.tool, clip(&call.arguments.to_string(), SHOWN_BYTES)))
-            + &detail(&facts::provenance(call))
+            + &detail(&wording::provenance(call))
     };
-    match &line.entry {
-        Entry::CallStarted { call } => request(call),
-        Entry::CallFinished(finished) => [
-            if finished.started { String::new() } else { request(&finished.call) },
-            heading(format!(
-                "← {} {} (call {}; {})",
-                finished.call.tool,
-                finished.outcome(),
-                finished.call.id,
-                finished.cost()
-            )),
-            finished.deeds().iter().map(detail).collect(),
-            quoted(&finished.result_text()),
-        ]
-        .concat(),
-        _ => facts::message(line)
-            .map(|(title, text)| heading(title) + &quoted(text))
-            .unwrap_or_default(),
+    match &record.entry {
+        Entry::CallStarted(call) => request(call),
+        Entry::CallFinished(report) => {
+            let (call, outcome, cost) =
+                (&report.info, wording::outcome(report), wording::cost(report));
+            let mut text = if report.started { String::new() } else { request(call) };
+            text += &heading(format!("← {} {outcome} (call {}; {cost})", call.tool, call.id));
+            for line in wording::activity_lines(&report.activity) {
+                text += &detail(&line);
+            }
+            text + &quoted(&wording::result_text(report))
+        }
+        _ => match wording::message(record) {
+            Some((title, text)) => heading(title) + &quoted(text),
+            None => String::new(),
+        },
     }
 }
 

@@ -3,8 +3,9 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
 use tempfile::NamedTempFile;
+
+use super::InstallError;
 
 /// A hidden file beside its destination. It is deleted if it is dropped.
 pub(super) struct Staged {
@@ -13,13 +14,7 @@ pub(super) struct Staged {
 }
 
 impl Staged {
-    pub fn copy(source: &Path, destination: &Path) -> Result<Self> {
-        let bytes =
-            std::fs::read(source).with_context(|| format!("cannot read `{}`", source.display()))?;
-        Self::write(&bytes, destination)
-    }
-
-    pub fn write(bytes: &[u8], destination: &Path) -> Result<Self> {
+    pub fn write(bytes: &[u8], destination: &Path) -> Result<Self, InstallError> {
         let stage = || {
             // A policy that is a link stays one. A plugin's target may be another plugin too.
             let is_policy = destination.extension().is_some_and(|extension| extension == "toml");
@@ -41,11 +36,11 @@ impl Staged {
             file.as_file().sync_all()?;
             Ok::<_, std::io::Error>(Self { file, destination })
         };
-        stage().with_context(|| format!("cannot write `{}`", destination.display()))
+        stage().map_err(InstallError::file("write", destination))
     }
 
-    pub fn commit(self) -> Result<()> {
+    pub fn commit(self) -> Result<(), InstallError> {
         let moved = self.file.persist(&self.destination).map_err(|error| error.error);
-        moved.map(drop).with_context(|| format!("cannot write `{}`", self.destination.display()))
+        moved.map(drop).map_err(InstallError::file("write", self.destination))
     }
 }

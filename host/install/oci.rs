@@ -1,6 +1,5 @@
 //! A plugin's bytes, from an OCI registry.
 
-use anyhow::{Context, Result, bail, ensure};
 use docker_credential::{CredentialRetrievalError as Fault, DockerCredential};
 use oci_client::client::{Certificate, CertificateEncoding, ClientConfig, ClientProtocol};
 use oci_client::manifest::WASM_LAYER_MEDIA_TYPE;
@@ -8,10 +7,13 @@ use oci_client::secrets::RegistryAuth;
 use oci_client::{Client, Reference};
 use sha2::{Digest, Sha256};
 
+use super::FetchError;
 use super::download::{SILENCE, collect};
-use crate::cli::terminal;
 
-pub(super) async fn pull(reference: &Reference, authorities: Option<&[u8]>) -> Result<Vec<u8>> {
+pub(super) async fn pull(
+    reference: &Reference,
+    authorities: Option<&[u8]>,
+) -> Result<Vec<u8>, FetchError> {
     let (client, login) = (client(reference, authorities)?, stored_login(reference.registry()));
     let (manifest, _) = client.pull_image_manifest(reference, &login).await?;
     let layers: Vec<_> = manifest
@@ -20,20 +22,21 @@ pub(super) async fn pull(reference: &Reference, authorities: Option<&[u8]>) -> R
         .filter(|layer| ["application/wasm", WASM_LAYER_MEDIA_TYPE].contains(&&*layer.media_type))
         .collect();
     let [layer] = layers[..] else {
-        bail!("it is not a Wasm artifact, which has exactly one layer of type `application/wasm`");
+        return Err(FetchError::NotAnArtifact);
     };
-    ensure!(layer.urls.is_none(), "its layer is kept outside the registry");
+    if layer.urls.is_some() {
+        return Err(FetchError::ForeignLayer);
+    }
     let bytes =
         collect(layer.size.try_into().ok(), client.pull_blob_stream(reference, layer).await?)
             .await?;
-    ensure!(
-        layer.digest == format!("sha256:{}", hex::encode(Sha256::digest(&bytes))),
-        "its bytes do not match the digest in its manifest"
-    );
+    if layer.digest != format!("sha256:{}", hex::encode(Sha256::digest(&bytes))) {
+        return Err(FetchError::WrongLayerDigest);
+    }
     Ok(bytes)
 }
 
-fn client(reference: &Reference, authorities: Option<&[u8]>) -> Result<Client> {
+fn client(reference: &Reference, authorities: Option<&[u8]>) -> Result<Client, FetchError> {
     crate::egress::base_client::choose_tls_provider();
     let trusted =
         authorities.map(|pem| Certificate { encoding: CertificateEncoding::Pem, data: pem.into() });
@@ -43,9 +46,7 @@ fn client(reference: &Reference, authorities: Option<&[u8]>) -> Result<Client> {
         read_timeout: Some(SILENCE),
         ..ClientConfig::default()
     };
-    let address: url::Url = format!("http://{}", reference.registry())
-        .parse()
-        .context("the registry's name is not valid")?;
+    let address: url::Url = format!("http://{}", reference.registry()).parse()?;
     if crate::util::is_loopback(&address) {
         // As in Docker, a registry on loopback speaks plain HTTP.
         if authorities.is_none() {
@@ -69,7 +70,7 @@ fn stored_login(registry: &str) -> RegistryAuth {
         Ok(DockerCredential::IdentityToken(_)) => "is an identity token, which is not supported",
         Err(_) => "cannot be read",
     };
-    terminal::note(&format!("Docker's login for `{registry}` {fault}; going on without one"));
+    tracing::info!("Docker's login for `{registry}` {fault}; going on without one");
     RegistryAuth::Anonymous
 }
 

@@ -3,36 +3,39 @@
 use std::io::Read;
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, ensure};
 use bytes::Bytes;
 use futures_util::{Stream, TryStreamExt};
 use reqwest::redirect::Policy;
 use url::Url;
 
-use crate::backend::MAX_PLUGIN_BYTES;
-use crate::cli::terminal;
+use super::FetchError;
+use crate::backend::source::MAX_PLUGIN_BYTES;
 use crate::tool::text::size;
 
 pub(super) const SILENCE: Duration = Duration::from_mins(1);
 const PROGRESS_INTERVAL: Duration = Duration::from_secs(2);
 
-pub(super) fn from_file(path: &str) -> Result<Vec<u8>> {
+pub(super) fn from_file(path: &str) -> Result<Vec<u8>, FetchError> {
     let (file, mut bytes) = (std::fs::File::open(path)?, Vec::new());
     check_size(file.metadata()?.len())?;
     file.take(MAX_PLUGIN_BYTES + 1).read_to_end(&mut bytes)?;
     check_size(bytes.len() as u64).map(|()| bytes)
 }
 
-pub(super) async fn from_url(url: &Url, authorities: Option<&[u8]>) -> Result<Vec<u8>> {
+pub(super) async fn from_url(url: &Url, authorities: Option<&[u8]>) -> Result<Vec<u8>, FetchError> {
     let is_local = crate::util::is_loopback(url);
     let is_safe = move |url: &Url| {
         url.scheme() == "https"
             || (is_local && url.scheme() == "http" && crate::util::is_loopback(url))
     };
-    ensure!(is_safe(url), "anyone on the way could change a download that is not over HTTPS");
-    let redirects = Policy::custom(move |next| match is_safe(next.url()) {
-        true => Policy::default().redirect(next),
-        false => next.error("it redirects away from HTTPS"),
+    if !is_safe(url) {
+        return Err(FetchError::NotHttps);
+    }
+    let redirects = Policy::custom(move |next| {
+        if !is_safe(next.url()) {
+            return next.error("it redirects away from HTTPS");
+        }
+        Policy::default().redirect(next)
     });
     let client = crate::egress::base_client::for_operator(url, authorities)?
         .redirect(redirects)
@@ -48,29 +51,29 @@ pub(super) async fn from_url(url: &Url, authorities: Option<&[u8]>) -> Result<Ve
 }
 
 /// Reads a download to its end, and shows how far it has come.
-pub(super) async fn collect<E: Into<anyhow::Error>>(
+pub(super) async fn collect<E: std::error::Error + Send + Sync + 'static>(
     length: Option<u64>,
     mut chunks: impl Stream<Item = Result<Bytes, E>> + Unpin,
-) -> Result<Vec<u8>> {
+) -> Result<Vec<u8>, FetchError> {
     check_size(length.unwrap_or_default())?;
     let (mut bytes, mut shown) = (Vec::new(), Instant::now());
-    while let Some(chunk) = chunks
-        .try_next()
-        .await
-        .map_err(|error| error.into().context("the download is cut short or damaged"))?
+    while let Some(chunk) =
+        chunks.try_next().await.map_err(|error| FetchError::CutShort(error.into()))?
     {
         bytes.extend_from_slice(&chunk);
         check_size(bytes.len() as u64)?;
         if shown.elapsed() > PROGRESS_INTERVAL {
             let whole = length.map(|length| format!(" of {}", size(length))).unwrap_or_default();
-            terminal::note(&format!("downloaded {}{whole}", size(bytes.len() as u64)));
+            tracing::info!("downloaded {}{whole}", size(bytes.len() as u64));
             shown = Instant::now();
         }
     }
     Ok(bytes)
 }
 
-fn check_size(bytes: u64) -> Result<()> {
-    ensure!(bytes <= MAX_PLUGIN_BYTES, "it is over the limit of {}", size(MAX_PLUGIN_BYTES));
+fn check_size(bytes: u64) -> Result<(), FetchError> {
+    if bytes > MAX_PLUGIN_BYTES {
+        return Err(FetchError::TooLarge);
+    }
     Ok(())
 }

@@ -2,14 +2,18 @@
 
 use std::fmt;
 
-use anyhow::{Context, Result};
 use toml_edit::{ArrayOfTables, DocumentMut, Item, Table, TableLike};
 
+use super::InstallError;
+
+/// A policy's text, being edited.
 pub(super) struct Draft(DocumentMut);
 
 impl Draft {
-    pub fn of(text: &str) -> Result<Self> {
-        text.parse().map(Self).context("the policy is not valid TOML")
+    pub fn of(text: &str) -> Result<Self, InstallError> {
+        text.parse()
+            .map(Self)
+            .map_err(|error: toml_edit::TomlError| InstallError::NotToml(error.into()))
     }
 
     pub fn pinned(mut self, digest: &str) -> Self {
@@ -48,7 +52,9 @@ fn merge(table: &mut dyn TableLike, additions: &toml::Table) {
             (Some(known), toml::Value::Table(more))
                 if key != "arguments" && !more.contains_key("value") =>
             {
-                known.as_table_like_mut().into_iter().for_each(|known| merge(known, more));
+                if let Some(known) = known.as_table_like_mut() {
+                    merge(known, more);
+                }
             }
             _ => {}
         }

@@ -8,7 +8,7 @@ use crate::{CallReport, Event, EventSink};
 
 const SHOWN_BYTES: usize = 300;
 
-pub(super) struct Progress {
+pub(super) struct CallPrinter {
     pub policies: PathBuf,
     pub show: Show,
 }
@@ -21,7 +21,7 @@ pub(super) enum Show {
     Diagnostics,
 }
 
-impl EventSink for Progress {
+impl EventSink for CallPrinter {
     fn record(&self, event: Event<'_>) -> std::io::Result<()> {
         let mut lines = Vec::new();
         let (info, report) = match event {
@@ -33,7 +33,9 @@ impl EventSink for Progress {
             lines.push(format!("{DIM}→{DIM:#} {BOLD}{}{BOLD:#} {arguments}", one_line(&info.tool)));
         }
         if let Some(report) = report {
-            lines.extend((self.show == Show::Calls).then(|| outcome(report)));
+            if self.show == Show::Calls {
+                lines.push(outcome(report));
+            }
             lines.extend(diagnostics(report, &self.policies));
         }
         if !lines.is_empty() {
@@ -67,9 +69,9 @@ fn diagnostics(report: &CallReport, policies: &Path) -> Vec<String> {
         }
     }
     for request in activity.requests.iter().filter(|_| report.result.is_err()) {
-        lines.extend(request.error.iter().map(|error| {
-            one_line(&format!("{tool}: {} {}: {error}", request.method, request.url))
-        }));
+        if let Some(error) = &request.error {
+            lines.push(one_line(&format!("{tool}: {} {}: {error}", request.method, request.url)));
+        }
     }
     for denial in &activity.denials {
         lines.push(format!("{BAD}denied:{BAD:#} {tool} tried to {}", one_line(&denial.what)));

@@ -1,4 +1,4 @@
-//! What differs between two versions of a plugin.
+//! What differs between two versions of a plugin, or of a text.
 
 use crate::tool::manifest::{DeclaredTool, Manifest};
 
@@ -39,8 +39,19 @@ fn diff(what: &str, before: &str, after: &str) -> Vec<String> {
     if before == after {
         return Vec::new();
     }
-    let lines = crate::cli::terminal::changed_lines(before, after)
-        .into_iter()
-        .map(|line| format!("  {line}"));
+    let lines = changed_lines(before, after).into_iter().map(|line| format!("  {line}"));
     [format!("changed {what}:")].into_iter().chain(lines).collect()
+}
+
+/// The lines that differ, marked with `-` and `+`.
+pub(crate) fn changed_lines(before: &str, after: &str) -> Vec<String> {
+    let (before, after) = (format!("{before}\n"), format!("{after}\n"));
+    let diff = similar::TextDiff::configure()
+        .timeout(std::time::Duration::from_millis(200))
+        .diff_lines(&before, &after);
+    let changes =
+        diff.iter_all_changes().filter(|change| change.tag() != similar::ChangeTag::Equal);
+    changes
+        .map(|change| format!("{} {}", change.tag(), change.value().trim_end_matches('\n')))
+        .collect()
 }

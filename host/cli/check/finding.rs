@@ -1,0 +1,6 @@
+//! What `check` reports.
+
+pub(super) enum Finding {
+    Error(String),
+    Warning(String),
+}

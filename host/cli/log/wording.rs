@@ -1,0 +1,113 @@
+//! What the timeline and the page both say. All of it is untrusted text.
+
+use std::time::SystemTime;
+
+use jiff::Timestamp;
+
+use crate::cli::terminal::counted;
+use crate::log::{Entry, Record};
+use crate::tool::text::size;
+use crate::{Activity, CallInfo, CallReport};
+
+/// Every time in a log was a timestamp there, so this cannot fail for one.
+pub(super) fn timestamp(time: SystemTime) -> Timestamp {
+    time.try_into().unwrap_or_default()
+}
+
+pub(super) fn time_of_day(record: &Record) -> String {
+    timestamp(record.time).strftime("%T%.3f").to_string()
+}
+
+/// A heading and a text, for an entry that is not a call's.
+pub(super) fn message(record: &Record) -> Option<(String, &str)> {
+    Some(match &record.entry {
+        Entry::Start { version, command } => {
+            let day = timestamp(record.time).strftime("%F");
+            (format!("toolcell {version} {command}, run {}, on {day} (UTC)", record.run), "")
+        }
+        Entry::Session { model, system, tools } => {
+            let tools = counted(tools.len() as u64, "tool");
+            (format!("{model}, with {tools}"), system.as_deref().unwrap_or_default())
+        }
+        Entry::User(text) => ("user".into(), text),
+        Entry::Turn(turn) => {
+            let calls = counted(turn.calls.len() as u64, "call");
+            let (input, output) = (turn.usage.input_tokens, turn.usage.output_tokens);
+            (format!("model: {calls}; {input} tokens in, {output} out"), &turn.text)
+        }
+        Entry::Ended { stop, error } => {
+            (format!("ended: {stop}"), error.as_deref().unwrap_or_default())
+        }
+        _ => return None,
+    })
+}
+
+/// Who called, and under what.
+pub(super) fn provenance(call: &CallInfo) -> String {
+    let mut text = format!("call {}", call.id);
+    if let Some(caller) = &call.caller {
+        text += &format!(", by {caller}");
+    }
+    if let Some(plugin) = &call.plugin {
+        let code = call.plugin_sha256.as_deref().unwrap_or("none");
+        let policy = call.policy_sha256.as_deref().unwrap_or("none");
+        text += &format!(", plugin {plugin} {code:.12}, policy {policy:.12}");
+    }
+    if let Some(approval) = call.approval {
+        text +=
+            &format!(", approval: {}", serde_json::json!(approval).as_str().unwrap_or_default());
+    }
+    text
+}
+
+/// `ok`, or the error's code.
+pub(super) fn outcome(report: &CallReport) -> &str {
+    report.result.as_ref().err().map_or("ok", |error| error.error_code.as_str())
+}
+
+pub(super) fn result_text(report: &CallReport) -> String {
+    match &report.result {
+        Ok(output) => output.text(),
+        Err(error) => error.to_json(),
+    }
+}
+
+pub(super) fn milliseconds(report: &CallReport) -> String {
+    format!("{:.1} ms", report.elapsed.as_secs_f64() * 1e3)
+}
+
+/// False for a refused call, and for a built-in tool's.
+pub(super) fn guest_ran(report: &CallReport) -> bool {
+    report.started && report.activity.fuel_limit > 0
+}
+
+pub(super) fn cost(report: &CallReport) -> String {
+    if !guest_ran(report) {
+        return "no guest ran".into();
+    }
+    let Activity { fuel, fuel_limit, peak_memory, .. } = report.activity;
+    format!("{}, {fuel} of {fuel_limit} fuel, {}", milliseconds(report), size(peak_memory))
+}
+
+/// What a call touched, was denied and printed, a line each.
+pub(super) fn activity_lines(activity: &Activity) -> Vec<String> {
+    let mut lines = Vec::new();
+    for request in &activity.requests {
+        let reply = request.status.map(|status| status.to_string()).or(request.error.clone());
+        let reply = reply.as_deref().unwrap_or("no reply");
+        lines.push(format!("{} {}: {reply}", request.method, request.url));
+    }
+    lines.extend(activity.files_written.iter().map(|path| format!("wrote {path}")));
+    lines.extend(activity.denials.iter().map(|denial| format!("denied: {}", denial.what)));
+    lines.extend(activity.printed.lines().map(|line| format!("printed: {line}")));
+    lines
+}
+
+pub(super) fn without_result(call: &CallInfo) -> String {
+    format!(
+        "{} {} started and has no result; it may have taken effect ({})",
+        call.tool,
+        call.arguments,
+        provenance(call)
+    )
+}

@@ -1,0 +1,74 @@
+//! An agent with its toolbox and its log, for `run` and `chat`.
+
+use anyhow::Result;
+
+use super::agent_args::AgentArgs;
+use super::call_printer::{CallPrinter, Show};
+use super::setup::Setup;
+use super::terminal::{self, DIM, counted};
+use crate::Toolbox;
+use crate::agent::{Agent, Totals};
+use crate::log::{self, Conversation, Log, LogError};
+
+pub(super) struct LoggedAgent {
+    pub agent: Agent,
+    pub log: Option<Log>,
+    toolbox: Toolbox,
+    /// It holds the lock on a resumed run.
+    _resumed: Option<Conversation>,
+}
+
+impl LoggedAgent {
+    /// Starts a conversation, or takes up the one that `--resume` names.
+    pub async fn start(setup: &Setup, args: &AgentArgs, command: &str) -> Result<Self> {
+        let resumed = match &args.resume {
+            Some(run) => Some(Conversation::open(log::find(run)?)?),
+            None => None,
+        };
+        let log = choose_log(args, resumed.as_ref())?.map(|log| log.command(command));
+        let printer = CallPrinter { policies: setup.policies.clone(), show: Show::Calls };
+        let builder = setup.calling_from_terminal(&args.calling, log.as_ref())?.events(printer);
+        let model = args.model(setup).await?;
+        let toolbox = setup.load(builder).await?;
+
+        let model_name = model.to_string();
+        let mut agent = args.agent(toolbox.clone(), model);
+        if let Some(conversation) = &resumed {
+            agent = agent.restore(conversation);
+        }
+        if let Some(log) = &log {
+            agent = agent.log(log, model_name);
+        }
+        Ok(Self { agent, log, toolbox, _resumed: resumed })
+    }
+
+    pub async fn reload(&mut self) {
+        self.toolbox.reload().await;
+        self.agent.refresh_tools();
+    }
+
+    pub fn show_totals(&self) {
+        let Totals { rounds, calls, usage } = self.agent.totals();
+        let run = match &self.log {
+            Some(log) if rounds > 0 => format!("; run {}", terminal::one_line(log.run())),
+            _ => String::new(),
+        };
+        let about = if usage.estimated { "about " } else { "" };
+        let (rounds, calls) = (counted(rounds, "round"), counted(calls, "call"));
+        let (total, input, output) = (usage.total(), usage.input_tokens, usage.output_tokens);
+        let tokens = format!("{about}{total} tokens ({input} in, {output} out)");
+        terminal::status(format!("{DIM}{rounds}, {calls}, {tokens}{run}{DIM:#}"));
+    }
+}
+
+fn choose_log(args: &AgentArgs, resumed: Option<&Conversation>) -> Result<Option<Log>, LogError> {
+    if args.no_log {
+        return Ok(None);
+    }
+    Ok(Some(match (&args.calling.log, resumed) {
+        (Some(path), Some(resumed)) => resumed.log_to(path)?,
+        (None, Some(resumed)) => resumed.log(),
+        (Some(path), None) => Log::new(path),
+        (None, None) => Log::in_runs_folder()?,
+    }))
+}

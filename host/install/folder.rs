@@ -1,0 +1,78 @@
+//! The files of a plugins folder and its policies.
+
+use std::path::{Path, PathBuf};
+
+use super::InstallError;
+use super::staged::Staged;
+use crate::backend::Source;
+use crate::policy::{Policy, PolicyError};
+use crate::sandbox::Runtime;
+use crate::toolbox::Toolbox;
+use crate::toolbox::kinds::{self, PluginFile};
+
+/// A plugins folder that is to be changed. It need not exist yet.
+pub(crate) struct PluginFolder {
+    /// Set up as it would be to run these plugins, but never loaded.
+    pub toolbox: Toolbox,
+    /// The one that the toolbox has.
+    pub runtime: Runtime,
+    pub plugins: PathBuf,
+    pub policies: PathBuf,
+}
+
+impl PluginFolder {
+    pub fn plugin_file(&self, name: &str) -> PathBuf {
+        kinds::plugin_path(&self.plugins, name)
+    }
+
+    pub fn policy_file(&self, name: &str) -> PathBuf {
+        self.policies.join(format!("{name}.toml"))
+    }
+
+    /// The name of the installed plugin that `given` stands for, which may be its file's name.
+    pub fn installed(&self, given: &str) -> Result<String, InstallError> {
+        let is_bare = Path::new(given).components().count() == 1;
+        let name = kinds::plugin_name(given.as_ref()).filter(|_| is_bare).unwrap_or(given.into());
+        self.toolbox.check_has_plugin(&name)?;
+        Ok(name)
+    }
+
+    /// The plugin's policy, which is the default one if it has no file.
+    pub fn policy(&self, name: &str) -> Result<Policy, InstallError> {
+        self.toolbox.policy(name).map_err(|fault| self.policy_error(name, fault))
+    }
+
+    /// Reads a policy's text as if it were in the policies folder.
+    pub fn parse_policy(&self, text: &str) -> Result<Policy, PolicyError> {
+        Policy::parse(text, &std::path::absolute(&self.policies).unwrap_or_default())
+    }
+
+    /// Opens any plugin's file, if it matches `pin`.
+    pub async fn open(&self, path: &Path, pin: Option<&str>) -> Result<PluginFile, InstallError> {
+        Ok(self.toolbox.open_plugin(&path.to_string_lossy(), Source::file(path), pin).await?)
+    }
+
+    /// Puts the operator's own build in the folder, and leaves its policy alone.
+    pub fn copy_in(&self, name: &str, built: &Path) -> Result<(), InstallError> {
+        let bytes = std::fs::read(built).map_err(InstallError::file("read", built))?;
+        Staged::write(&bytes, &self.plugin_file(name))?.commit()
+    }
+
+    /// The policy's text, which is empty if it has no file.
+    pub(super) fn policy_text(&self, name: &str) -> Result<String, InstallError> {
+        let text = Policy::read(&self.policy_file(name));
+        text.map(Option::unwrap_or_default).map_err(|fault| self.policy_error(name, fault))
+    }
+
+    /// Refuses to go on if the policy is no longer the one that the operator has reviewed.
+    pub(super) fn check_unchanged(&self, name: &str, reviewed: &str) -> Result<(), InstallError> {
+        if self.policy_text(name)? != reviewed {
+            return Err(InstallError::ChangedMeanwhile(self.policy_file(name)));
+        }
+        Ok(())
+    }
+
+    fn policy_error(&self, name: &str, fault: PolicyError) -> InstallError {
+        InstallError::Policy { file: self.policy_file(name).display().to_string(), fault }
+    }
+}

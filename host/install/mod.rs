@@ -1,0 +1,25 @@
+//! Adds plugins to a folder, writes their policies, and removes them.
+//!
+//! Each change is first a plan, which says what it would do. Nothing here asks or prints: a front
+//! shows the plan, and commits it if the operator agrees. Notes go to `tracing`.
+
+mod add;
+mod changes;
+mod download;
+mod draft;
+mod error;
+mod folder;
+mod grant;
+mod oci;
+mod origin;
+mod remove;
+mod request;
+mod staged;
+mod wassette;
+
+pub(crate) use changes::changed_lines;
+pub(crate) use error::{FetchError, InstallError};
+pub(crate) use folder::PluginFolder;
+pub(crate) use grant::GrantPlan;
+pub(crate) use origin::Origin;
+pub(crate) use request::{Request, RequestedFolder};

@@ -1,0 +1,46 @@
+//! Where a plugin is fetched from.
+
+use std::path::Path;
+
+use oci_client::Reference;
+use url::Url;
+
+use super::{FetchError, InstallError, download, oci};
+
+pub(crate) enum Origin {
+    File(String),
+    Url(Url),
+    Registry(Reference),
+}
+
+impl Origin {
+    /// `source` is a path, a URL, or `oci://REGISTRY/REPOSITORY:TAG`.
+    pub fn parse(source: &str) -> Result<Self, InstallError> {
+        let origin = match source.split_once("://") {
+            Some(("oci", reference)) => reference.parse().map(Self::Registry).map_err(Into::into),
+            Some(_) => source.parse().map(Self::Url).map_err(Into::into),
+            None => Ok(Self::File(source.into())),
+        };
+        origin.map_err(InstallError::Source)
+    }
+
+    /// The source's last part, as a name for the plugin.
+    pub fn name(&self) -> String {
+        let path = match self {
+            Self::File(path) => path.into(),
+            Self::Url(url) => percent_encoding::percent_decode_str(url.path()).decode_utf8_lossy(),
+            Self::Registry(reference) => reference.repository().into(),
+        };
+        let last = Path::new(&*path).file_name().unwrap_or_default().to_string_lossy();
+        last.trim_end_matches(".wasm").into()
+    }
+
+    /// `authorities` are certificates in PEM, to trust beside the system's.
+    pub(super) async fn fetch(&self, authorities: Option<&[u8]>) -> Result<Vec<u8>, FetchError> {
+        match self {
+            Self::File(path) => download::from_file(path),
+            Self::Url(url) => download::from_url(url, authorities).await,
+            Self::Registry(reference) => oci::pull(reference, authorities).await,
+        }
+    }
+}

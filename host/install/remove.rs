@@ -1,0 +1,44 @@
+//! Deletes a plugin and its policy.
+
+use std::path::PathBuf;
+
+use super::{InstallError, PluginFolder};
+use crate::toolbox::folder::{beside, check_name};
+
+/// What the operator may want back.
+pub(crate) struct Removed {
+    /// The policy's text, if it held more than a pin.
+    pub policy: Option<String>,
+    pub state: PathBuf,
+}
+
+impl PluginFolder {
+    /// It also clears up after a plugin whose file is gone already. The state stays.
+    pub fn remove(&self, given: &str) -> Result<Removed, InstallError> {
+        let state_of = |name: &str| beside(&self.plugins, "state").join(name);
+        let has_leftovers = check_name(given).is_ok()
+            && (self.policy_file(given).exists() || state_of(given).exists());
+        let name = if has_leftovers { given.into() } else { self.installed(given)? };
+        let policy = self.policy_text(&name).unwrap_or_default();
+        // The plugin goes first, or it could run for a moment without its rules.
+        for path in [self.plugin_file(&name), self.policy_file(&name)] {
+            if path.symlink_metadata().is_ok() {
+                std::fs::remove_file(&path).map_err(InstallError::file("delete", &path))?;
+                tracing::info!("deleted `{}`", path.display());
+            }
+        }
+        let is_rule = |line: &str| !line.trim().is_empty() && !line.starts_with("sha256");
+        let has_rules = policy.lines().any(is_rule);
+        Ok(Removed { policy: has_rules.then_some(policy), state: state_of(&name) })
+    }
+}
+
+impl Removed {
+    /// Deletes the plugin's state too.
+    pub fn purge(&self) -> Result<(), InstallError> {
+        if !self.state.exists() {
+            return Ok(());
+        }
+        std::fs::remove_dir_all(&self.state).map_err(InstallError::file("delete", &self.state))
+    }
+}

@@ -1,0 +1,158 @@
+//! Writes an agent's conversation to a log, and reads one back so that it can go on.
+
+use std::fs::{File, TryLockError};
+use std::io;
+use std::path::{Path, PathBuf};
+
+use super::format::{Event, convert};
+use super::{Entry, Log, LogError, Reader, Record};
+use crate::Tool;
+use crate::agent::{
+    Agent, CallState, Message, ModelError, Outcome, Recorder, Step, Transcript, Turn, stop_name,
+};
+use crate::tool::manifest::is_too_deep;
+
+/// The last conversation in a log. Nothing in it grants anything.
+///
+/// Keep it for as long as the conversation goes on: it holds a lock, so that no other process can
+/// go on with the same one.
+pub struct Conversation {
+    path: PathBuf,
+    run: String,
+    transcript: Transcript,
+    _lock: File,
+}
+
+impl Conversation {
+    /// Reads the conversation, unless its run is still going.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self, LogError> {
+        let path = path.as_ref();
+        let lock = File::open(path).map_err(|cause| LogError::reading(path, cause))?;
+        if let Err(TryLockError::WouldBlock) = lock.try_lock() {
+            return Err(LogError::InUse(path.into()));
+        }
+        let (run, mut transcript) = last_session(path)?;
+        for record in Reader::open(path)? {
+            let Record { run: its_run, entry, .. } = record?;
+            if its_run == run {
+                follow(&mut transcript, entry);
+            }
+        }
+        Ok(Self { path: path.into(), run, transcript, _lock: lock })
+    }
+
+    /// A log that goes on with this run, in its own file.
+    pub fn log(&self) -> Log {
+        Log::of_run(self.path.clone(), self.run.clone())
+    }
+
+    /// A log that goes on with this run in a copy of its file, so that the copy can be resumed too.
+    pub fn log_to(&self, copy: impl AsRef<Path>) -> Result<Log, LogError> {
+        let copy = copy.as_ref();
+        if copy.canonicalize().ok() != self.path.canonicalize().ok() {
+            if copy.exists() {
+                return Err(LogError::Exists(copy.into()));
+            }
+            std::fs::copy(&self.path, copy).map_err(|cause| LogError::writing(copy, cause))?;
+        }
+        Ok(Log::of_run(copy.into(), self.run.clone()))
+    }
+}
+
+/// The run that has the file's last `session` line, and a transcript with that line's settings.
+fn last_session(path: &Path) -> Result<(String, Transcript), LogError> {
+    let mut reader = Reader::open(path)?.without_warnings();
+    let mut last = None;
+    while let Some(line) = reader.next_line()? {
+        if let Event::Session { system, tools, result_salt, .. } = line.event {
+            let transcript =
+                Transcript { system, tools: convert(tools), result_salt, steps: Vec::new() };
+            last = Some((line.run, transcript));
+        }
+    }
+    last.ok_or_else(|| LogError::NoConversation(path.into()))
+}
+
+fn follow(transcript: &mut Transcript, entry: Entry) {
+    let steps = &mut transcript.steps;
+    match entry {
+        Entry::Session { tools, .. } if tools != transcript.tools => {
+            transcript.tools = tools;
+            steps.push(Step::ToolsChanged);
+        }
+        Entry::User(text) => steps.push(Step::Question(text)),
+        Entry::Turn(turn) => {
+            let states = vec![CallState::NotStarted; turn.calls.len()];
+            steps.push(Step::Turn(turn, states));
+        }
+        Entry::CallStarted(call) => set_state(steps, &call.id, CallState::Started),
+        Entry::CallFinished(report) => {
+            set_state(steps, &report.info.id, CallState::Finished(report.result));
+        }
+        _ => {}
+    }
+}
+
+/// Ids are unique only within a turn, so only the last turn is looked at.
+fn set_state(steps: &mut [Step], id: &str, state: CallState) {
+    if let Some(Step::Turn(turn, states)) = steps.last_mut()
+        && let Some(position) = turn.calls.iter().position(|call| call.id == id)
+    {
+        states[position] = state;
+    }
+}
+
+impl Agent {
+    /// Writes the conversation to this log, under this name for the model. For the calls and their
+    /// results, the toolbox needs the same log. A turn that cannot be logged has none of its calls run.
+    #[must_use]
+    pub fn log(self, log: &Log, model: impl Into<String>) -> Self {
+        self.recorder(ConversationRecorder { log: log.clone(), model: model.into() })
+    }
+
+    /// Takes up a logged conversation, with its tools and, unless one is set, its system prompt.
+    /// No call is run again. Its results are cut anew, so set [`Self::max_result`] first.
+    #[must_use]
+    pub fn restore(mut self, conversation: &Conversation) -> Self {
+        self.take_up(conversation.transcript.clone());
+        self
+    }
+}
+
+struct ConversationRecorder {
+    log: Log,
+    model: String,
+}
+
+impl Recorder for ConversationRecorder {
+    fn offer(&self, system: Option<&str>, tools: &[Tool], result_salt: &str) -> io::Result<()> {
+        let event = Event::Session {
+            model: self.model.clone(),
+            system: system.map(Into::into),
+            tools: convert(tools),
+            result_salt: result_salt.into(),
+        };
+        self.log.hold(event).map_err(io::Error::other)
+    }
+
+    fn message(&self, message: &Message) -> io::Result<()> {
+        let event = match message {
+            Message::User(text) => Event::User { text: text.clone() },
+            // Such a line could not be read back. The turn can be rebuilt without `raw`.
+            Message::Assistant(turn) if is_too_deep(&turn.raw) => {
+                let turn = Turn { origin: String::new(), raw: Default::default(), ..turn.clone() };
+                Event::Turn { turn: (&turn).into() }
+            }
+            Message::Assistant(turn) => Event::Turn { turn: turn.into() },
+            // Each call has lines of its own.
+            Message::Results(_) => return Ok(()),
+        };
+        self.log.write(event).map_err(io::Error::other)
+    }
+
+    fn ending(&self, ended: &Result<Outcome, ModelError>) {
+        let error = ended.as_ref().err().map(ModelError::to_string);
+        // The answer stands; a log that has just failed will say so at the next question.
+        let _ = self.log.write(Event::Ended { stop: stop_name(ended), error });
+    }
+}

@@ -1,0 +1,61 @@
+//! What a log says, in the types that the rest of the library uses.
+
+use std::time::SystemTime;
+
+use crate::{CallInfo, CallReport, Tool};
+
+/// One line of a log. Its text is as untrusted as it was when it was written.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Record {
+    /// When it was written.
+    pub time: SystemTime,
+    /// The id of its run. Several runs may share a file.
+    pub run: String,
+    /// What happened.
+    pub entry: Entry,
+}
+
+/// Something that happened in a run.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+#[expect(clippy::large_enum_variant, reason = "a log is read one entry at a time")]
+pub enum Entry {
+    /// A process opened the file.
+    #[non_exhaustive]
+    Start {
+        /// Its version of toolcell.
+        version: String,
+        /// Such as `run` or `serve`, or `library` for a program of your own.
+        command: String,
+    },
+    /// What the model is offered from here on.
+    #[non_exhaustive]
+    Session {
+        /// The model's name.
+        model: String,
+        /// The system prompt.
+        system: Option<String>,
+        /// The tools, less the built-in ones.
+        tools: Vec<Tool>,
+    },
+    /// The user asked this.
+    User(String),
+    /// The model replied.
+    #[cfg(feature = "agent")]
+    Turn(crate::agent::Turn),
+    /// A call passed every check.
+    CallStarted(CallInfo),
+    /// A call got its result, whether or not it was started.
+    CallFinished(CallReport),
+    /// The work on a question ended.
+    #[non_exhaustive]
+    Ended {
+        /// Such as `answered`, `max_rounds` or `model_error`.
+        stop: String,
+        /// What went wrong, for `model_error`.
+        error: Option<String>,
+    },
+    /// Something that this build does not know, such as a later release's.
+    Unknown,
+}

@@ -1,0 +1,86 @@
+//! The log's format. Every later release must read what this one writes.
+//!
+//! These types mirror public ones on purpose: a change to a public type then changes no log. A field
+//! that is added here needs `#[serde(default)]`.
+
+mod call;
+mod tool;
+#[cfg(feature = "agent")]
+mod turn;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use self::call::{Call, Finished};
+use self::tool::Tool;
+use super::entry::{Entry, Record};
+
+pub(super) const VERSION: u64 = 1;
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Line {
+    #[serde(flatten)]
+    pub event: Event,
+    pub time: Timestamp,
+    pub run: String,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+#[expect(clippy::large_enum_variant, reason = "there is one at a time")]
+pub(super) enum Event {
+    Start {
+        format: u64,
+        version: String,
+        command: String,
+    },
+    Session {
+        model: String,
+        system: Option<String>,
+        tools: Vec<Tool>,
+        /// What the ids of cut results are made with, so that they hold when the run is resumed.
+        #[serde(default)]
+        result_salt: String,
+    },
+    User {
+        text: String,
+    },
+    #[cfg(feature = "agent")]
+    Turn {
+        turn: turn::Turn,
+    },
+    CallStarted {
+        call: Call,
+    },
+    CallFinished(Finished),
+    Ended {
+        stop: String,
+        error: Option<String>,
+    },
+    #[serde(other)]
+    Unknown,
+}
+
+impl From<Line> for Record {
+    fn from(Line { event, time, run }: Line) -> Self {
+        let entry = match event {
+            Event::Start { version, command, .. } => Entry::Start { version, command },
+            Event::Session { model, system, tools, .. } => {
+                Entry::Session { model, system, tools: convert(tools) }
+            }
+            Event::User { text } => Entry::User(text),
+            #[cfg(feature = "agent")]
+            Event::Turn { turn } => Entry::Turn(turn.into()),
+            Event::CallStarted { call } => Entry::CallStarted(call.into()),
+            Event::CallFinished(finished) => Entry::CallFinished(finished.into()),
+            Event::Ended { stop, error } => Entry::Ended { stop, error },
+            Event::Unknown => Entry::Unknown,
+        };
+        // Some systems cannot hold every time that a line can.
+        Self { time: time.try_into().unwrap_or(std::time::UNIX_EPOCH), run, entry }
+    }
+}
+
+pub(super) fn convert<A, B: From<A>>(items: impl IntoIterator<Item = A>) -> Vec<B> {
+    items.into_iter().map(B::from).collect()
+}

@@ -1,0 +1,82 @@
+//! The runs in the user's state folder.
+
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use super::{Entry, LogError, Reader};
+use crate::toolbox::default_log_dir;
+
+/// A run in [`runs_folder`], as its first lines describe it.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Run {
+    /// Its id.
+    pub id: String,
+    /// Its log.
+    pub path: PathBuf,
+    /// The log's size.
+    pub bytes: u64,
+    /// When it began, unless the log is damaged.
+    pub started: Option<SystemTime>,
+    /// Such as `run` or `chat`.
+    pub command: String,
+    /// The user's first question.
+    pub prompt: String,
+}
+
+/// Where `toolcell run` and `toolcell chat` keep their logs.
+pub fn runs_folder() -> Result<PathBuf, LogError> {
+    Ok(default_log_dir().ok_or(LogError::NoFolder)?.join("runs"))
+}
+
+/// The runs in [`runs_folder`]. The one that was written to last comes last.
+pub fn runs() -> Result<Vec<Run>, LogError> {
+    Ok(files()?.into_iter().map(|(id, path)| describe(id, path)).collect())
+}
+
+/// The log that `run` names: a file, `last`, or a part of exactly one run's id.
+pub fn find(run: &str) -> Result<PathBuf, LogError> {
+    if Path::new(run).exists() && !Path::new(run).is_dir() {
+        return Ok(run.into());
+    }
+    let mut found = files()?;
+    found.retain(|(id, _)| run == "last" || id.contains(run));
+    match found.pop() {
+        Some((_, path)) if found.is_empty() || run == "last" => Ok(path),
+        Some(_) => Err(LogError::AmbiguousRun(run.into())),
+        None => Err(LogError::NoSuchRun(run.into())),
+    }
+}
+
+/// Each run's id and log, by the time of the last write.
+fn files() -> Result<Vec<(String, PathBuf)>, LogError> {
+    let mut files = Vec::new();
+    for path in crate::util::paths_in(&runs_folder()?) {
+        let id = path.file_name().and_then(|name| name.to_str()?.strip_suffix(".jsonl"));
+        if let Some(id) = id {
+            files.push((id.to_owned(), path));
+        }
+    }
+    files.sort_by_cached_key(|(id, path)| {
+        (path.metadata().and_then(|metadata| metadata.modified()).ok(), id.clone())
+    });
+    Ok(files)
+}
+
+fn describe(id: String, path: PathBuf) -> Run {
+    let bytes = path.metadata().map_or(0, |metadata| metadata.len());
+    let mut run =
+        Run { id, path, bytes, started: None, command: String::new(), prompt: String::new() };
+    let Ok(reader) = Reader::open(&run.path) else { return run };
+    for record in reader.without_warnings().map_while(Result::ok).take(3) {
+        match record.entry {
+            Entry::Start { command, .. } => {
+                run.started = Some(record.time);
+                run.command = command;
+            }
+            Entry::User(text) => run.prompt = text,
+            _ => {}
+        }
+    }
+    run
+}

@@ -1,0 +1,192 @@
+//! Appends to a log, a whole line with each write.
+
+use std::borrow::Cow;
+use std::fs::File;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+
+use jiff::Timestamp;
+
+use super::format::{Event, Line, VERSION};
+use super::secrets::Secrets;
+use super::{LogError, file, runs_folder};
+use crate::toolbox::{self, EventSink, ToolboxBuilder};
+use crate::util::lock;
+
+/// A file of JSON Lines to which one run's events are added. Only its owner can read it.
+///
+/// Give it to [`ToolboxBuilder::log`] for the calls, and to `Agent::log` for the conversation around
+/// them. Every line is redacted of the toolbox's secrets. Clones write to the same run.
+#[derive(Clone)]
+pub struct Log(Arc<Inner>);
+
+struct Inner {
+    path: PathBuf,
+    run: String,
+    secrets: Secrets,
+    state: Mutex<State>,
+}
+
+struct State {
+    /// `None` before the first write, and after one has failed.
+    file: Option<File>,
+    command: String,
+    /// Lines that go out with the next one, so that no log holds only its opening.
+    held: Vec<u8>,
+    held_since: Option<Timestamp>,
+    is_failing: bool,
+}
+
+impl Log {
+    /// Starts a new run in this file, after any runs that it holds.
+    pub fn open(path: impl Into<PathBuf>) -> Result<Self, LogError> {
+        let log = Self::new(path);
+        log.reopen()?;
+        Ok(log)
+    }
+
+    /// Like [`Self::open`], but the file is not touched until there is something to write.
+    pub fn new(path: impl Into<PathBuf>) -> Self {
+        Self::of_run(path.into(), new_run_id())
+    }
+
+    /// Like [`Self::new`], with a file of its own in [`runs_folder`], where `toolcell log` lists it.
+    pub fn in_runs_folder() -> Result<Self, LogError> {
+        let run = new_run_id();
+        Ok(Self::of_run(runs_folder()?.join(format!("{run}.jsonl")), run))
+    }
+
+    pub(super) fn of_run(path: PathBuf, run: String) -> Self {
+        let state = State {
+            file: None,
+            command: "library".into(),
+            held: Vec::new(),
+            held_since: None,
+            is_failing: false,
+        };
+        Self(Arc::new(Inner { path, run, secrets: Secrets::default(), state: Mutex::new(state) }))
+    }
+
+    /// What the log calls the program that writes it, from the next opening on. By default `library`.
+    #[must_use]
+    pub fn command(self, name: impl Into<String>) -> Self {
+        lock(&self.0.state).command = name.into();
+        self
+    }
+
+    /// The id on each of this run's lines.
+    pub fn run(&self) -> &str {
+        &self.0.run
+    }
+
+    /// The file.
+    pub fn path(&self) -> &Path {
+        &self.0.path
+    }
+
+    /// Keeps one more secret out of every later line, if it has 8 bytes or more.
+    pub fn hide(&self, secret: impl Into<String>) {
+        self.0.secrets.add(secret.into());
+    }
+
+    /// Whether the log would redact any of this text.
+    pub fn would_redact(&self, text: &str) -> bool {
+        !self.0.secrets.redactor().is_ok_and(|redactor| redactor.text(text) == text)
+    }
+
+    /// Opens the file anew, as after it has been rotated.
+    pub fn reopen(&self) -> Result<(), LogError> {
+        let mut state = lock(&self.0.state);
+        state.file = None;
+        self.append(&mut state, &[])
+    }
+
+    /// Keeps an event back until the next is written.
+    #[cfg(feature = "agent")]
+    pub(super) fn hold(&self, event: Event) -> Result<(), LogError> {
+        let time = Timestamp::now();
+        let line = self.line(time, event)?;
+        let mut state = lock(&self.0.state);
+        state.held.extend(line);
+        state.held_since.get_or_insert(time);
+        Ok(())
+    }
+
+    pub(super) fn write(&self, event: Event) -> Result<(), LogError> {
+        let line = self.line(Timestamp::now(), event)?;
+        self.append(&mut lock(&self.0.state), &line)
+    }
+
+    fn line(&self, time: Timestamp, event: Event) -> Result<Vec<u8>, LogError> {
+        let line = Line { event, time, run: self.0.run.clone() };
+        let mut bytes =
+            self.redacted(&line).map_err(|cause| LogError::writing(self.path(), cause))?;
+        bytes.push(b'\n');
+        Ok(bytes)
+    }
+
+    fn redacted(&self, line: &Line) -> io::Result<Vec<u8>> {
+        let mut bytes = Vec::with_capacity(1024);
+        serde_json::to_writer(&mut bytes, line)?;
+        let redactor = self.0.secrets.redactor().map_err(io::Error::other)?;
+        let Cow::Owned(masked) = redactor.bytes(&bytes) else { return Ok(bytes) };
+        // Masking the bytes could break a number or an escape; then only strings are masked.
+        if serde_json::from_slice::<Line>(&masked).is_ok() {
+            return Ok(masked);
+        }
+        Ok(serde_json::to_vec(&redactor.json(&serde_json::to_value(line)?))?)
+    }
+
+    fn append(&self, state: &mut State, line: &[u8]) -> Result<(), LogError> {
+        // After a failure the file stays closed: its last line may be torn, which opening mends.
+        let written = match state.file.take() {
+            Some(mut file) if state.held.is_empty() => file.write_all(line).map(|()| file),
+            Some(mut file) => file.write_all(&[&state.held, line].concat()).map(|()| file),
+            None => {
+                let (version, command) = (env!("CARGO_PKG_VERSION").into(), state.command.clone());
+                let time = state.held_since.take().unwrap_or_else(Timestamp::now);
+                let start = self.line(time, Event::Start { format: VERSION, version, command })?;
+                file::open(self.path(), &[&start, &state.held, line].concat())
+            }
+        };
+        state.is_failing = written.is_err();
+        state.file = Some(written.map_err(|cause| LogError::writing(self.path(), cause))?);
+        state.held.clear();
+        state.held_since = None;
+        Ok(())
+    }
+}
+
+fn new_run_id() -> String {
+    format!("{}-{:06x}", Timestamp::now().strftime("%Y%m%d-%H%M%S"), rand::random::<u32>() >> 8)
+}
+
+impl ToolboxBuilder {
+    /// Writes every call to this log. A call that cannot be logged does not run, and no policy can
+    /// let a plugin reach the file.
+    pub fn log(self, log: &Log) -> Self {
+        let for_secrets = log.clone();
+        self.keep_private(log.path())
+            .events(CallSink(log.clone()))
+            .when_built(move |toolbox| for_secrets.0.secrets.follow(toolbox))
+    }
+}
+
+/// `Log` itself is no [`EventSink`], since it would then be possible to attach it without its guards.
+struct CallSink(Log);
+
+impl EventSink for CallSink {
+    fn record(&self, event: toolbox::Event<'_>) -> io::Result<()> {
+        let Self(log) = self;
+        let was_failing = lock(&log.0.state).is_failing;
+        let written = log.write(match event {
+            toolbox::Event::CallStarted(call) => Event::CallStarted { call: call.into() },
+            toolbox::Event::CallFinished(report) => Event::CallFinished(report.into()),
+        });
+        if let (Err(error), false) = (&written, was_failing) {
+            tracing::error!("{error}; calls stop until it can be written");
+        }
+        written.map_err(io::Error::other)
+    }
+}

@@ -1,0 +1,296 @@
+//! What a plugin offers, imports, asks for and is granted. Only its `describe` runs, with no grant.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use serde::Serialize;
+use serde_json::Value;
+
+use super::Toolbox;
+use super::kinds::{self, PluginFile};
+use super::protected::Protected;
+use crate::backend::{PluginError, Source};
+use crate::diagnostic::Diagnostic;
+use crate::policy::http::rule_for;
+use crate::policy::{Policy, PolicyError};
+use crate::tool::Effect;
+use crate::tool::manifest::DeclaredTool;
+use crate::tool::text::{clip, suggestion};
+
+const HTTP: &str = "send HTTP requests";
+const FILES: &str = "use files";
+const SOCKETS: &str = "open raw sockets";
+/// The start of an import's name, and what it lets a plugin try.
+const ABILITIES: [(&str, &str); 9] = [
+    ("wasi:http/outgoing-handler", HTTP),
+    ("wasi:filesystem/", FILES),
+    ("wasi:sockets/", SOCKETS),
+    ("wasi:cli/environment", "read settings"),
+    ("wasi:config/", "read settings"),
+    ("wasi:clocks/", "read the clock"),
+    ("wasi:random/", "get random numbers"),
+    ("wasi:cli/stdout", "print"),
+    ("wasi:cli/stderr", "print"),
+];
+
+/// A report on one plugin. As JSON it is what `toolcell inspect --json` prints. Much of its text is
+/// the plugin's own, and so is untrusted.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Inspection {
+    /// The plugin's name.
+    pub name: String,
+    /// SHA-256 of its file.
+    pub sha256: String,
+    /// The version that it claims, or an empty text.
+    pub version: String,
+    /// Its tools, before any policy is applied.
+    pub tools: Vec<InspectedTool>,
+    /// Why each of its other exports is not a tool.
+    pub skipped: Vec<String>,
+    /// The interfaces that it imports.
+    pub imports: Vec<String>,
+    /// What those let it try, in plain words.
+    pub abilities: Vec<String>,
+    /// The policy that it asks for, as TOML.
+    pub requested_policy: Option<String>,
+    /// What that would allow, a line each.
+    pub requested: Vec<String>,
+    /// What its policy allows, a line each.
+    pub granted: Vec<String>,
+    /// What cannot work under that policy, a line each.
+    pub will_fail: Vec<String>,
+}
+
+/// A tool as its plugin declares it.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct InspectedTool {
+    /// The name that the plugin gives it.
+    pub name: String,
+    /// The plugin's description of it.
+    pub description: String,
+    /// What the plugin says that it does.
+    pub effect: Effect,
+    /// JSON Schema of the arguments.
+    pub input_schema: Arc<Value>,
+    /// JSON Schema of the JSON that a call returns.
+    pub output_schema: Option<Arc<Value>>,
+    /// Sample arguments.
+    pub examples: Vec<Value>,
+}
+
+/// Why a plugin cannot be inspected.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum InspectError {
+    /// The toolbox has no plugin of that name.
+    #[error("{0}")]
+    NotFound(Diagnostic),
+    /// The file cannot be read, or is not a plugin.
+    #[error("{0}")]
+    Unusable(Diagnostic),
+}
+
+impl InspectError {
+    /// What the operator can do about it.
+    pub fn hint(&self) -> Option<&str> {
+        let (Self::NotFound(diagnostic) | Self::Unusable(diagnostic)) = self;
+        diagnostic.hint.as_deref()
+    }
+}
+
+impl Toolbox {
+    /// Reports on one of this toolbox's plugins as it is now, even if its policy keeps it from loading.
+    pub async fn inspect(&self, plugin: &str) -> Result<Inspection, InspectError> {
+        let folders = &self.0.folders;
+        self.check_has_plugin(plugin)?;
+        let label = folders.plugin_label(plugin);
+        let file = self.open_plugin(&label, folders.source(plugin), None).await?;
+        Ok(match self.policy(plugin) {
+            Ok(policy) => self.report_on(plugin, &file, &policy),
+            Err(fault) => {
+                let fault = fault.in_file(&folders.policy_label(plugin));
+                let will_fail = vec![format!("everything, until its policy is mended: {fault}")];
+                Inspection { will_fail, ..self.report_on(plugin, &file, &Policy::default()) }
+            }
+        })
+    }
+
+    /// Reports on any file. Unless it is one of this toolbox's plugins, it is taken to have no policy.
+    pub async fn inspect_file(&self, path: impl AsRef<Path>) -> Result<Inspection, InspectError> {
+        let path = path.as_ref();
+        let name = path.file_stem().unwrap_or_default().to_string_lossy();
+        let installed = self.0.folders.plugin_file(&name).and_then(|file| file.canonicalize().ok());
+        if installed.is_some() && installed == path.canonicalize().ok() {
+            return self.inspect(&name).await;
+        }
+        let file = self.open_plugin(&path.to_string_lossy(), Source::file(path), None).await?;
+        Ok(self.report_on(&name, &file, &Policy::default()))
+    }
+
+    /// Reports on a plugin in memory, which is taken to have no policy.
+    pub async fn inspect_bytes(
+        &self,
+        name: &str,
+        wasm: impl Into<Vec<u8>>,
+    ) -> Result<Inspection, InspectError> {
+        let file = self.open_plugin(name, Ok(Source::Bytes(wasm.into().into())), None).await?;
+        Ok(self.report_on(name, &file, &Policy::default()))
+    }
+}
+
+/// For installing too.
+impl Toolbox {
+    /// Passes for any plugin with a file, though that may be broken.
+    pub(crate) fn check_has_plugin(&self, name: &str) -> Result<(), InspectError> {
+        let found = self.0.folders.scan().unwrap_or_default();
+        if found.contains(name) {
+            return Ok(());
+        }
+        let folder = match &self.0.folders.plugins {
+            Some(folder) => format!(" in `{}`", folder.display()),
+            None => String::new(),
+        };
+        let nearest = suggestion(name, found.iter().map(String::as_str));
+        Err(InspectError::NotFound(format!("there is no plugin `{name}`{folder}{nearest}").into()))
+    }
+
+    /// Opens a plugin without offering it. An error calls it `label`.
+    pub(crate) async fn open_plugin(
+        &self,
+        label: &str,
+        source: Result<Source, PluginError>,
+        pin: Option<&str>,
+    ) -> Result<PluginFile, InspectError> {
+        let opened = async { kinds::open(&self.0.runtime, source?, pin).await }.await;
+        opened.map_err(|fault| {
+            InspectError::Unusable(fault.after(&format!("`{label}` cannot be used")))
+        })
+    }
+
+    /// The plugin's policy as it is now, which is the default one if it has no file.
+    pub(crate) fn policy(&self, plugin: &str) -> Result<Policy, PolicyError> {
+        self.0.folders.policy(plugin)
+    }
+
+    /// Refuses a policy whose folders this toolbox would refuse.
+    pub(crate) fn check_dirs(&self, policy: &Policy) -> Result<(), PolicyError> {
+        let protected = Protected::new(&self.0.folders, &self.0.runtime, [].iter());
+        protected.resolve(&policy.dirs).map(drop)
+    }
+
+    pub(crate) fn report_on(&self, name: &str, file: &PluginFile, policy: &Policy) -> Inspection {
+        let manifest = file.backend.manifest();
+        let abilities = abilities(&manifest.imports);
+        let mut will_fail = Vec::new();
+        for fault in self.faults_of_every_call(file, policy) {
+            will_fail.push(format!("every call: {}", clip(&fault, 500)));
+        }
+        let request = manifest.requested_policy.as_deref().unwrap_or_default();
+        let requested = match Policy::parse(request, "".as_ref()) {
+            Ok(request) => {
+                let unmet = not_granted(&request, policy).into_iter();
+                will_fail.extend(unmet.map(|what| format!("whatever needs to {what}")));
+                request.allowances()
+            }
+            Err(fault) => vec![fault.in_file("an invalid policy")],
+        };
+        let has_files = !policy.dirs.is_empty() || policy.state_size.is_some();
+        for (ability, is_granted) in
+            [(HTTP, !policy.http.is_empty()), (FILES, has_files), (SOCKETS, false)]
+        {
+            if !is_granted && abilities.contains(&ability) {
+                will_fail
+                    .push(format!("any attempt to {ability}, which it imports but may never use"));
+            }
+        }
+        Inspection {
+            name: name.into(),
+            sha256: file.digest.clone(),
+            version: manifest.version.clone(),
+            tools: manifest.tools.iter().map(InspectedTool::of).collect(),
+            skipped: manifest.skipped.clone(),
+            imports: manifest.imports.clone(),
+            abilities: abilities.into_iter().map(Into::into).collect(),
+            requested_policy: manifest.requested_policy.clone(),
+            requested,
+            granted: policy.allowances(),
+            will_fail,
+        }
+    }
+
+    fn faults_of_every_call(&self, file: &PluginFile, policy: &Policy) -> Vec<String> {
+        let mut faults = Vec::new();
+        if !file.matches(policy.sha256.as_deref()) {
+            faults.push("its policy is pinned to another file".into());
+        }
+        if let Err(fault) = policy.tools.check_names(&file.backend.manifest().tool_names()) {
+            faults.push(fault.in_file("its policy"));
+        }
+        if let Err(fault) = self.check_dirs(policy) {
+            faults.push(fault.cause);
+        }
+        for (template, _) in policy.templates() {
+            if let Err(name) = template.expand(&*self.0.variables) {
+                faults.push(format!("the variable {name} is not set"));
+            }
+        }
+        faults
+    }
+}
+
+impl InspectedTool {
+    fn of(tool: &DeclaredTool) -> Self {
+        Self {
+            name: tool.name.clone(),
+            description: tool.description.clone(),
+            effect: tool.effect,
+            input_schema: tool.input.value.clone(),
+            output_schema: tool.output.as_ref().map(|schema| schema.value.clone()),
+            examples: tool.examples.clone(),
+        }
+    }
+}
+
+fn abilities(imports: &[String]) -> Vec<&'static str> {
+    let mut abilities = Vec::new();
+    for (prefix, ability) in ABILITIES {
+        if imports.iter().any(|import| import.starts_with(prefix)) && !abilities.contains(&ability)
+        {
+            abilities.push(ability);
+        }
+    }
+    abilities
+}
+
+/// What `request` asks for and `policy` does not allow.
+fn not_granted(request: &Policy, policy: &Policy) -> Vec<String> {
+    let mut unmet = Vec::new();
+    for asked in &request.http {
+        let rule = rule_for(&policy.http, &asked.prefix);
+        if !rule
+            .is_some_and(|rule| asked.methods.iter().all(|method| rule.methods.contains(method)))
+        {
+            unmet.push(asked.summary());
+        }
+    }
+    for asked in &request.dirs {
+        if !policy.dirs.iter().any(|dir| dir.mount == asked.mount && dir.write >= asked.write) {
+            unmet.push(format!(
+                "{} in {}",
+                if asked.write { "write" } else { "read" },
+                asked.mount
+            ));
+        }
+    }
+    if request.state_size.is_some() && policy.state_size.is_none() {
+        unmet.push("keep state".into());
+    }
+    for asked in &request.env {
+        if !policy.env.iter().any(|entry| entry.name == asked.name) {
+            unmet.push(format!("see the setting {}", asked.name));
+        }
+    }
+    unmet
+}
