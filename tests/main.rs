@@ -9,4 +9,5 @@ mod mcp;
 mod released;
 mod samples;
 mod sandbox;
+mod session;
 mod support;

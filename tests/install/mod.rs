@@ -2,6 +2,7 @@
 
 mod add;
 mod grant;
+mod inspect;
 mod registry;
 mod typed;
 mod wassette;

@@ -1,6 +1,7 @@
 //! The event log: writing, reading, resuming and replaying.
 
 mod frozen;
+mod library;
 mod reading;
 mod replay;
 mod resume;

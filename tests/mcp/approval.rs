@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::client::{CURRENT, OLDER, Stdio, call, outcome};
+use super::client::{CURRENT, OLDER, Stdio, answering, call, is_question, outcome};
 use crate::support::{Project, mentions};
 
 fn asking(project: &Project, revision: &str) -> Stdio {
@@ -11,16 +11,6 @@ fn asking(project: &Project, revision: &str) -> Stdio {
 
 fn destroy(target: &str) -> Value {
     call("destroy", json!({"target": target}))
-}
-
-fn answering(question: &Value, mut params: Value, action: &str) -> Value {
-    params["requestState"] = question["result"]["requestState"].clone();
-    params["inputResponses"] = json!({"approval": {"action": action, "content": {}}});
-    params
-}
-
-fn is_question(reply: &Value) -> bool {
-    reply["result"]["resultType"] == "input_required"
 }
 
 #[test]

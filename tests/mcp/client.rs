@@ -13,6 +13,34 @@ pub fn call(tool: &str, arguments: Value) -> Value {
     json!({"name": tool, "arguments": arguments})
 }
 
+/// A call whose arguments are sent exactly as they are written here, though no `Value` can hold them.
+pub fn call_as_written(tool: &str, arguments: &str) -> Value {
+    json!({"name": tool, "arguments": "(as written)", "as_written": arguments})
+}
+
+pub fn request_text(id: u64, method: &str, mut params: Value, meta: Option<&Value>) -> String {
+    if let Some(meta) = meta {
+        params["_meta"] = meta.clone();
+    }
+    let written = params.as_object_mut().and_then(|params| params.remove("as_written"));
+    let text = json!({"jsonrpc": "2.0", "id": id, "method": method, "params": params}).to_string();
+    match written {
+        Some(arguments) => text.replace(r#""(as written)""#, arguments.as_str().unwrap()),
+        None => text,
+    }
+}
+
+/// The same call again, with an answer to the question that it got.
+pub fn answering(question: &Value, mut params: Value, action: &str) -> Value {
+    params["requestState"] = question["result"]["requestState"].clone();
+    params["inputResponses"] = json!({"approval": {"action": action, "content": {}}});
+    params
+}
+
+pub fn is_question(reply: &Value) -> bool {
+    reply["result"]["resultType"] == "input_required"
+}
+
 /// A result's first text, or its error's code.
 #[track_caller]
 pub fn outcome(reply: &Value) -> String {
@@ -25,7 +53,7 @@ pub fn outcome(reply: &Value) -> String {
 }
 
 /// What the current revision puts in each request, in place of a handshake.
-fn meta(capabilities: &Value) -> Value {
+pub fn meta(capabilities: &Value) -> Value {
     json!({
         "io.modelcontextprotocol/protocolVersion": CURRENT,
         "io.modelcontextprotocol/clientInfo": {"name": "bare", "version": "1"},
@@ -62,10 +90,10 @@ impl Stdio {
         self.server.send(&format!("{message}\n"));
     }
 
-    pub fn begin(&mut self, method: &str, mut params: Value) -> u64 {
+    pub fn begin(&mut self, method: &str, params: Value) -> u64 {
         self.last_id += 1;
-        self.meta.iter().for_each(|meta| params["_meta"] = meta.clone());
-        self.send(json!({"id": self.last_id, "method": method, "params": params}));
+        let line = request_text(self.last_id, method, params, self.meta.as_ref());
+        self.server.send(&(line + "\n"));
         self.last_id
     }
 
