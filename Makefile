@@ -72,5 +72,7 @@ lint: wasm-target test-tools
 	tsc
 	cargo clippy $(GUEST) --workspace --exclude toolcell --all-targets -- -D warnings
 	cargo clippy --locked --all-targets -- -D warnings
-	cargo clippy --locked --no-default-features -- -D warnings
+	for features in '' agent mcp; do \
+	  cargo clippy --locked --no-default-features --features "$$features" -- -D warnings || exit; \
+	done
 	RUSTDOCFLAGS="-D warnings" cargo doc --locked --no-deps
