@@ -41,7 +41,9 @@ impl fmt::Display for Draft {
 fn merge(table: &mut dyn TableLike, additions: &toml::Table) {
     for (key, value) in additions {
         match (table.get_mut(key), value) {
-            (None, _) => drop(table.insert(key, item(key, value))),
+            (None, _) => {
+                table.insert(key, item(key, value));
+            }
             (Some(Item::ArrayOfTables(rules)), toml::Value::Array(more)) => {
                 rules.extend(more.iter().map(rule))
             }

@@ -4,11 +4,11 @@ use std::collections::BTreeSet;
 
 use super::draft::Draft;
 use super::staged::Staged;
-use super::{InstallError, PluginFolder, Request, changed_lines};
+use super::{InstallError, PluginFolder, PolicyRequest, changed_lines};
 use crate::policy::Policy;
 use crate::toolbox::kinds::PluginFile;
 
-/// What granting a [`Request`] would do.
+/// What granting a [`PolicyRequest`] would do.
 pub(crate) struct GrantPlan<'a> {
     /// The lines of the policy that change, marked with `-` and `+`.
     pub changed_lines: Vec<String>,
@@ -30,7 +30,7 @@ impl PluginFolder {
         &'a self,
         name: &'a str,
         plugin: &PluginFile,
-        request: Request,
+        request: PolicyRequest,
     ) -> Result<Option<GrantPlan<'a>>, InstallError> {
         let before = self.policy_text(name)?;
         let draft = Draft::of(&before)?.with(&request.into_additions());

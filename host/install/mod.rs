@@ -22,4 +22,4 @@ pub(crate) use error::{FetchError, InstallError};
 pub(crate) use folder::PluginFolder;
 pub(crate) use grant::GrantPlan;
 pub(crate) use origin::Origin;
-pub(crate) use request::{Request, RequestedFolder};
+pub(crate) use request::{PolicyRequest, RequestedFolder};

@@ -13,7 +13,7 @@ use crate::toolbox::kinds::PluginFile;
 const MAX_BYTES: usize = 8192;
 
 /// Additions to one plugin's policy, less what that policy has decided already.
-pub(crate) struct Request {
+pub(crate) struct PolicyRequest {
     additions: Table,
     /// The folders that the plugin asks for. None is granted until the operator gives it a path.
     pub folders: Vec<RequestedFolder>,
@@ -30,22 +30,26 @@ pub(crate) struct RequestedFolder {
 
 impl PluginFolder {
     /// What the plugin itself asks for.
-    pub fn own_request(&self, name: &str, plugin: &PluginFile) -> Result<Request, InstallError> {
+    pub fn own_request(
+        &self,
+        name: &str,
+        plugin: &PluginFile,
+    ) -> Result<PolicyRequest, InstallError> {
         let manifest = plugin.backend.manifest();
         let text = manifest.requested_policy.as_deref().unwrap_or_default();
         let mut additions = sanitised(text, &manifest.tool_names())?;
         self.drop_settled(name, &mut additions)?;
         let dirs = additions.remove("dirs").and_then(|dirs| dirs.try_into::<Vec<Table>>().ok());
         let folders = dirs.unwrap_or_default().into_iter().map(RequestedFolder::of).collect();
-        Ok(Request { additions, folders })
+        Ok(PolicyRequest { additions, folders })
     }
 
     /// What a Wassette policy grants. The file is the operator's own, so nothing is taken out.
-    pub fn wassette_request(&self, name: &str, path: &Path) -> Result<Request, InstallError> {
+    pub fn wassette_request(&self, name: &str, path: &Path) -> Result<PolicyRequest, InstallError> {
         let mut additions = wassette::convert(path)
             .map_err(|source| InstallError::Wassette { path: path.into(), source })?;
         self.drop_settled(name, &mut additions)?;
-        Ok(Request { additions, folders: Vec::new() })
+        Ok(PolicyRequest { additions, folders: Vec::new() })
     }
 
     /// Takes out what the operator's policy has already decided.
@@ -82,7 +86,7 @@ impl PluginFolder {
     }
 }
 
-impl Request {
+impl PolicyRequest {
     pub(super) fn into_additions(self) -> Table {
         let (mut additions, mut chosen) = (self.additions, Vec::new());
         for RequestedFolder { path, mut entry, .. } in self.folders {

@@ -4,7 +4,7 @@ use std::fs::{File, TryLockError};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::format::{Event, convert};
+use super::format::{StoredEntry, convert};
 use super::{Entry, Log, LogError, Reader, Record};
 use crate::Tool;
 use crate::agent::{
@@ -64,7 +64,7 @@ fn last_session(path: &Path) -> Result<(String, Transcript), LogError> {
     let mut reader = Reader::open(path)?.without_warnings();
     let mut last = None;
     while let Some(line) = reader.next_line()? {
-        if let Event::Session { system, tools, result_salt, .. } = line.event {
+        if let StoredEntry::Session { system, tools, result_salt, .. } = line.entry {
             let transcript =
                 Transcript { system, tools: convert(tools), result_salt, steps: Vec::new() };
             last = Some((line.run, transcript));
@@ -126,33 +126,33 @@ struct ConversationRecorder {
 
 impl Recorder for ConversationRecorder {
     fn offer(&self, system: Option<&str>, tools: &[Tool], result_salt: &str) -> io::Result<()> {
-        let event = Event::Session {
+        let entry = StoredEntry::Session {
             model: self.model.clone(),
             system: system.map(Into::into),
             tools: convert(tools),
             result_salt: result_salt.into(),
         };
-        self.log.hold(event).map_err(io::Error::other)
+        self.log.hold(entry).map_err(io::Error::other)
     }
 
     fn message(&self, message: &Message) -> io::Result<()> {
-        let event = match message {
-            Message::User(text) => Event::User { text: text.clone() },
+        let entry = match message {
+            Message::User(text) => StoredEntry::User { text: text.clone() },
             // Such a line could not be read back. The turn can be rebuilt without `raw`.
             Message::Assistant(turn) if is_too_deep(&turn.raw) => {
                 let turn = Turn { origin: String::new(), raw: Default::default(), ..turn.clone() };
-                Event::Turn { turn: (&turn).into() }
+                StoredEntry::Turn { turn: (&turn).into() }
             }
-            Message::Assistant(turn) => Event::Turn { turn: turn.into() },
+            Message::Assistant(turn) => StoredEntry::Turn { turn: turn.into() },
             // Each call has lines of its own.
             Message::Results(_) => return Ok(()),
         };
-        self.log.write(event).map_err(io::Error::other)
+        self.log.write(entry).map_err(io::Error::other)
     }
 
     fn ending(&self, ended: &Result<Outcome, ModelError>) {
         let error = ended.as_ref().err().map(ModelError::to_string);
         // The answer stands; a log that has just failed will say so at the next question.
-        let _ = self.log.write(Event::Ended { stop: stop_name(ended), error });
+        let _ = self.log.write(StoredEntry::Ended { stop: stop_name(ended), error });
     }
 }

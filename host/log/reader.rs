@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 
-use super::format::{Event, Line, VERSION};
+use super::format::{Line, StoredEntry, VERSION};
 use super::{LogError, Record};
 
 const MAX_LINE_BYTES: u64 = 256 << 20;
@@ -54,7 +54,7 @@ impl Reader {
     pub(super) fn next_line(&mut self) -> Result<Option<Line>, LogError> {
         while self.read_text().map_err(|cause| LogError::reading(&self.path, cause))? {
             match serde_json::from_slice(&self.text) {
-                Ok(Line { event: Event::Start { format, .. }, .. }) if format > VERSION => {
+                Ok(Line { entry: StoredEntry::Start { format, .. }, .. }) if format > VERSION => {
                     return Err(LogError::NewerFormat { path: self.path.clone(), format });
                 }
                 Ok(line) => return Ok(Some(line)),

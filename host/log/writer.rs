@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex};
 
 use jiff::Timestamp;
 
-use super::format::{Event, Line, VERSION};
+use super::format::{Line, StoredEntry, VERSION};
 use super::secrets::Secrets;
 use super::{LogError, file, runs_folder};
 use crate::toolbox::{self, EventSink, ToolboxBuilder};
@@ -104,22 +104,22 @@ impl Log {
 
     /// Keeps an event back until the next is written.
     #[cfg(feature = "agent")]
-    pub(super) fn hold(&self, event: Event) -> Result<(), LogError> {
+    pub(super) fn hold(&self, entry: StoredEntry) -> Result<(), LogError> {
         let time = Timestamp::now();
-        let line = self.line(time, event)?;
+        let line = self.line(time, entry)?;
         let mut state = lock(&self.0.state);
         state.held.extend(line);
         state.held_since.get_or_insert(time);
         Ok(())
     }
 
-    pub(super) fn write(&self, event: Event) -> Result<(), LogError> {
-        let line = self.line(Timestamp::now(), event)?;
+    pub(super) fn write(&self, entry: StoredEntry) -> Result<(), LogError> {
+        let line = self.line(Timestamp::now(), entry)?;
         self.append(&mut lock(&self.0.state), &line)
     }
 
-    fn line(&self, time: Timestamp, event: Event) -> Result<Vec<u8>, LogError> {
-        let line = Line { event, time, run: self.0.run.clone() };
+    fn line(&self, time: Timestamp, entry: StoredEntry) -> Result<Vec<u8>, LogError> {
+        let line = Line { entry, time, run: self.0.run.clone() };
         let mut bytes =
             self.redacted(&line).map_err(|cause| LogError::writing(self.path(), cause))?;
         bytes.push(b'\n');
@@ -146,7 +146,8 @@ impl Log {
             None => {
                 let (version, command) = (env!("CARGO_PKG_VERSION").into(), state.command.clone());
                 let time = state.held_since.take().unwrap_or_else(Timestamp::now);
-                let start = self.line(time, Event::Start { format: VERSION, version, command })?;
+                let start =
+                    self.line(time, StoredEntry::Start { format: VERSION, version, command })?;
                 file::open(self.path(), &[&start, &state.held, line].concat())
             }
         };
@@ -181,8 +182,8 @@ impl EventSink for CallSink {
         let Self(log) = self;
         let was_failing = lock(&log.0.state).is_failing;
         let written = log.write(match event {
-            toolbox::Event::CallStarted(call) => Event::CallStarted { call: call.into() },
-            toolbox::Event::CallFinished(report) => Event::CallFinished(report.into()),
+            toolbox::Event::CallStarted(call) => StoredEntry::CallStarted { call: call.into() },
+            toolbox::Event::CallFinished(report) => StoredEntry::CallFinished(report.into()),
         });
         if let (Err(error), false) = (&written, was_failing) {
             tracing::error!("{error}; calls stop until it can be written");

@@ -18,7 +18,7 @@ use crate::tool::ErrorCode;
 use crate::toolbox::{Arguments, CallOptions, CallReport};
 
 /// What belongs to one client, and no other can reach.
-pub(super) struct Client {
+pub(super) struct ClientState {
     pub session: Session,
     parked: ParkedCalls<RunningCall>,
 }
@@ -32,13 +32,13 @@ struct RunningCall {
 }
 
 /// How far a call got within one request.
-enum Outcome {
+enum Waited {
     Finished(Box<CallReport>),
     /// The client must call again with its answer.
     NeedsInput(InputRequiredResult),
 }
 
-impl Client {
+impl ClientState {
     pub fn new(session: Session) -> Arc<Self> {
         Arc::new(Self { session, parked: ParkedCalls::default() })
     }
@@ -62,8 +62,8 @@ impl Client {
             None => self.start(server, prepared, options, approval::can_ask(context)),
         };
         let report = match self.wait(server, call, context).await.map_err(results::internal)? {
-            Outcome::Finished(report) => *report,
-            Outcome::NeedsInput(question) => return Ok(question.into()),
+            Waited::Finished(report) => *report,
+            Waited::NeedsInput(question) => return Ok(question.into()),
         };
         match report.result {
             // A plugin may return this code too, and that is a result like any other.
@@ -104,12 +104,12 @@ impl Client {
         server: &Server,
         mut call: RunningCall,
         context: &RequestContext<RoleServer>,
-    ) -> Result<Outcome, JoinError> {
+    ) -> Result<Waited, JoinError> {
         // A reload while the call waits brings a second question.
         loop {
             let mut question = tokio::select! {
                 biased;
-                report = &mut call.report => return Ok(Outcome::Finished(report?.into())),
+                report = &mut call.report => return Ok(Waited::Finished(report?.into())),
                 Some(question) = call.questions.recv() => question,
                 () = context.ct.cancelled() => return call.end_as_cancelled().await,
             };
@@ -117,7 +117,7 @@ impl Client {
             let task = server.calls.spawn(call.report);
             call.report = async { task.await? }.boxed();
             if approval::is_asked_in_a_result(context) {
-                return Ok(Outcome::NeedsInput(self.parked.park(call, *question)));
+                return Ok(Waited::NeedsInput(self.parked.park(call, *question)));
             }
             match context.ct.run_until_cancelled(question.ask(&context.peer)).await {
                 Some(answer) => question.answer(answer),
@@ -129,8 +129,8 @@ impl Client {
 
 impl RunningCall {
     /// Unlike dropping the call, this lets it write its last event.
-    async fn end_as_cancelled(self) -> Result<Outcome, JoinError> {
+    async fn end_as_cancelled(self) -> Result<Waited, JoinError> {
         self.cancel.cancel();
-        Ok(Outcome::Finished(self.report.await?.into()))
+        Ok(Waited::Finished(self.report.await?.into()))
     }
 }

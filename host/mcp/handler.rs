@@ -14,7 +14,7 @@ use rmcp::{ErrorData, RoleServer, ServerHandler};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
-use super::call::Client;
+use super::call::ClientState;
 use super::{Server, message, results};
 use crate::tool::Format;
 use crate::toolbox::{CallOptions, Toolbox};
@@ -26,7 +26,7 @@ const FIRST_LOAD_WAIT: Duration =
 pub(super) struct Handler {
     server: Arc<Server>,
     /// Set by `initialize`, which starts a session in the older revisions.
-    own_client: OnceLock<Arc<Client>>,
+    own_client: OnceLock<Arc<ClientState>>,
     /// True while the transport has no room for results.
     paused: Option<watch::Receiver<bool>>,
     is_told_of_changes: AtomicBool,
@@ -49,7 +49,7 @@ impl Handler {
         self
     }
 
-    fn client(&self) -> &Client {
+    fn client(&self) -> &ClientState {
         self.own_client.get().unwrap_or_else(|| self.server.sessionless_client())
     }
 

@@ -16,7 +16,7 @@ use std::sync::{Arc, OnceLock};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use self::call::Client;
+use self::call::ClientState;
 pub use self::http::HttpOptions;
 pub use self::metrics::Metrics;
 use crate::tool::Pager;
@@ -33,7 +33,7 @@ pub struct Server {
     max_result: usize,
     search_above: usize,
     /// Stands for all who come without an MCP session. Over HTTP, they hold the same token.
-    sessionless_client: OnceLock<Arc<Client>>,
+    sessionless_client: OnceLock<Arc<ClientState>>,
     /// Ends the streams that only wait for notifications.
     draining: CancellationToken,
     /// Ends every call.
@@ -87,13 +87,13 @@ impl Server {
         ended
     }
 
-    fn new_client(&self) -> Arc<Client> {
-        Client::new(
+    fn new_client(&self) -> Arc<ClientState> {
+        ClientState::new(
             self.toolbox.session().max_result(self.max_result).search_above(self.search_above),
         )
     }
 
-    fn sessionless_client(&self) -> &Arc<Client> {
+    fn sessionless_client(&self) -> &Arc<ClientState> {
         self.sessionless_client.get_or_init(|| self.new_client())
     }
 

@@ -121,9 +121,12 @@ impl<'a> Item<'a> {
     }
 
     pub fn list(self) -> Result<impl Iterator<Item = Item<'a>>> {
-        let list = self.value.as_array().ok_or_else(|| match self.is_table() {
-            true => self.fault(format!("is a list: write `[[{}]]`, with two brackets", self.key)),
-            false => self.expected("a list"),
+        let list = self.value.as_array().ok_or_else(|| {
+            if self.is_table() {
+                self.fault(format!("is a list: write `[[{}]]`, with two brackets", self.key))
+            } else {
+                self.expected("a list")
+            }
         })?;
         Ok(list.iter().map(move |value| Item {
             offset: value.span().start,

@@ -159,9 +159,11 @@ fn with_lower_case_escapes(encoded: &str) -> String {
 }
 
 fn with_unicode_escapes(text: &str, escaped: impl Fn(char) -> bool) -> String {
-    let spell = |c: char| match escaped(c) {
-        true => c.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")).collect(),
-        false => c.to_string(),
+    let spell = |c: char| {
+        if !escaped(c) {
+            return c.to_string();
+        }
+        c.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")).collect()
     };
     text.chars().map(spell).collect()
 }

@@ -63,14 +63,7 @@ impl<'a> Rewriter<'a> {
             let value = match keyword.as_str() {
                 "$ref" | "$schema" | "$id" | "$defs" | "definitions" | "$comment" => continue,
                 // llama.cpp refuses a pattern that is not anchored.
-                "pattern"
-                    if is_chat
-                        && !value
-                            .as_str()
-                            .is_some_and(|p| p.starts_with('^') && p.ends_with('$')) =>
-                {
-                    continue;
-                }
+                "pattern" if is_chat && !value.as_str().is_some_and(is_anchored) => continue,
                 "properties" | "patternProperties" | "dependentSchemas" => {
                     let named = value.as_object().into_iter().flatten();
                     named.map(|(name, schema)| (name, self.rewrite(schema))).collect()
@@ -124,6 +117,10 @@ impl<'a> Rewriter<'a> {
     }
 }
 
+pub(crate) fn is_anchored(pattern: &str) -> bool {
+    pattern.starts_with('^') && pattern.ends_with('$')
+}
+
 /// Anthropic and OpenAI refuse a choice at the root, so its branches' properties are offered side
 /// by side.
 fn flatten_root(root: &mut Map<String, Value>) {
@@ -140,10 +137,11 @@ fn flatten_root(root: &mut Map<String, Value>) {
             let required = branch["required"].as_array().filter(|_| keyword == "allOf");
             for name in required.into_iter().flatten() {
                 let names = root.entry("required").or_insert_with(|| json!([])).as_array_mut();
-                names
-                    .into_iter()
-                    .filter(|names| !names.contains(name))
-                    .for_each(|names| names.push(name.clone()));
+                if let Some(names) = names
+                    && !names.contains(name)
+                {
+                    names.push(name.clone());
+                }
             }
         }
     }

@@ -36,7 +36,7 @@ pub(super) async fn call(
         tool: clip(&request.name, 200).into_owned(),
         ..CallInfo::default()
     };
-    let mut call = Call {
+    let mut call = ActiveCall {
         toolbox,
         options: &options,
         approvals,
@@ -57,7 +57,8 @@ pub(super) async fn call(
     call.finish(result, start)
 }
 
-struct Call<'a> {
+/// One call, on its way along the path.
+struct ActiveCall<'a> {
     toolbox: &'a Inner,
     options: &'a CallOptions,
     approvals: &'a Approvals,
@@ -85,7 +86,7 @@ struct Admission<'a> {
     _slot: SemaphorePermit<'a>,
 }
 
-impl<'a> Call<'a> {
+impl<'a> ActiveCall<'a> {
     async fn attempt(&mut self) -> Result<Attempt, ToolError> {
         let toolbox = self.toolbox;
         let tool =

@@ -109,7 +109,11 @@ impl Reply {
         on_text: &OnText<'_>,
     ) -> Result<(), Fault> {
         if block.is_object() {
-            block["text"].as_str().filter(|text| !text.is_empty()).inspect(|text| on_text(text));
+            if let Some(text) = block["text"].as_str()
+                && !text.is_empty()
+            {
+                on_text(text);
+            }
             self.blocks.push(Block { index, value: block.clone(), streamed_input: String::new() });
         }
         check_parts(self.blocks.len())
@@ -117,7 +121,9 @@ impl Reply {
 
     /// Counts are running totals, so the last of each stands.
     fn note(&mut self, reason: &Value, usage: &Value) {
-        reason.as_str().inspect(|reason| self.reason = (*reason).into());
+        if let Some(reason) = reason.as_str() {
+            self.reason = reason.into();
+        }
         let counts =
             usage.as_object().into_iter().flatten().filter(|(_, count)| count.as_u64() > Some(0));
         self.usage.extend(counts.map(|(key, count)| (key.clone(), count.clone())));
@@ -136,18 +142,22 @@ impl Assembler for Reply {
                     Fault::transient("sent a piece of a block that it had not started")
                 })?;
                 for key in ["text", "thinking", "signature"] {
-                    delta[key].as_str().inspect(|piece| append(&mut block.value[key], piece));
+                    if let Some(piece) = delta[key].as_str() {
+                        append(&mut block.value[key], piece);
+                    }
                 }
-                delta["text"].as_str().inspect(|piece| on_text(piece));
+                if let Some(piece) = delta["text"].as_str() {
+                    on_text(piece);
+                }
                 block.streamed_input += text(&delta["partial_json"]);
             }
             "message_delta" => self.note(&delta["stop_reason"], &event["usage"]),
             "message_stop" => return Ok(true),
             _ => {
                 let message = event.get("message").unwrap_or(&event);
-                items(&message["content"])
-                    .iter()
-                    .try_for_each(|block| self.start(None, block, on_text))?;
+                for block in items(&message["content"]) {
+                    self.start(None, block, on_text)?;
+                }
                 self.note(&message["stop_reason"], &message["usage"]);
             }
         }

@@ -88,7 +88,9 @@ fn results(results: &[CallResult], options: Options<'_>) -> Vec<Value> {
             pictures.push(json!({"type": "image_url", "image_url": {"url": data_url(image)}}));
         }
     }
-    messages.extend((!pictures.is_empty()).then(|| json!({"role": "user", "content": pictures})));
+    if !pictures.is_empty() {
+        messages.push(json!({"role": "user", "content": pictures}));
+    }
     messages
 }
 
@@ -160,14 +162,16 @@ impl Assembler for Reply {
         }
         self.refusal += text(&delta["refusal"]);
         for key in ["reasoning_content", "reasoning"] {
-            delta[key]
-                .as_str()
-                .inspect(|piece| append(self.kept.entry(key).or_insert(Value::Null), piece));
+            if let Some(piece) = delta[key].as_str() {
+                append(self.kept.entry(key).or_insert(Value::Null), piece);
+            }
         }
         if let Some(extra) = delta.get("extra_content").filter(|extra| !extra.is_null()) {
             self.kept.insert("extra_content".into(), extra.clone());
         }
-        items(&delta["reasoning_details"]).iter().for_each(|fragment| self.add_detail(fragment));
+        for fragment in items(&delta["reasoning_details"]) {
+            self.add_detail(fragment);
+        }
         for fragment in items(&delta["tool_calls"]) {
             self.add_to_call(fragment);
             check_parts(self.calls.len())?;

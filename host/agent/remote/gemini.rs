@@ -123,7 +123,9 @@ impl Assembler for Reply {
         if usage.total() > 0 {
             self.turn.usage = usage;
         }
-        candidate["finishReason"].as_str().inspect(|reason| self.reason = reason.to_uppercase());
+        if let Some(reason) = candidate["finishReason"].as_str() {
+            self.reason = reason.to_uppercase();
+        }
         self.blocked += text(&event["promptFeedback"]["blockReason"]);
 
         let is_plain = |part: &Value| {

@@ -223,9 +223,13 @@ fn merge(body: &mut Value, params: &Map<String, Value>) {
     let Some(fields) = body.as_object_mut() else { return };
     for (key, value) in params {
         match (fields.get_mut(key), value) {
-            (_, Value::Null) => drop(fields.shift_remove(key)),
+            (_, Value::Null) => {
+                fields.shift_remove(key);
+            }
             (Some(field @ Value::Object(_)), Value::Object(inner)) => merge(field, inner),
-            _ => drop(fields.insert(key.clone(), value.clone())),
+            _ => {
+                fields.insert(key.clone(), value.clone());
+            }
         }
     }
 }

@@ -91,11 +91,12 @@ pub(super) async fn assemble(
             ..Fault::permanent("sent a web page, not a model's reply")
         }),
         b'{' | b'[' => {
-            match whole(body).await? {
-                Value::Array(events) => {
-                    events.into_iter().try_for_each(|event| push(event, &|_| {}).map(drop))?
-                }
-                event => drop(push(event, &|_| {})?),
+            let events = match whole(body).await? {
+                Value::Array(events) => events,
+                event => vec![event],
+            };
+            for event in events {
+                push(event, &|_| {})?;
             }
             assembler.finish(true)
         }

@@ -38,6 +38,13 @@ pub enum Provider {
     Gemini,
 }
 
+/// What is fixed for each provider.
+struct Facts {
+    name: &'static str,
+    address: &'static str,
+    key_variable: Option<&'static str>,
+}
+
 impl Provider {
     const ALL: [Self; 7] = [
         Self::OpenAiChat,
@@ -50,8 +57,8 @@ impl Provider {
     ];
 
     /// Its name, address and own key.
-    fn facts(self) -> (&'static str, &'static str, Option<&'static str>) {
-        match self {
+    fn facts(self) -> Facts {
+        let (name, address, key_variable) = match self {
             Self::OpenAiChat => {
                 ("openai-chat", "https://api.openai.com/v1", Some("OPENAI_API_KEY"))
             }
@@ -69,20 +76,24 @@ impl Provider {
                 "https://generativelanguage.googleapis.com/v1beta",
                 Some("GEMINI_API_KEY"),
             ),
-        }
+        };
+        Facts { name, address, key_variable }
     }
 
-    /// Whether this variable holds a model's key.
+    /// The variables that may hold a model's key.
     pub(crate) fn key_variables() -> impl Iterator<Item = &'static str> {
-        Self::ALL.iter().filter_map(|provider| provider.facts().2).chain([OTHER_KEY])
+        Self::ALL.iter().filter_map(|provider| provider.facts().key_variable).chain([OTHER_KEY])
     }
 
     pub(super) fn address(self) -> &'static str {
-        self.facts().1
+        self.facts().address
     }
 
     pub(super) fn key_variable(self, has_base_url: bool) -> &'static str {
-        self.facts().2.filter(|_| self != Self::OpenAiChat || !has_base_url).unwrap_or(OTHER_KEY)
+        self.facts()
+            .key_variable
+            .filter(|_| self != Self::OpenAiChat || !has_base_url)
+            .unwrap_or(OTHER_KEY)
     }
 
     pub(super) fn wire(self) -> &'static dyn Wire {
@@ -97,7 +108,7 @@ impl Provider {
 
 impl fmt::Display for Provider {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.facts().0)
+        f.write_str(self.facts().name)
     }
 }
 
@@ -105,10 +116,10 @@ impl FromStr for Provider {
     type Err = ModelError;
 
     fn from_str(name: &str) -> Result<Self, ModelError> {
-        let names = Self::ALL.map(|provider| provider.facts().0);
+        let names = Self::ALL.map(|provider| provider.facts().name);
         Self::ALL
             .into_iter()
-            .find(|provider| provider.facts().0.eq_ignore_ascii_case(name.trim()))
+            .find(|provider| provider.facts().name.eq_ignore_ascii_case(name.trim()))
             .ok_or_else(|| {
                 let message = format!("there is no provider `{name}`{}", suggestion(name, names));
                 wrong_setting(message, format!("use one of {}", names.join(", ")))

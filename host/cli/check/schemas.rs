@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use super::finding::Finding::{self, Error, Warning};
 use crate::tool::manifest::DeclaredTool;
+use crate::tool::portable::is_anchored;
 use crate::tool::schema::Mismatch;
 
 pub(super) fn check(tool: &DeclaredTool) -> Vec<Finding> {
@@ -55,10 +56,7 @@ fn portability(schema: &Value, path: &str, findings: &mut Vec<Finding>) {
     if schema["type"] == "array" && schema.get("items").or(schema.get("prefixItems")).is_none() {
         warn("is an array without `items`, so the model must guess what it holds");
     }
-    if schema["pattern"]
-        .as_str()
-        .is_some_and(|pattern| !pattern.starts_with('^') || !pattern.ends_with('$'))
-    {
+    if schema["pattern"].as_str().is_some_and(|pattern| !is_anchored(pattern)) {
         warn("has a `pattern` without `^` and `$`, which is left out for Chat Completions servers");
     }
     if !["type", "enum", "const", "$ref", "anyOf", "oneOf", "allOf"]
@@ -68,10 +66,14 @@ fn portability(schema: &Value, path: &str, findings: &mut Vec<Finding>) {
         warn("has no type");
     }
     let fields = schema["properties"].as_object().into_iter().flatten();
-    fields.for_each(|(name, field)| portability(field, &format!("{path}.{name}"), findings));
+    for (name, field) in fields {
+        portability(field, &format!("{path}.{name}"), findings);
+    }
     let forms =
         ["anyOf", "oneOf"].into_iter().filter_map(|keyword| schema[keyword].as_array()).flatten();
-    forms.for_each(|form| portability(form, path, findings));
+    for form in forms {
+        portability(form, path, findings);
+    }
     if let Some(items) = schema.get("items").filter(|items| items.is_object()) {
         portability(items, &format!("{path}[]"), findings);
     }

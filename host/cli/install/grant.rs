@@ -11,7 +11,7 @@ use crate::cli::approve::{ask_exactly, has_a_person};
 use crate::cli::setup::Setup;
 use crate::cli::status::Status;
 use crate::cli::terminal::{self, Question, one_line};
-use crate::install::{GrantPlan, InstallError, PluginFolder, Request, RequestedFolder};
+use crate::install::{GrantPlan, InstallError, PluginFolder, PolicyRequest, RequestedFolder};
 use crate::toolbox::kinds::PluginFile;
 
 #[derive(Args)]
@@ -95,7 +95,7 @@ async fn review(
     folder: &PluginFolder,
     name: &str,
     plugin: &PluginFile,
-    request: Request,
+    request: PolicyRequest,
     yes: bool,
     offer_approval: bool,
 ) -> Result<bool> {

@@ -182,7 +182,7 @@ struct Activity {
     peak_memory: u64,
     changed_something: bool,
     used_files: bool,
-    requests: Vec<Request>,
+    requests: Vec<StoredRequest>,
     files_written: Vec<String>,
     denials: Vec<Denial>,
     printed: String,
@@ -229,14 +229,14 @@ impl From<Activity> for crate::Activity {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Request {
+struct StoredRequest {
     method: String,
     url: String,
     status: Option<u16>,
     error: Option<String>,
 }
 
-impl From<&HttpExchange> for Request {
+impl From<&HttpExchange> for StoredRequest {
     fn from(request: &HttpExchange) -> Self {
         Self {
             method: request.method.clone(),
@@ -247,8 +247,8 @@ impl From<&HttpExchange> for Request {
     }
 }
 
-impl From<Request> for HttpExchange {
-    fn from(request: Request) -> Self {
+impl From<StoredRequest> for HttpExchange {
+    fn from(request: StoredRequest) -> Self {
         Self {
             method: request.method,
             url: request.url,

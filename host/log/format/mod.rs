@@ -20,7 +20,7 @@ pub(super) const VERSION: u64 = 1;
 #[derive(Serialize, Deserialize)]
 pub(super) struct Line {
     #[serde(flatten)]
-    pub event: Event,
+    pub entry: StoredEntry,
     pub time: Timestamp,
     pub run: String,
 }
@@ -28,7 +28,7 @@ pub(super) struct Line {
 #[derive(Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 #[expect(clippy::large_enum_variant, reason = "there is one at a time")]
-pub(super) enum Event {
+pub(super) enum StoredEntry {
     Start {
         format: u64,
         version: String,
@@ -62,19 +62,19 @@ pub(super) enum Event {
 }
 
 impl From<Line> for Record {
-    fn from(Line { event, time, run }: Line) -> Self {
-        let entry = match event {
-            Event::Start { version, command, .. } => Entry::Start { version, command },
-            Event::Session { model, system, tools, .. } => {
+    fn from(Line { entry, time, run }: Line) -> Self {
+        let entry = match entry {
+            StoredEntry::Start { version, command, .. } => Entry::Start { version, command },
+            StoredEntry::Session { model, system, tools, .. } => {
                 Entry::Session { model, system, tools: convert(tools) }
             }
-            Event::User { text } => Entry::User(text),
+            StoredEntry::User { text } => Entry::User(text),
             #[cfg(feature = "agent")]
-            Event::Turn { turn } => Entry::Turn(turn.into()),
-            Event::CallStarted { call } => Entry::CallStarted(call.into()),
-            Event::CallFinished(finished) => Entry::CallFinished(finished.into()),
-            Event::Ended { stop, error } => Entry::Ended { stop, error },
-            Event::Unknown => Entry::Unknown,
+            StoredEntry::Turn { turn } => Entry::Turn(turn.into()),
+            StoredEntry::CallStarted { call } => Entry::CallStarted(call.into()),
+            StoredEntry::CallFinished(finished) => Entry::CallFinished(finished.into()),
+            StoredEntry::Ended { stop, error } => Entry::Ended { stop, error },
+            StoredEntry::Unknown => Entry::Unknown,
         };
         // Some systems cannot hold every time that a line can.
         Self { time: time.try_into().unwrap_or(std::time::UNIX_EPOCH), run, entry }
