@@ -26,7 +26,7 @@ pub(crate) struct Ledger {
 #[derive(Default)]
 struct State {
     activity: Activity,
-    refusal: Option<ToolError>,
+    over_quota: Option<ToolError>,
     /// The verdict is in, so a request that is still being prepared must not be sent.
     closed: bool,
     printed: Vec<u8>,
@@ -38,15 +38,15 @@ struct State {
 /// What is left of a ledger when its call has ended.
 pub(crate) struct Closed {
     pub activity: Activity,
-    refusal: Option<ToolError>,
+    over_quota: Option<ToolError>,
 }
 
 impl Closed {
     /// A quota that refused the tool something, or else a denial. If the tool then failed, this is
     /// taken for the cause; a tool that did without it has not failed.
     pub fn cause_of_failure(&self) -> Option<ToolError> {
-        if let Some(refusal) = &self.refusal {
-            return Some(refusal.clone());
+        if let Some(over_quota) = &self.over_quota {
+            return Some(over_quota.clone());
         }
         let message = format!("the tool is not allowed to {}", self.activity.denials.first()?.what);
         Some(ToolError::permanent(ErrorCode::PERMISSION_DENIED, message))
@@ -74,7 +74,7 @@ impl Ledger {
             bytes.extend(if state.printed_more { "…".into() } else { stream.finish() });
             activity.printed = String::from_utf8_lossy(&bytes).into_owned();
         }
-        Closed { activity, refusal: state.refusal.take() }
+        Closed { activity, over_quota: state.over_quota.take() }
     }
 
     fn tidy(&self, text: &str) -> String {
@@ -94,14 +94,14 @@ impl Ledger {
     }
 
     /// Notes that a quota refused the tool something, in words for the model. The first one counts.
-    pub fn refuse(&self, message: String) {
+    pub fn note_over_quota(&self, message: String) {
         let error = ToolError::permanent(ErrorCode::LIMIT_EXCEEDED, message);
-        self.state().refusal.get_or_insert(error);
+        self.state().over_quota.get_or_insert(error);
     }
 
     /// Notes that the tool was refused memory, which explains a failure better than any quota.
-    pub fn refuse_memory(&self, message: String) {
-        self.state().refusal = Some(ToolError::permanent(ErrorCode::MEMORY_EXCEEDED, message));
+    pub fn note_out_of_memory(&self, message: String) {
+        self.state().over_quota = Some(ToolError::permanent(ErrorCode::MEMORY_EXCEEDED, message));
     }
 
     pub fn note_usage(&self, fuel: u64, fuel_limit: u64, peak_memory: u64) {
@@ -166,7 +166,7 @@ impl Ledger {
         }
     }
 
-    /// Whether one more file or connection fits. If not, that is recorded as a refusal.
+    /// Whether one more file or connection fits. If not, that is noted as over a quota.
     pub fn may_open(&self) -> bool {
         let mut state = self.state();
         state.open.retain(|held| held.strong_count() > 0);
@@ -174,7 +174,7 @@ impl Ledger {
         drop(state);
         if !fits {
             let limit = self.max_open;
-            self.refuse(format!(
+            self.note_over_quota(format!(
                 "the tool reached the limit of {limit} open files and connections"
             ));
         }

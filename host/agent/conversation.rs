@@ -319,6 +319,7 @@ impl Agent {
         if let Some(recorder) = &self.recorder
             && !self.offer_is_recorded
         {
+            recorder.check(self.session.toolbox())?;
             let salt = &self.session.pager.salt;
             recorder.offer(self.system.as_deref(), self.tools(), salt).map_err(not_logged)?;
             self.offer_is_recorded = true;

@@ -7,9 +7,12 @@ use super::dispatch::for_model;
 use super::repeats::CallKey;
 use super::{Agent, CallResult, Message, ModelError, Outcome, Turn};
 use crate::tool::{Catalog, ErrorCode, Output, Tool, ToolError};
+use crate::toolbox::Toolbox;
 
 /// Takes down a conversation as it goes on, for a log. An error ends the question.
 pub(crate) trait Recorder: Send + Sync {
+    /// Refuses to record a conversation whose calls would go unrecorded.
+    fn check(&self, toolbox: &Toolbox) -> Result<(), ModelError>;
     /// What the model is offered from the next message on.
     fn offer(&self, system: Option<&str>, tools: &[Tool], result_salt: &str) -> io::Result<()>;
     fn message(&self, message: &Message) -> io::Result<()>;
@@ -46,6 +49,9 @@ pub(crate) enum CallState {
 impl Agent {
     /// Starts from these messages, such as another agent's [`Self::history`]. A call in the last
     /// turn that has no result counts as interrupted, and is not run.
+    ///
+    /// A result that was cut can be read on in only with the session that cut it, and signed
+    /// reasoning holds only with the same tools.
     #[must_use]
     pub fn with_history(mut self, history: Vec<Message>) -> Self {
         self.history.clear();

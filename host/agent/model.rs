@@ -114,7 +114,7 @@ impl ModelError {
         }
     }
 
-    pub(super) fn setting(cause: impl Into<Diagnostic>) -> Self {
+    pub(crate) fn setting(cause: impl Into<Diagnostic>) -> Self {
         Self::Setting(cause.into().to_text())
     }
 

@@ -26,6 +26,11 @@ pub(crate) trait Backend: Send + Sync {
     /// The tools, which have passed [`Manifest::check`].
     fn manifest(&self) -> &Manifest;
 
+    /// Whether its calls count against the bound on calls that run and wait.
+    fn is_queued(&self) -> bool {
+        true
+    }
+
     /// Whether [`Self::prepare`] has nothing left to do.
     fn is_prepared(&self) -> bool {
         true

@@ -78,6 +78,15 @@ impl Source {
         tokio::task::spawn_blocking(read).await?
     }
 
+    /// The bytes, unless they are no longer those whose SHA-256 was checked against the policy.
+    pub async fn read_expecting(&self, digest: &str) -> Result<Bytes, PluginError> {
+        let (bytes, found) = self.read().await?;
+        if found != digest {
+            return Err(PluginError::Changed);
+        }
+        Ok(bytes)
+    }
+
     fn read_bounded(&self) -> Result<Bytes, PluginError> {
         let bytes = match self {
             Self::Bytes(bytes) => bytes.clone(),

@@ -25,8 +25,6 @@ mod status;
 mod stderr;
 mod terminal;
 
-use std::io::IsTerminal;
-
 use clap::{CommandFactory, Parser};
 
 use self::args::{Cli, Command};
@@ -50,13 +48,8 @@ pub fn main() -> ! {
 }
 
 fn start(cli: Cli) -> anyhow::Result<Status> {
-    let waits_for_reader = match cli.command {
-        Command::Serve(_) => false,
-        // On a terminal, a message must appear in its place among the answers and questions.
-        Command::Run(_) | Command::Chat(_) | Command::Call(_) => std::io::stderr().is_terminal(),
-        _ => true,
-    };
-    if !waits_for_reader {
+    // Any other command is in the foreground, where a slow reader such as a pager must lose nothing.
+    if matches!(cli.command, Command::Serve(_)) {
         stderr::stop_waiting_for_reader()?;
     }
     library_messages::show();

@@ -1,4 +1,4 @@
-//! Standard error. While calls run, one that nobody reads must not hold them up.
+//! Standard error. A server's is often read by nobody, and that must not hold up its calls.
 
 use std::io::{self, Write};
 use std::sync::OnceLock;

@@ -73,7 +73,7 @@ impl Exchange {
             let limit = size(self.egress.policy.limits.http_bytes);
             self.egress
                 .ledger
-                .refuse(format!("the tool went over its `http_bytes` limit of {limit}"));
+                .note_over_quota(format!("the tool went over its `http_bytes` limit of {limit}"));
             HttpError::TooLarge
         })
     }

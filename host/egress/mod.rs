@@ -27,8 +27,8 @@ use crate::tool::text::clip;
 /// The body of a request or of a reply.
 pub(crate) type Body = UnsyncBoxBody<Bytes, HttpError>;
 
-/// One call's access to the network.
-#[derive(Clone)]
+/// One call's access to the network. It counts the call's requests, so it cannot be cloned. It
+/// follows no redirect.
 pub(crate) struct Egress {
     policy: Arc<Policy>,
     settings: Arc<Settings>,
@@ -84,7 +84,13 @@ impl Egress {
             self.bytes_left.get_or_insert_with(|| Arc::new(limits.http_bytes.into())).clone();
         let exchange = Arc::new(Exchange {
             rule: rules.iter().position(|other| std::ptr::eq(other, rule)).unwrap_or_default(),
-            egress: self.clone(),
+            egress: Self::new(
+                self.policy.clone(),
+                self.settings.clone(),
+                self.client.clone(),
+                self.ledger.clone(),
+                self.tape.clone(),
+            ),
             method: method.clone(),
             target,
             bytes_left,
@@ -94,7 +100,8 @@ impl Egress {
         }
         if self.requests >= limits.http_requests {
             let limit = limits.http_requests;
-            self.ledger.refuse(format!("the tool reached its `http_requests` limit of {limit}"));
+            self.ledger
+                .note_over_quota(format!("the tool reached its `http_requests` limit of {limit}"));
             return Err(HttpError::TooManyRequests);
         }
         if !self.ledger.may_open() {

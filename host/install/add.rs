@@ -101,8 +101,7 @@ impl AddPlan<'_> {
         if !a_person_decides && !self.inherited_grants.is_empty() {
             return Err(InstallError::HasGrants(self.name.into()));
         }
-        let tools = self.download.file.backend.manifest().tool_names();
-        self.policy.tools.check_names(&tools).map_err(|fault| {
+        self.download.file.check_policy(&self.policy).map_err(|fault| {
             let file = self.folder.policy_file(self.name).display().to_string();
             InstallError::OutdatedPolicy { file, fault }
         })

@@ -58,8 +58,7 @@ impl PluginFolder {
 
     fn check_draft(&self, text: &str, plugin: &PluginFile) -> Result<Policy, InstallError> {
         let policy = self.parse_policy(text).map_err(InstallError::InvalidDraft)?;
-        let tools = plugin.backend.manifest().tool_names();
-        policy.tools.check_names(&tools).map_err(InstallError::InvalidDraft)?;
+        plugin.check_policy(&policy).map_err(InstallError::InvalidDraft)?;
         self.toolbox.check_dirs(&policy).map_err(InstallError::RefusedFolder)?;
         Ok(policy)
     }

@@ -3,24 +3,24 @@
 use std::fs::{File, TryLockError};
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use super::format::{StoredEntry, convert};
 use super::{Entry, Log, LogError, Reader, Record};
-use crate::Tool;
 use crate::agent::{
     Agent, CallState, Message, ModelError, Outcome, Recorder, Step, Transcript, Turn, stop_name,
 };
 use crate::tool::manifest::is_too_deep;
+use crate::{Diagnostic, Tool, Toolbox};
 
 /// The last conversation in a log. Nothing in it grants anything.
 ///
-/// Keep it for as long as the conversation goes on: it holds a lock, so that no other process can
-/// go on with the same one.
+/// It and its [`Self::log`] hold a lock, so that nobody else can go on with the same run.
 pub struct Conversation {
     path: PathBuf,
     run: String,
     transcript: Transcript,
-    _lock: File,
+    lock: Arc<File>,
 }
 
 impl Conversation {
@@ -38,12 +38,12 @@ impl Conversation {
                 follow(&mut transcript, entry);
             }
         }
-        Ok(Self { path: path.into(), run, transcript, _lock: lock })
+        Ok(Self { path: path.into(), run, transcript, lock: lock.into() })
     }
 
     /// A log that goes on with this run, in its own file.
     pub fn log(&self) -> Log {
-        Log::of_run(self.path.clone(), self.run.clone())
+        Log::of_run(self.path.clone(), self.run.clone(), Some(self.lock.clone()))
     }
 
     /// A log that goes on with this run in a copy of its file, so that the copy can be resumed too.
@@ -55,7 +55,7 @@ impl Conversation {
             }
             std::fs::copy(&self.path, copy).map_err(|cause| LogError::writing(copy, cause))?;
         }
-        Ok(Log::of_run(copy.into(), self.run.clone()))
+        Ok(Log::of_run(copy.into(), self.run.clone(), Some(self.lock.clone())))
     }
 }
 
@@ -103,8 +103,9 @@ fn set_state(steps: &mut [Step], id: &str, state: CallState) {
 }
 
 impl Agent {
-    /// Writes the conversation to this log, under this name for the model. For the calls and their
-    /// results, the toolbox needs the same log. A turn that cannot be logged has none of its calls run.
+    /// Writes the conversation to this log, under this name for the model. The toolbox must have been
+    /// built with the same log, or every question fails: a log without the calls could not be resumed
+    /// safely. A turn that cannot be logged has none of its calls run.
     #[must_use]
     pub fn log(self, log: &Log, model: impl Into<String>) -> Self {
         self.recorder(ConversationRecorder { log: log.clone(), model: model.into() })
@@ -125,6 +126,14 @@ struct ConversationRecorder {
 }
 
 impl Recorder for ConversationRecorder {
+    fn check(&self, toolbox: &Toolbox) -> Result<(), ModelError> {
+        if self.log.is_log_of(toolbox) {
+            return Ok(());
+        }
+        let fault = Diagnostic::new("the agent has a log that its toolbox lacks");
+        Err(ModelError::setting(fault.with_hint("give the same `Log` to `ToolboxBuilder::log`")))
+    }
+
     fn offer(&self, system: Option<&str>, tools: &[Tool], result_salt: &str) -> io::Result<()> {
         let entry = StoredEntry::Session {
             model: self.model.clone(),

@@ -35,7 +35,7 @@ pub enum LogError {
     #[error("`{0}` is part of several ids")]
     AmbiguousRun(String),
     /// The run to be resumed has not ended.
-    #[error("`{}` is still being written by another process", .0.display())]
+    #[error("`{}` is still being written, so its run has not ended", .0.display())]
     InUse(PathBuf),
     /// The log to be resumed has only calls.
     #[error("`{}` holds no conversation", .0.display())]

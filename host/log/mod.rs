@@ -37,5 +37,5 @@ pub use error::LogError;
 pub use reader::Reader;
 pub use replay::{Difference, Replay, ReplayedCall, SkipReason, Verdict};
 pub use runs::{Run, find, runs, runs_folder};
-pub use unfinished::UnfinishedCalls;
+pub(crate) use unfinished::UnfinishedCalls;
 pub use writer::Log;

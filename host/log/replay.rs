@@ -93,6 +93,7 @@ impl fmt::Display for SkipReason {
 impl Toolbox {
     /// Runs a log's calls again, on these plugins and policies. The calls take everything in from
     /// their recordings: they get no network, folder or secret, and nobody is asked to approve.
+    /// The toolbox's own log and sinks are not told of them.
     pub fn replay(&self, log: Reader) -> Replay {
         let (unfinished, lost) = (UnfinishedCalls::default(), VecDeque::new());
         Replay { toolbox: self.clone(), reader: log, unfinished, lost }

@@ -37,6 +37,11 @@ impl Secrets {
         known.toolboxes.push(Followed { toolbox: toolbox.downgrade(), version: None });
     }
 
+    #[cfg(feature = "agent")]
+    pub fn follows(&self, toolbox: &Toolbox) -> bool {
+        lock(&self.0).toolboxes.iter().any(|followed| followed.toolbox.is(toolbox))
+    }
+
     pub fn add(&self, value: String) {
         lock(&self.0).add(value);
     }

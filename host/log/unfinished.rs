@@ -13,7 +13,7 @@ const MAX_ARGUMENT_BYTES: usize = 2000;
 /// Follows a log's records, and tells which calls have no result, as after a crash. Such a call may
 /// have taken effect. To bound the memory in use, long arguments are cut to a text.
 #[derive(Default)]
-pub struct UnfinishedCalls(VecDeque<Started>);
+pub(crate) struct UnfinishedCalls(VecDeque<Started>);
 
 struct Started {
     run: String,

@@ -26,6 +26,8 @@ struct Inner {
     run: String,
     secrets: Secrets,
     state: Mutex<State>,
+    /// For a resumed run, the locked file that keeps others from resuming it too.
+    _resume_lock: Option<Arc<File>>,
 }
 
 struct State {
@@ -48,16 +50,16 @@ impl Log {
 
     /// Like [`Self::open`], but the file is not touched until there is something to write.
     pub fn new(path: impl Into<PathBuf>) -> Self {
-        Self::of_run(path.into(), new_run_id())
+        Self::of_run(path.into(), new_run_id(), None)
     }
 
     /// Like [`Self::new`], with a file of its own in [`runs_folder`], where `toolcell log` lists it.
     pub fn in_runs_folder() -> Result<Self, LogError> {
         let run = new_run_id();
-        Ok(Self::of_run(runs_folder()?.join(format!("{run}.jsonl")), run))
+        Ok(Self::of_run(runs_folder()?.join(format!("{run}.jsonl")), run, None))
     }
 
-    pub(super) fn of_run(path: PathBuf, run: String) -> Self {
+    pub(super) fn of_run(path: PathBuf, run: String, _resume_lock: Option<Arc<File>>) -> Self {
         let state = State {
             file: None,
             command: "library".into(),
@@ -65,10 +67,17 @@ impl Log {
             held_since: None,
             is_failing: false,
         };
-        Self(Arc::new(Inner { path, run, secrets: Secrets::default(), state: Mutex::new(state) }))
+        Self(Arc::new(Inner {
+            path,
+            run,
+            secrets: Secrets::default(),
+            state: Mutex::new(state),
+            _resume_lock,
+        }))
     }
 
-    /// What the log calls the program that writes it, from the next opening on. By default `library`.
+    /// What the log calls the program that writes it. By default `library`. It is written when the
+    /// file is opened, so set it on a log from [`Self::new`].
     #[must_use]
     pub fn command(self, name: impl Into<String>) -> Self {
         lock(&self.0.state).command = name.into();
@@ -102,7 +111,13 @@ impl Log {
         self.append(&mut state, &[])
     }
 
-    /// Keeps an event back until the next is written.
+    /// Whether this toolbox's calls are written here, and its secrets kept out.
+    #[cfg(feature = "agent")]
+    pub(super) fn is_log_of(&self, toolbox: &toolbox::Toolbox) -> bool {
+        self.0.secrets.follows(toolbox)
+    }
+
+    /// Keeps an entry back until the next is written.
     #[cfg(feature = "agent")]
     pub(super) fn hold(&self, entry: StoredEntry) -> Result<(), LogError> {
         let time = Timestamp::now();

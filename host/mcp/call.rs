@@ -17,7 +17,7 @@ use crate::session::{PreparedCall, Session};
 use crate::tool::ErrorCode;
 use crate::toolbox::{Arguments, CallOptions, CallReport};
 
-/// What belongs to one client, and no other can reach.
+/// What belongs to one MCP session, or to all clients that have none.
 pub(super) struct ClientState {
     pub session: Session,
     parked: ParkedCalls<RunningCall>,
@@ -25,6 +25,7 @@ pub(super) struct ClientState {
 
 /// A call that has been handed to a session. It is cancelled when this is dropped.
 struct RunningCall {
+    /// It can fail only once the call is on a task of its own, by a panic there.
     report: BoxFuture<'static, Result<CallReport, JoinError>>,
     questions: mpsc::Receiver<Box<Question>>,
     cancel: CancellationToken,

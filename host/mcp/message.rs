@@ -160,7 +160,10 @@ impl Envelope {
         if self.has_method && id.is_none() {
             return Incoming::Ignore;
         }
-        let is_string_or_number = |id: &&RawValue| !id.get().starts_with(['{', '[', 't', 'f']);
+        // A client's own parser would refuse a reply with any other id.
+        let is_string_or_number = |id: &&RawValue| {
+            matches!(Value::deserialize(*id), Ok(Value::String(_) | Value::Number(_)))
+        };
         let reply =
             ErrorReply { jsonrpc: JsonRpcVersion2_0, id: id.filter(is_string_or_number), error };
         Incoming::Reply(serde_json::to_vec(&reply).expect("an error is plain JSON"))

@@ -23,10 +23,11 @@ use crate::tool::Pager;
 use crate::toolbox::Toolbox;
 use crate::toolbox::request::MAX_ARGUMENT_BYTES;
 
-/// Room for the largest arguments, however a client escapes them.
+/// Twice the limit on arguments, to leave room for a client's escapes.
 const MAX_MESSAGE_BYTES: usize = 2 * MAX_ARGUMENT_BYTES;
 
-/// An MCP server for one toolbox. Each client has a [`Session`](crate::Session) on it.
+/// An MCP server for one toolbox. Each client has a [`Session`](crate::Session) on it, but over
+/// HTTP all that come without an MCP session share one.
 #[must_use]
 pub struct Server {
     toolbox: Toolbox,

@@ -130,10 +130,7 @@ impl Component {
         &self,
         work: impl FnOnce(Bytes) -> Result<T, PluginError> + Send + 'static,
     ) -> Result<T, PluginError> {
-        let (wasm, digest) = self.source.read().await?;
-        if digest != self.digest {
-            return Err(PluginError::Changed);
-        }
+        let wasm = self.source.read_expecting(&self.digest).await?;
         tokio::task::spawn_blocking(move || work(wasm)).await?
     }
 

@@ -105,7 +105,7 @@ fn is_too_long(context: &Context, text: &str) -> bool {
     let too_long = text.len() > MAX_METHOD_OR_HOST_BYTES;
     if too_long {
         let limit = MAX_METHOD_OR_HOST_BYTES;
-        context.ledger.refuse(format!(
+        context.ledger.note_over_quota(format!(
             "the tool went over the limit of {limit} bytes for an HTTP method or host"
         ));
     }

@@ -114,7 +114,7 @@ impl Drop for Instance {
         ledger.note_usage(fuel, self.limits.fuel, memory.used);
         if memory.refused {
             let limit = size(self.limits.memory);
-            ledger.refuse_memory(format!("the tool needed more than its {limit} of memory"));
+            ledger.note_out_of_memory(format!("the tool needed more than its {limit} of memory"));
         }
     }
 }

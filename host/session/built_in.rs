@@ -92,6 +92,11 @@ impl Backend for BuiltIn {
         &MANIFEST
     }
 
+    /// They are cheap, and a busy host must not keep a model from reading what it has been promised.
+    fn is_queued(&self) -> bool {
+        false
+    }
+
     async fn run(&self, call: Invocation<'_>) -> Result<Output, Failure> {
         let text = match self {
             Self::Read(pager) => pager.read(call.arguments)?,

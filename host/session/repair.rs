@@ -74,7 +74,10 @@ fn forms(schema: &Value) -> Option<&Vec<Value>> {
 /// An optional value is often written as a choice between itself and null.
 fn only_form(schema: &Value) -> &Value {
     let mut real = forms(schema).into_iter().flatten().filter(|form| form["type"] != "null");
-    real.next().filter(|_| real.next().is_none()).unwrap_or(schema)
+    match (real.next(), real.next()) {
+        (Some(only), None) => only,
+        _ => schema,
+    }
 }
 
 /// Whether the schema plainly allows no value of this type, which is `string` or `null`.

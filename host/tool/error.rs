@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::Tool;
 use super::text::{clip, suggestion};
 
-pub(crate) const MAX_MESSAGE_BYTES: usize = 4096;
+pub(crate) const MAX_ERROR_TEXT_BYTES: usize = 4096;
 
 /// Why a call failed: one of the constants here, or a plugin's own code.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -113,7 +113,7 @@ impl ToolError {
 
     /// An error of your own, such as for a tool that you run yourself. The message is cut at 4 KiB.
     pub fn new(error_code: ErrorCode, message: impl AsRef<str>, retryable: bool) -> Self {
-        let message = clip(message.as_ref(), MAX_MESSAGE_BYTES).into_owned();
+        let message = clip(message.as_ref(), MAX_ERROR_TEXT_BYTES).into_owned();
         Self { error_code, message, retryable }
     }
 

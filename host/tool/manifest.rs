@@ -82,8 +82,10 @@ impl Manifest {
         Ok(())
     }
 
-    /// Refuses a manifest whose names, sizes or schemas the host cannot safely work with.
+    /// Refuses a manifest whose tools, names or schemas the host cannot safely work with. The size of
+    /// a schema is bounded earlier, by [`parse_json`].
     pub fn check(&self) -> Result<(), ManifestError> {
+        Self::check_tool_count(self.tools.len())?;
         let mut seen = HashSet::new();
         let mut patterns = 0;
         for tool in &self.tools {

@@ -19,7 +19,7 @@ use serde_json::{Value, json};
 
 pub(crate) use catalog::Catalog;
 pub use declare::Format;
-pub(crate) use error::MAX_MESSAGE_BYTES;
+pub(crate) use error::MAX_ERROR_TEXT_BYTES;
 pub use error::{ErrorCode, ToolError};
 pub(crate) use kept::ResultStore;
 pub(crate) use output::base64_text;

@@ -169,7 +169,8 @@ impl ToolboxBuilder {
     /// Returns at once, with a toolbox that is empty as yet and the work of loading it. A server can
     /// answer its handshake meanwhile, and [`Toolbox::inspect`] needs no load at all.
     ///
-    /// Plugins are offered when all have loaded, or after 29 seconds those that have.
+    /// Plugins are offered when all have loaded, or after 29 seconds those that have. A folder that
+    /// cannot be read is an error of the load.
     pub fn start(
         self,
     ) -> Result<(Toolbox, impl Future<Output = Result<(), LoadError>>), LoadError> {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::FutureExt;
-use tokio::sync::SemaphorePermit;
+use tokio::sync::{SemaphorePermit, watch};
 use tokio::time::Instant;
 
 use super::approval::Approvals;
@@ -14,10 +14,12 @@ use super::deadline::{Deadline, Interrupted};
 use super::plugin::{OfferedTool, Plugin};
 use super::state::StateLock;
 use super::verdict::{self, RunError};
-use super::{Approval, CallInfo, CallOptions, CallReport, CallRequest, Event, Inner, output};
+use super::{
+    Approval, CallInfo, CallOptions, CallReport, CallRequest, Event, EventSink, Inner, output,
+};
 use crate::activity::{Activity, Tape};
-use crate::backend::{Failure, Grants, Invocation, Mount};
-use crate::policy::Settings;
+use crate::backend::{Backend, Failure, Grants, Invocation, Mount};
+use crate::policy::{Settings, SettingsError};
 use crate::tool::schema::{Mismatch, Schema};
 use crate::tool::text::clip;
 use crate::tool::{ErrorCode, Output, ToolError};
@@ -44,6 +46,7 @@ pub(super) async fn call(
         info,
         activity: Activity::default(),
         is_counted: false,
+        info_has_arguments: false,
         started: false,
         time_on_approval: Duration::ZERO,
     };
@@ -62,13 +65,14 @@ struct ActiveCall<'a> {
     toolbox: &'a Inner,
     options: &'a CallOptions,
     approvals: &'a Approvals,
-    /// Its arguments are the one value that the rules, the approver, the events and the tool get.
+    /// Its arguments are the one value that the rules, the approver and the tool get.
     request: CallRequest,
-    /// Its arguments stay null until they are needed, unless they had to be redacted.
+    /// What the sinks are told. Its arguments are filled in as late as can be, to save a copy.
     info: CallInfo,
     activity: Activity,
     /// It has been counted against `calls_per_minute`.
     is_counted: bool,
+    info_has_arguments: bool,
     started: bool,
     time_on_approval: Duration,
 }
@@ -83,20 +87,24 @@ enum Attempt {
 struct Admission<'a> {
     deadline: Deadline<'a>,
     state: Option<StateLock<'a>>,
-    _slot: SemaphorePermit<'a>,
+    _slot: Option<SemaphorePermit<'a>>,
 }
 
 impl<'a> ActiveCall<'a> {
     async fn attempt(&mut self) -> Result<Attempt, ToolError> {
-        let toolbox = self.toolbox;
-        let tool =
-            self.find_tool().map_err(|unknown| self.request.refusal.take().unwrap_or(unknown))?;
-        let settings = self.check(&tool)?;
-        let _queued = toolbox.runtime.queue().join().ok_or_else(host_is_full)?;
+        let tool = match self.find_tool() {
+            Ok(tool) => tool,
+            // The session or the loop may know better why there is no such tool.
+            Err(unknown) => return Err(self.request.refusal.take().unwrap_or(unknown)),
+        };
+        let plugin = &tool.plugin;
+        let settings = self.settings(plugin);
+        self.identify(plugin, settings.as_deref().ok());
+        let settings = self.check(&tool, settings)?;
+        let _queued = self.join_queue(plugin)?;
         if tool.tool.needs_approval {
             Box::pin(self.approve(&tool)).await?;
         }
-        let plugin = &tool.plugin;
         if !plugin.backend.is_prepared() {
             let prepared = self.deadline(None).enforce(plugin.backend.prepare()).await;
             let prepared = prepared.map_err(never_started)?;
@@ -119,25 +127,36 @@ impl<'a> ActiveCall<'a> {
         }
     }
 
-    /// The checks that need no wait.
-    fn check(&mut self, tool: &OfferedTool) -> Result<Arc<Settings>, ToolError> {
-        let plugin = &tool.plugin;
-        self.info.plugin = Some(plugin.name.clone());
-        self.info.plugin_sha256.clone_from(&plugin.digest);
-        self.info.policy_sha256.clone_from(&plugin.policy.digest);
-        self.info.approval = None;
-        let settings = match self.options.replay.clone() {
+    fn settings(&self, plugin: &Plugin) -> Result<Arc<Settings>, SettingsError> {
+        match self.options.replay.clone() {
             Some(tape) => {
                 Settings::resolve(&plugin.policy, &move |name| tape.variable(name)).map(Arc::new)
             }
             None => plugin.settings(&*self.toolbox.variables),
-        };
-        if let Ok(settings) = &settings
+        }
+    }
+
+    /// Notes which plugin the call is for, and masks that plugin's secrets in what the sinks get.
+    fn identify(&mut self, plugin: &Plugin, settings: Option<&Settings>) {
+        self.info.plugin = Some(plugin.name.clone());
+        self.info.plugin_sha256.clone_from(&plugin.digest);
+        self.info.policy_sha256.clone_from(&plugin.policy.digest);
+        self.info.approval = None;
+        if let Some(settings) = settings
             && let Cow::Owned(redacted) = settings.redactor.json(&self.request.arguments.value)
         {
             self.info.arguments = redacted;
+            self.info_has_arguments = true;
         }
+    }
 
+    /// The checks that need no wait. A fault of the arguments comes before one of the settings.
+    fn check(
+        &mut self,
+        tool: &OfferedTool,
+        settings: Result<Arc<Settings>, SettingsError>,
+    ) -> Result<Arc<Settings>, ToolError> {
+        let plugin = &tool.plugin;
         if let Some(error) = self.request.refusal.take().or(self.request.arguments.fault.take()) {
             return Err(error);
         }
@@ -177,6 +196,13 @@ impl<'a> ActiveCall<'a> {
         })
     }
 
+    fn join_queue(&self, plugin: &Plugin) -> Result<Option<SemaphorePermit<'a>>, ToolError> {
+        if !plugin.backend.is_queued() {
+            return Ok(None);
+        }
+        self.toolbox.runtime.queue().join().map(Some).ok_or_else(host_is_full)
+    }
+
     async fn approve(&mut self, tool: &OfferedTool) -> Result<(), ToolError> {
         let asked = Instant::now();
         let decision = self.approvals.decide(tool, &self.request.arguments.value, self.options);
@@ -204,18 +230,33 @@ impl<'a> ActiveCall<'a> {
             let deadline = self.deadline(Some(plugin.policy.limits.timeout));
             // The state is locked first, so that calls that wait for it hold no slot.
             let state = self.lock_state(plugin, deadline).await?;
-            let slot = deadline.enforce(self.toolbox.runtime.queue().slot()).await;
-            let admission = Admission { deadline, state, _slot: slot.map_err(left_the_queue)? };
-            let mut paused = match &self.options.paused {
-                Some(paused) if *paused.borrow() => paused.clone(),
-                _ => return Ok(admission),
-            };
-            drop(admission);
-            let resumed = async { paused.wait_for(|&paused| !paused).await.is_ok() };
-            if !self.deadline(None).enforce(resumed).await.map_err(never_started)? {
-                return Err(never_started(Interrupted::Cancelled));
+            let mut slot = None;
+            if plugin.backend.is_queued() {
+                let waited = deadline.enforce(self.toolbox.runtime.queue().slot()).await;
+                slot = Some(waited.map_err(left_the_queue)?);
+            }
+            match &self.options.paused {
+                // The caller has no room for a result. Others may run meanwhile, and the `timeout`
+                // starts again afterwards.
+                Some(paused) if *paused.borrow() => {
+                    drop((slot, state));
+                    self.wait_until_unpaused(paused.clone()).await?;
+                }
+                _ => return Ok(Admission { deadline, state, _slot: slot }),
             }
         }
+    }
+
+    async fn wait_until_unpaused(
+        &self,
+        mut paused: watch::Receiver<bool>,
+    ) -> Result<(), ToolError> {
+        let resumed = async { paused.wait_for(|&paused| !paused).await.is_ok() };
+        if !self.deadline(None).enforce(resumed).await.map_err(never_started)? {
+            // The caller has gone.
+            return Err(never_started(Interrupted::Cancelled));
+        }
+        Ok(())
     }
 
     async fn lock_state<'p>(
@@ -275,13 +316,14 @@ impl<'a> ActiveCall<'a> {
         Ok(mounts)
     }
 
-    /// Tells the log that the call starts. A call that cannot be logged does not run.
+    /// Tells the sinks that the call starts. A call that cannot be logged does not run.
     fn announce(&mut self) -> Result<(), ToolError> {
-        if !self.toolbox.sinks.is_empty() {
-            if self.info.arguments.is_null() {
+        if !self.sinks().is_empty() {
+            if !self.info_has_arguments {
+                self.info_has_arguments = true;
                 self.info.arguments = self.request.arguments.value.clone();
             }
-            if let Err(cause) = emit(self.toolbox, Event::CallStarted(&self.info)) {
+            if let Err(cause) = emit(self.sinks(), Event::CallStarted(&self.info)) {
                 self.activity.detail = Some(cause.to_string());
                 return Err(not_logged(false));
             }
@@ -308,22 +350,17 @@ impl<'a> ActiveCall<'a> {
             timeout_ms: tape.as_ref().map_or(real_ms, |tape| tape.timeout_ms(real_ms)),
             grants,
         };
-        // After a panic only the ledger is read, and it is valid at any moment.
-        let running = AssertUnwindSafe(tool.plugin.backend.run(invocation)).catch_unwind();
-        let ended = deadline.enforce(running).await;
-        if let Ok(Ok(Err(Failure::NotStarted(cause)))) = &ended {
+        let ended = run_backend(&*tool.plugin.backend, invocation, deadline).await;
+        if let Err(RunError::Failed(Failure::NotStarted(cause))) = &ended {
             ledger.note_detail(&cause.to_string());
         }
         let closed = ledger.close();
 
-        let checked = match ended {
-            Ok(Ok(Ok(output))) => output::check(&output, declared.output.as_ref(), limits.output)
-                .map(|()| output)
-                .map_err(RunError::Failed),
-            Ok(Ok(Err(failure))) => Err(RunError::Failed(failure)),
-            Ok(Err(_panic)) => Err(RunError::Panicked),
-            Err(how) => Err(RunError::Interrupted(how)),
-        };
+        let checked = ended.and_then(|output| {
+            output::check(&output, declared.output.as_ref(), limits.output)
+                .map_err(RunError::Failed)?;
+            Ok(output)
+        });
         let result = match checked {
             Ok(output) => Ok(output::redact(output, &ledger.redactor)),
             Err(error) => Err(verdict::judge(error, &closed, &ledger.redactor)),
@@ -333,19 +370,25 @@ impl<'a> ActiveCall<'a> {
         result
     }
 
-    /// Tells the log of the result. One that cannot be logged is withheld.
+    /// Tells the sinks of the result. One that cannot be logged is withheld.
     fn finish(self, result: Result<Output, ToolError>, start: Instant) -> CallReport {
-        let Self { toolbox, request, mut info, activity, started, time_on_approval, .. } = self;
-        if info.arguments.is_null() {
+        let sinks = self.sinks();
+        let Self { request, mut info, activity, started, time_on_approval, .. } = self;
+        if !self.info_has_arguments {
             info.arguments = request.arguments.value;
         }
         let elapsed = start.elapsed().saturating_sub(time_on_approval);
         let mut report = CallReport { info, result, activity, started, elapsed };
-        if let Err(cause) = emit(toolbox, Event::CallFinished(&report)) {
+        if let Err(cause) = emit(sinks, Event::CallFinished(&report)) {
             report.activity.detail = Some(cause.to_string());
             report.result = Err(not_logged(started));
         }
         report
+    }
+
+    /// A replayed call has not happened, so it is neither logged nor counted.
+    fn sinks(&self) -> &'a [Arc<dyn EventSink>] {
+        if self.options.replay.is_some() { &[] } else { &self.toolbox.sinks }
     }
 
     /// The caller's deadline and cancellation, and `timeout` from now if that comes first.
@@ -362,10 +405,21 @@ impl<'a> ActiveCall<'a> {
     }
 }
 
+async fn run_backend(
+    backend: &dyn Backend,
+    call: Invocation<'_>,
+    deadline: Deadline<'_>,
+) -> Result<Output, RunError> {
+    // After a panic only the ledger is read, and it is valid at any moment.
+    let running = AssertUnwindSafe(backend.run(call)).catch_unwind();
+    let caught = deadline.enforce(running).await.map_err(RunError::Interrupted)?;
+    caught.map_err(|_panic| RunError::Panicked)?.map_err(RunError::Failed)
+}
+
 /// Every sink gets the event, even after one has failed. The error is the first one's.
-fn emit(toolbox: &Inner, event: Event<'_>) -> std::io::Result<()> {
+fn emit(sinks: &[Arc<dyn EventSink>], event: Event<'_>) -> std::io::Result<()> {
     let mut outcome = Ok(());
-    for sink in &toolbox.sinks {
+    for sink in sinks {
         outcome = outcome.and(sink.record(event));
     }
     outcome

@@ -7,6 +7,7 @@ use bytes::Bytes;
 
 use super::{LoadError, kinds};
 use crate::backend::{NameError, PluginError, Source};
+use crate::diagnostic::Diagnostic;
 use crate::policy::{Policy, PolicyError};
 use crate::tool::BUILT_IN;
 
@@ -19,6 +20,8 @@ pub(super) struct InMemory {
 pub(super) struct Folders {
     pub plugins: Option<PathBuf>,
     pub policies: Option<PathBuf>,
+    /// The policies folder was named, and so must exist.
+    needs_policies: bool,
     pub state: Option<PathBuf>,
     pub private: Vec<PathBuf>,
     in_memory: BTreeMap<String, InMemory>,
@@ -46,12 +49,24 @@ impl Folders {
         let plugins = plugins.map(absolute).transpose()?;
         let default = |name| plugins.as_deref().map(|plugins| beside(plugins, name));
         Ok(Self {
+            needs_policies: policies.is_some(),
             policies: policies.map(absolute).transpose()?.or_else(|| default("policies")),
             state: state.map(absolute).transpose()?.or_else(|| default("state")),
             private: private.into_iter().map(absolute).collect::<Result<_, _>>()?,
             plugins,
             in_memory,
         })
+    }
+
+    /// The names of the plugins, unless they would be loaded without their policies.
+    pub fn names_to_load(&self) -> Result<BTreeSet<String>, Diagnostic> {
+        if let Some(policies) = &self.policies
+            && self.needs_policies
+            && let Err(error) = policies.read_dir()
+        {
+            return Err(format!("cannot read the policies folder: {error}").into());
+        }
+        self.scan().map_err(|error| format!("cannot read the plugins folder: {error}").into())
     }
 
     /// The names of the plugins.

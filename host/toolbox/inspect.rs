@@ -7,6 +7,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::Toolbox;
+use super::folder::check_name;
 use super::kinds::{self, PluginFile};
 use super::protected::Protected;
 use crate::backend::{PluginError, Source};
@@ -120,9 +121,11 @@ impl Toolbox {
     /// Reports on any file. Unless it is one of this toolbox's plugins, it is taken to have no policy.
     pub async fn inspect_file(&self, path: impl AsRef<Path>) -> Result<Inspection, InspectError> {
         let path = path.as_ref();
-        let name = path.file_stem().unwrap_or_default().to_string_lossy();
+        let stem = || path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
+        let name = kinds::plugin_name(path).unwrap_or_else(stem);
         let installed = self.0.folders.plugin_file(&name).and_then(|file| file.canonicalize().ok());
-        if installed.is_some() && installed == path.canonicalize().ok() {
+        if check_name(&name).is_ok() && installed.is_some() && installed == path.canonicalize().ok()
+        {
             return self.inspect(&name).await;
         }
         let file = self.open_plugin(&path.to_string_lossy(), Source::file(path), None).await?;
@@ -225,7 +228,7 @@ impl Toolbox {
         if !file.matches(policy.sha256.as_deref()) {
             faults.push("its policy is pinned to another file".into());
         }
-        if let Err(fault) = policy.tools.check_names(&file.backend.manifest().tool_names()) {
+        if let Err(fault) = file.check_policy(policy) {
             faults.push(fault.in_file("its policy"));
         }
         if let Err(fault) = self.check_dirs(policy) {

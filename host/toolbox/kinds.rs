@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use crate::backend::{Backend, PluginError, Source};
+use crate::policy::{Policy, PolicyError};
 use crate::sandbox::{Component, Runtime};
 
 const EXTENSION: &str = "wasm";
@@ -29,7 +30,8 @@ pub(crate) fn plugin_path(folder: &Path, name: &str) -> PathBuf {
     folder.join(format!("{name}.{EXTENSION}"))
 }
 
-/// Opens a plugin. No backend sees a file that does not match `pin`, the policy's `sha256`.
+/// Opens a plugin, if it matches `pin`, the policy's `sha256`. The file may change at any time, so a
+/// backend reads it only with [`Source::read_expecting`].
 pub(crate) async fn open(
     runtime: &Runtime,
     source: Source,
@@ -42,6 +44,11 @@ pub(crate) async fn open(
 }
 
 impl PluginFile {
+    /// Refuses a policy that says something which does not apply to this plugin.
+    pub fn check_policy(&self, policy: &Policy) -> Result<(), PolicyError> {
+        policy.tools.check_names(&self.backend.manifest().tool_names())
+    }
+
     /// Whether a policy with this `sha256` lets the file load.
     pub fn matches(&self, pin: Option<&str>) -> bool {
         check_pin(&self.digest, pin).is_ok()

@@ -128,11 +128,8 @@ impl Loader {
 
     /// Reads every policy, and returns the plugins whose files are new.
     fn scan(&mut self, toolbox: &Inner) -> Vec<Job> {
-        let found = toolbox.folders.scan();
-        self.scan_fault = found
-            .as_ref()
-            .err()
-            .map(|error| Diagnostic::new(format!("cannot read the plugins folder: {error}")));
+        let found = toolbox.folders.names_to_load();
+        self.scan_fault = found.as_ref().err().cloned();
         let mut before = std::mem::take(&mut self.plugins);
         let mut jobs = Vec::new();
         for name in found.unwrap_or_default() {
@@ -227,7 +224,7 @@ impl Tracked {
         let Some(file) = self.file.as_ref().filter(|file| file.matches(pin)) else {
             return Ok(None);
         };
-        policy.tools.check_names(&file.backend.manifest().tool_names())?;
+        file.check_policy(&policy)?;
         protected.resolve(&policy.dirs)?;
         if policy.state_size.is_some() && toolbox.folders.state.is_none() {
             return Err(PolicyError::whole(

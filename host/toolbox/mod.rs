@@ -43,7 +43,7 @@ use crate::diagnostic::Diagnostic;
 use crate::egress::Client;
 use crate::policy::Variables;
 use crate::sandbox::Runtime;
-use crate::tool::{Catalog, MAX_MESSAGE_BYTES, Output, ResultStore, Tool, ToolError};
+use crate::tool::{Catalog, MAX_ERROR_TEXT_BYTES, Output, ResultStore, Tool, ToolError};
 
 /// Plugins, ready to be called. Clones share everything.
 #[derive(Clone)]
@@ -55,6 +55,11 @@ pub(crate) struct WeakToolbox(Weak<Inner>);
 impl WeakToolbox {
     pub fn upgrade(&self) -> Option<Toolbox> {
         self.0.upgrade().map(Toolbox)
+    }
+
+    #[cfg(feature = "agent")]
+    pub fn is(&self, toolbox: &Toolbox) -> bool {
+        self.0.as_ptr() == Arc::as_ptr(&toolbox.0)
     }
 }
 
@@ -136,12 +141,6 @@ impl Toolbox {
         let _ = load::reload(&self.0).await;
     }
 
-    /// Waits until plugins are on offer. Only a toolbox from [`ToolboxBuilder::start`] can be without.
-    pub async fn loaded(&self) {
-        let mut version = self.0.version.subscribe();
-        let _ = version.wait_for(|&version| version >= load::FIRST_VERSION).await;
-    }
-
     /// Tells of each reload from now on that changes a plugin or a policy.
     pub fn changes(&self) -> Changes {
         Changes(self.0.version.subscribe())
@@ -156,6 +155,13 @@ impl Toolbox {
     #[cfg(feature = "mcp")]
     pub(crate) fn is_loaded(&self) -> bool {
         self.version() >= load::FIRST_VERSION
+    }
+
+    /// Waits until plugins are on offer.
+    #[cfg(feature = "mcp")]
+    pub(crate) async fn loaded(&self) {
+        let mut version = self.0.version.subscribe();
+        let _ = version.wait_for(|&version| version >= load::FIRST_VERSION).await;
     }
 
     pub(crate) fn downgrade(&self) -> WeakToolbox {
@@ -180,7 +186,7 @@ impl Toolbox {
     pub(crate) fn largest_result(&self) -> u64 {
         let snapshot = self.0.snapshot.load();
         let limits = snapshot.tools.iter().map(|tool| tool.plugin.policy.limits.output);
-        limits.max().map_or(0, |output| output.max(MAX_MESSAGE_BYTES as u64))
+        limits.max().map_or(0, |output| output.max(MAX_ERROR_TEXT_BYTES as u64))
     }
 
     pub(crate) fn catalog(&self) -> Arc<Catalog> {

@@ -73,8 +73,11 @@ async fn a_recorded_call_is_replayed_against_a_changed_policy() {
         let toolbox = project.builder().log(&log).record(record).build().await.unwrap();
         toolbox.call("setting", json!({"name": "CITY"})).await.unwrap();
     }
+    let logging = project.builder().log(&log).build().await.unwrap();
+    let before = project.read("calls.jsonl");
     let skipped = Verdict::Skipped(SkipReason::NotRecorded);
-    assert_eq!(verdicts(&project.toolbox().await, &log).await, [Verdict::Same, skipped]);
+    assert_eq!(verdicts(&logging, &log).await, [Verdict::Same, skipped]);
+    assert_eq!(project.read("calls.jsonl"), before);
 
     let project = project.policy("fixture", "env.CITY = 'Osaka'");
     let verdicts = verdicts(&project.toolbox().await, &log).await;
@@ -100,10 +103,21 @@ async fn a_restored_agent_has_its_history_and_can_read_on_in_what_was_cut() {
 
     let conversation = Conversation::open(&path).unwrap();
     let mut second = agent(&conversation.log()).await.restore(&conversation);
+    drop(conversation);
+    assert!(matches!(Conversation::open(&path), Err(LogError::InUse(_))));
     assert_eq!(second.history(), history);
     let (start, next) = split_page(&page).unwrap();
     let rest = have_called(&mut second, Pager::TOOL, next).await.unwrap();
     assert_eq!(start.to_owned() + &rest, "x".repeat(300));
+}
+
+#[tokio::test]
+async fn an_agent_refuses_a_log_that_its_toolbox_lacks() {
+    let project = Project::with(&["fixture"]);
+    let log = Log::new(project.path("run.jsonl"));
+    let mut agent = Agent::new(project.toolbox().await, Obedient).log(&log, "obedient");
+    mentions(agent.ask("tools").await.unwrap_err().hint().unwrap(), "ToolboxBuilder::log");
+    assert!(!log.path().exists());
 }
 
 #[test]

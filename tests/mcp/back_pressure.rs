@@ -123,3 +123,15 @@ fn the_messages_that_were_dropped_are_counted() {
     let dropped: usize = said.rsplit(' ').next().unwrap().trim().parse().unwrap();
     assert_eq!(said.matches("print printed:").count() + dropped, 400);
 }
+
+#[test]
+fn built_in_tools_answer_while_the_queue_is_full() {
+    let project = Project::with(&["fixture"]).policy("fixture", "limits.timeout = '1h'");
+    let flags = ["--max-concurrent", "1", "--max-queued", "0", "--search-above", "1"];
+    let mut client = super::client::Stdio::start(&project, &flags);
+    eventually("a full queue", || {
+        client.begin("tools/call", call("wait", json!({"milliseconds": 3_600_000})));
+        client.call("echo", json!({"text": ""})) == "rate_limited"
+    });
+    mentions(&client.call("toolcell__search_tools", json!({"query": "integers"})), "add");
+}

@@ -81,3 +81,13 @@ async fn hints_come_as_data() {
     assert_eq!(error.message(), "no model provider is set");
     mentions(error.hint().unwrap(), "--provider");
 }
+
+#[tokio::test]
+async fn no_plugin_loads_while_a_named_policies_folder_is_missing() {
+    let project = Project::with(&["fixture"]);
+    let (toolbox, loading) = project.builder().policies(project.path("typo")).start().unwrap();
+    mentions(&loading.await.unwrap_err().to_string(), "typo");
+    toolbox.reload().await;
+    assert_eq!(toolbox.tools(), []);
+    mentions(&toolbox.warnings()[0], "cannot read the policies folder");
+}

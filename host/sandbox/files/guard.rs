@@ -191,7 +191,7 @@ impl Guard<'_> {
             }
             if self.files.listed_bytes + listing.bytes > MAX_LISTED_BYTES {
                 let limit = size(MAX_LISTED_BYTES as u64);
-                self.ledger.refuse(format!(
+                self.ledger.note_over_quota(format!(
                     "the tool reached the limit of {limit} of open folder listings"
                 ));
                 break Err(ErrorCode::Quota.into());

@@ -68,14 +68,14 @@ impl Meter {
     /// Charges a change that writes `written` bytes and makes the folder `growth` bytes larger.
     pub fn charge(&self, written: u64, growth: u64) -> Result<(), Full> {
         let Some(left) = self.disk_left.load(Relaxed).checked_sub(written.max(growth)) else {
-            self.ledger.refuse(format!(
+            self.ledger.note_over_quota(format!(
                 "the tool tried to write more than its `disk` limit of {}",
                 size(self.disk)
             ));
             return Err(Full);
         };
         if let Some(state) = self.state.as_ref().filter(|state| growth > 0 && !state.grow(growth)) {
-            self.ledger.refuse(format!(
+            self.ledger.note_over_quota(format!(
                 "the tool's `state` folder is full at its `size` of {}",
                 size(state.size)
             ));
