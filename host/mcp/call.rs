@@ -12,6 +12,7 @@ use tokio::task::JoinError;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::approval::{self, ParkedCalls, Question};
+use super::message::InputShare;
 use super::{Server, results};
 use crate::session::{PreparedCall, Session};
 use crate::tool::ErrorCode;
@@ -50,7 +51,7 @@ impl ClientState {
         request: CallToolRequestParams,
         arguments: Arguments,
         options: CallOptions,
-        context: &RequestContext<RoleServer>,
+        context: &mut RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
         let prepared = self.session.prepare(&request.name, arguments);
         // A call through another tool has that tool's name and schema, as far as the client knows.
@@ -104,7 +105,7 @@ impl ClientState {
         &self,
         server: &Server,
         mut call: RunningCall,
-        context: &RequestContext<RoleServer>,
+        context: &mut RequestContext<RoleServer>,
     ) -> Result<Waited, JoinError> {
         // A reload while the call waits brings a second question.
         loop {
@@ -120,6 +121,8 @@ impl ClientState {
             if approval::is_asked_in_a_result(context) {
                 return Ok(Waited::NeedsInput(self.parked.park(call, *question)));
             }
+            // The answer comes by the same input, which this request must then not keep from being read.
+            context.extensions.remove::<InputShare>();
             match context.ct.run_until_cancelled(question.ask(&context.peer)).await {
                 Some(answer) => question.answer(answer),
                 None => return call.end_as_cancelled().await,

@@ -1,6 +1,7 @@
 //! From the bytes of one JSON-RPC message to rmcp's types, or to the error that answers it.
 
 use std::io::Read;
+use std::sync::Arc;
 
 use rmcp::ErrorData;
 use rmcp::model::{
@@ -12,6 +13,7 @@ use serde::de::{IgnoredAny, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 use serde_json::value::RawValue;
+use tokio::sync::OwnedSemaphorePermit;
 
 use super::MAX_MESSAGE_BYTES;
 use crate::tool::text::{clip, size};
@@ -31,17 +33,28 @@ pub(super) enum Incoming {
 #[derive(Clone)]
 pub(super) struct RawArguments(String);
 
+impl RawArguments {
+    /// The limit on size then applies to the value, so that a client's escapes do not count.
+    fn parse_json(self) -> Arguments {
+        match serde_json::from_str::<Value>(&self.0) {
+            Ok(value) => value.into(),
+            Err(_) => self.0.into(),
+        }
+    }
+}
+
+/// In a request's extensions, its part of the bound on what stdio has read and not yet answered.
+#[derive(Clone)]
+pub(super) struct InputShare {
+    pub _permit: Arc<OwnedSemaphorePermit>,
+}
+
 pub(super) fn parse(bytes: &[u8]) -> Incoming {
     let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
     if let Some(call) = parse_call(bytes) {
         return Incoming::Handle(call.into());
     }
-    let cause = match serde_json::from_slice(bytes) {
-        // rmcp takes a request whose id it cannot hold for a notification.
-        Ok(ClientJsonRpcMessage::Notification(_)) if Envelope::scan(bytes).id.is_some() => {
-            return Envelope::scan(bytes)
-                .refuse(invalid("its `id` must be a string or an integer"));
-        }
+    let cause = match serde_json::from_slice::<ClientJsonRpcMessage>(bytes) {
         Ok(message) => return Incoming::Handle(message.into()),
         Err(cause) => cause,
     };
@@ -70,7 +83,9 @@ pub(super) fn without_unreadable_arguments(body: &[u8]) -> Option<(Vec<u8>, RawA
         return None;
     }
     let ClientJsonRpcMessage::Request(mut call) = parse_call(body)? else { return None };
-    let arguments = call.request.extensions_mut().remove()?;
+    let arguments: RawArguments = call.request.extensions_mut().remove()?;
+    // rmcp compares `Mcp-Param-*` headers with the arguments, so a call that it sees none of must not run.
+    arguments.clone().parse_json().parse().fault?;
     Some((serde_json::to_vec(&call).ok()?, arguments))
 }
 
@@ -82,13 +97,9 @@ pub(super) fn take_arguments(
     let over_http = |extensions: &mut Extensions| {
         extensions.get_mut::<http::request::Parts>()?.extensions.remove::<RawArguments>()
     };
-    let Some(RawArguments(text)) = extensions.remove().or_else(|| over_http(extensions)) else {
-        return Value::Object(request.arguments.take().unwrap_or_default()).into();
-    };
-    // The limit on size applies to the value, so that a client's escapes do not count.
-    match serde_json::from_str::<Value>(&text) {
-        Ok(value) => value.into(),
-        Err(_) => text.into(),
+    match extensions.remove().or_else(|| over_http(extensions)) {
+        Some(arguments) => arguments.parse_json(),
+        None => Value::Object(request.arguments.take().unwrap_or_default()).into(),
     }
 }
 
@@ -182,7 +193,7 @@ impl<'de> Visitor<'de> for &mut Envelope {
             self.has_method |= key == "method";
             self.is_response |= key == "result" || key == "error";
             if key == "id" {
-                self.id = fields.next_value()?;
+                self.id = Some(fields.next_value()?);
             } else if self.id.is_some() && (self.has_method || self.is_response) {
                 break;
             } else {

@@ -10,7 +10,8 @@ use crate::toolbox::{Arguments, ParsedArguments};
 /// Arguments that fit the schema are left exactly as they are. In others, a string of JSON is
 /// decoded where no string is allowed, and an optional `null` that is not allowed counts as left out.
 pub(super) fn repair(mut arguments: ParsedArguments, schema: &Schema) -> ParsedArguments {
-    if arguments.fault.is_some() || schema.accepts(&arguments.value) {
+    // What is too costly to check would be as costly to repair.
+    if arguments.fault.is_some() || !schema.rejects(&arguments.value) {
         return arguments;
     }
     // This form has no references to follow, and no choice at its root.

@@ -60,10 +60,10 @@ impl Schema {
         self.build().map(drop)
     }
 
-    /// Whether [`Self::validate`] would pass, without the work of saying why not.
-    pub fn accepts(&self, instance: &Value) -> bool {
+    /// Whether the value is known not to fit. It is false for one that is too costly to check.
+    pub fn rejects(&self, instance: &Value) -> bool {
         schema_cost::steps(&self.value, instance).is_some()
-            && self.validator().as_ref().is_ok_and(|validator| validator.is_valid(instance))
+            && self.validator().as_ref().is_ok_and(|validator| !validator.is_valid(instance))
     }
 
     pub fn validate(&self, instance: &Value) -> Result<(), Mismatch> {

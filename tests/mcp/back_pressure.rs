@@ -8,7 +8,7 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 
-use super::client::{call, meta, outcome, request_text};
+use super::client::{self, OLDER, call, call_as_written, meta, outcome, request_text};
 use crate::support::{Project, eventually, mentions};
 
 /// It is killed when dropped.
@@ -95,6 +95,30 @@ fn sigterm_ends_a_server_whose_replies_are_not_read() {
     server.ends_on_sigterm();
 }
 
+#[test]
+fn the_end_of_input_ends_a_server_whose_replies_are_not_read() {
+    let project = Project::with(&["fixture"]);
+    let mut server = Server::start(&project, &["--max-result", "1MiB"]);
+    flood(&mut server);
+    server.0.stdin = None;
+    eventually("the server's end", || server.0.try_wait().unwrap().is_some());
+}
+
+#[test]
+fn calls_that_await_approval_do_not_keep_their_answers_from_being_read() {
+    let project = Project::with(&["fixture"]);
+    let mut command = project.command(&["serve"]);
+    let mut client = client::Stdio::connect(&mut command, OLDER, json!({"elicitation": {}}));
+    // Together they are over the bound on open requests.
+    let padded = format!(r#"{{"target": "it"{}}}"#, " ".repeat(7 << 20));
+    let ids = [(); 11].map(|()| client.begin("tools/call", call_as_written("destroy", &padded)));
+    for _ in ids {
+        let question = client.next(|message| message["method"] == "elicitation/create");
+        client.send(json!({"id": question["id"], "result": {"action": "accept", "content": {}}}));
+    }
+    assert_eq!(ids.map(|id| outcome(&client.reply(id))), ["destroyed it"; 11]);
+}
+
 /// Makes 400 calls, each of which prints some 10 KB, and leaves standard error unread.
 fn noisy_server(project: &Project) -> Server {
     let mut server = Server::start(project, &[]);
@@ -128,7 +152,7 @@ fn the_messages_that_were_dropped_are_counted() {
 fn built_in_tools_answer_while_the_queue_is_full() {
     let project = Project::with(&["fixture"]).policy("fixture", "limits.timeout = '1h'");
     let flags = ["--max-concurrent", "1", "--max-queued", "0", "--search-above", "1"];
-    let mut client = super::client::Stdio::start(&project, &flags);
+    let mut client = client::Stdio::start(&project, &flags);
     eventually("a full queue", || {
         client.begin("tools/call", call("wait", json!({"milliseconds": 3_600_000})));
         client.call("echo", json!({"text": ""})) == "rate_limited"

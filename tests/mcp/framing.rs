@@ -36,6 +36,8 @@ fn a_request_that_cannot_be_read_is_refused_under_its_id() {
         .server
         .send("{\"jsonrpc\":\"2.0\",\"id\":8,\"method\":\"tools/call\",\"params\":{\"na\n");
     assert_eq!(client.reply(8)["error"]["code"], PARSE_ERROR);
+    client.send(json!({"id": null, "method": "ping"}));
+    assert_eq!(client.next(|_| true)["error"]["code"], INVALID_REQUEST);
     assert_eq!(client.call("echo", json!({"text": "on"})), "on");
 }
 

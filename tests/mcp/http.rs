@@ -7,7 +7,7 @@ use rustix::process::Signal;
 use serde_json::json;
 
 use super::client::{http_outcome, listening, post_call, serve_http};
-use crate::support::{Project, eventually, http_client, mentions};
+use crate::support::{Project, Wat, eventually, http_client, mentions};
 
 async fn status(request: reqwest::RequestBuilder) -> u16 {
     request.send().await.unwrap().status().as_u16()
@@ -141,4 +141,22 @@ async fn hanging_up_stops_the_guest() {
     running.abort();
     let next = post_call(&http_client(), &address, "echo", json!({"text": "free"}));
     assert_eq!(http_outcome(next.timeout(std::time::Duration::from_mins(2))).await, "free");
+}
+
+#[tokio::test]
+async fn an_unreadable_body_cannot_slip_arguments_past_their_headers() {
+    let project = Project::with(&[]);
+    let region = json!({"type": "string", "x-mcp-header": "Region"});
+    let input = json!({"type": "object", "properties": {"region": region}});
+    Wat::declaring(json!({"tools": [{"name": "run", "description": "Runs.", "input": input}]}))
+        .install(&project, "one");
+    let (_server, address) = serve_http(&project, &[]);
+    let post = || post_call(&http_client(), &address, "run", json!({"region": "eu"}));
+    assert_eq!(http_outcome(post().header("mcp-param-region", "eu")).await, "ok");
+
+    let request = post().build().unwrap();
+    let body = String::from_utf8_lossy(request.body().unwrap().as_bytes().unwrap());
+    for body in [body.to_string(), body.replacen('{', r#"{"x": "\ud83d", "#, 1)] {
+        assert!(post().body(body).send().await.unwrap().status().is_client_error());
+    }
 }

@@ -2,19 +2,21 @@
 
 use std::io::{self, BufRead, BufReader, Read};
 use std::sync::Arc;
+use std::time::Duration;
 
 use rmcp::model::{ClientJsonRpcMessage, GetExtensions};
 use tokio::runtime::Handle;
 use tokio::sync::{Semaphore, mpsc, watch};
 
 use crate::mcp::MAX_MESSAGE_BYTES;
-use crate::mcp::message::{self, Incoming};
+use crate::mcp::message::{self, Incoming, InputShare};
 
 const BUFFER_BYTES: usize = 64 * 1024;
 /// No more is read while the requests that have no reply yet add up to this.
 const MAX_OPEN_BYTES: usize = 64 << 20;
 /// What a small request costs while it is open.
 const MIN_REQUEST_BYTES: usize = 8 * 1024;
+const RECHECK: Duration = Duration::from_millis(5);
 
 /// Starts the thread. It reads nothing while `output_is_full`, so that a client which does not read
 /// its replies is made to wait.
@@ -43,8 +45,12 @@ impl Reader {
     fn run(mut self, messages: &mpsc::Sender<Incoming>) {
         // An input that fails has ended, like one that is closed.
         while let Ok(Some(mut incoming)) = self.read_message() {
-            let handed_over = self.runtime.clone().block_on(async {
-                self.wait_for_room(&mut incoming).await;
+            // Once the client has closed the input, little is left in it, and its end must be noticed.
+            while *self.output_is_full.borrow() && !messages.is_closed() && !closes_within(RECHECK)
+            {
+            }
+            let handed_over = self.runtime.block_on(async {
+                self.take_share(&mut incoming).await;
                 messages.send(incoming).await
             });
             if handed_over.is_err() {
@@ -71,16 +77,29 @@ impl Reader {
     }
 
     /// A request takes its share of [`MAX_OPEN_BYTES`] along, and frees it when it is dropped.
-    async fn wait_for_room(&mut self, incoming: &mut Incoming) {
-        let _ = self.output_is_full.wait_for(|&is_full| !is_full).await;
+    async fn take_share(&self, incoming: &mut Incoming) {
         if let Incoming::Handle(message) = incoming
             && let ClientJsonRpcMessage::Request(request) = &mut **message
         {
             let bytes = self.line.len().max(MIN_REQUEST_BYTES) as u32;
-            let share = self.open_bytes.clone().acquire_many_owned(bytes).await;
-            request.request.extensions_mut().insert(Arc::new(share));
+            let permit = self.open_bytes.clone().acquire_many_owned(bytes).await;
+            let _permit = Arc::new(permit.expect("the semaphore is never closed"));
+            request.request.extensions_mut().insert(InputShare { _permit });
         }
     }
+}
+
+/// Whether the client closes standard input within `wait`, though there may be bytes left to read.
+#[cfg(target_os = "linux")]
+fn closes_within(wait: Duration) -> bool {
+    use rustix::event::{PollFd, PollFlags, poll};
+    poll(&mut [PollFd::new(&io::stdin(), PollFlags::RDHUP)], wait.try_into().ok().as_ref()) == Ok(1)
+}
+
+#[cfg(not(target_os = "linux"))]
+fn closes_within(wait: Duration) -> bool {
+    std::thread::sleep(wait);
+    false
 }
 
 /// Reads to the end of the current line, and no further.
