@@ -116,7 +116,8 @@ impl ServerHandler for Handler {
             None => CallOptions::default().caller("mcp"),
         };
         options.paused.clone_from(&self.paused);
-        self.client().call(&self.server, request, arguments, options, &mut context).await
+        // rmcp copies this future several times, so its largest part is boxed.
+        Box::pin(self.client().call(&self.server, request, arguments, options, &mut context)).await
     }
 
     /// Clients of the older revisions are told of changes without asking.
