@@ -1,7 +1,5 @@
 //! Takes one `tools/call` through its client's session, asking the client for approval on the way.
 
-use std::sync::Arc;
-
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use rmcp::model::{CallToolRequestParams, CallToolResponse, InputRequiredResult};
@@ -41,8 +39,8 @@ enum Waited {
 }
 
 impl ClientState {
-    pub fn new(session: Session) -> Arc<Self> {
-        Arc::new(Self { session, parked: ParkedCalls::default() })
+    pub fn new(session: Session) -> Self {
+        Self { session, parked: ParkedCalls::default() }
     }
 
     pub async fn call(

@@ -26,7 +26,7 @@ const FIRST_LOAD_WAIT: Duration =
 pub(super) struct Handler {
     server: Arc<Server>,
     /// Set by `initialize`, which starts a session in the older revisions.
-    own_client: OnceLock<Arc<ClientState>>,
+    own_client: OnceLock<ClientState>,
     /// True while the transport has no room for results.
     paused: Option<watch::Receiver<bool>>,
     is_told_of_changes: AtomicBool,

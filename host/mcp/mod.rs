@@ -34,7 +34,7 @@ pub struct Server {
     max_result: usize,
     search_above: usize,
     /// Stands for all who come without an MCP session. Over HTTP, they hold the same token.
-    sessionless_client: OnceLock<Arc<ClientState>>,
+    sessionless_client: OnceLock<ClientState>,
     /// Ends the streams that only wait for notifications.
     draining: CancellationToken,
     /// Ends every call.
@@ -88,13 +88,13 @@ impl Server {
         ended
     }
 
-    fn new_client(&self) -> Arc<ClientState> {
+    fn new_client(&self) -> ClientState {
         ClientState::new(
             self.toolbox.session().max_result(self.max_result).search_above(self.search_above),
         )
     }
 
-    fn sessionless_client(&self) -> &Arc<ClientState> {
+    fn sessionless_client(&self) -> &ClientState {
         self.sessionless_client.get_or_init(|| self.new_client())
     }
 

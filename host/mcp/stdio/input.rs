@@ -45,10 +45,7 @@ impl Reader {
     fn run(mut self, messages: &mpsc::Sender<Incoming>) {
         // An input that fails has ended, like one that is closed.
         while let Ok(Some(mut incoming)) = self.read_message() {
-            // Once the client has closed the input, little is left in it, and its end must be noticed.
-            while *self.output_is_full.borrow() && !messages.is_closed() && !closes_within(RECHECK)
-            {
-            }
+            self.wait_for_output_room(messages);
             let handed_over = self.runtime.block_on(async {
                 self.take_share(&mut incoming).await;
                 messages.send(incoming).await
@@ -74,6 +71,15 @@ impl Reader {
         let refusal = message::refuse_oversized(self.line.chain(&mut rest));
         io::copy(&mut rest, &mut io::sink())?;
         Ok(Some(refusal))
+    }
+
+    fn wait_for_output_room(&self, messages: &mpsc::Sender<Incoming>) {
+        while *self.output_is_full.borrow() && !messages.is_closed() {
+            // Little is left in an input that is closed, and its end must be noticed.
+            if closes_within(RECHECK) {
+                return;
+            }
+        }
     }
 
     /// A request takes its share of [`MAX_OPEN_BYTES`] along, and frees it when it is dropped.
