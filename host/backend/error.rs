@@ -6,6 +6,7 @@ use std::process::ExitStatus;
 use std::time::Duration;
 
 use crate::diagnostic::Diagnostic;
+use crate::policy::Pin;
 use crate::tool::BUILT_IN;
 use crate::tool::manifest::ManifestError;
 
@@ -22,8 +23,8 @@ pub(crate) enum PluginError {
     TooLarge,
     #[error("it changed while it was being loaded")]
     Changed,
-    #[error("its SHA-256 is {digest}, but its policy has `sha256 = \"{pin}\"`")]
-    WrongDigest { digest: String, pin: String },
+    #[error("its SHA-256 is {digest}, but its policy has `sha256 = {pin}`")]
+    WrongDigest { digest: String, pin: Pin },
     #[error("it is empty, not a WebAssembly component")]
     Empty,
     #[error("it is not a WebAssembly component")]

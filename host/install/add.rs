@@ -7,7 +7,7 @@ use super::draft::Draft;
 use super::staged::Staged;
 use super::{FetchError, InstallError, Origin, PluginFolder, changes};
 use crate::backend::Source;
-use crate::policy::Policy;
+use crate::policy::{Pin, Policy};
 use crate::toolbox::Inspection;
 use crate::toolbox::folder::check_name;
 use crate::toolbox::kinds::{self, PluginFile};
@@ -51,7 +51,8 @@ impl PluginFolder {
                 return Err(FetchError::WrongDigest { digest, expected: expected.into() });
             }
         }
-        let file = kinds::open(&self.runtime, Source::Bytes(bytes.clone()), None).await?;
+        let file =
+            kinds::open(&self.runtime, Source::Bytes(bytes.clone()), &Pin::default()).await?;
         Ok(Download { bytes, file })
     }
 
@@ -63,9 +64,9 @@ impl PluginFolder {
     ) -> Result<Option<AddPlan<'a>>, InstallError> {
         Self::check_new_name(name)?;
         let (policy, policy_text) = (self.policy(name)?, self.policy_text(name)?);
-        let (new, pin) = (&download.file, policy.sha256.as_deref());
+        let (new, pin) = (&download.file, &policy.pin);
         let old = self.open(&self.plugin_file(name), pin).await.ok();
-        if pin.is_some() && old.as_ref().is_some_and(|old| old.digest == new.digest) {
+        if !pin.digests().is_empty() && old.as_ref().is_some_and(|old| old.digest == new.digest) {
             return Ok(None);
         }
         let mut inherited_grants = policy.grants();

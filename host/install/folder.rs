@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::InstallError;
 use super::staged::Staged;
 use crate::backend::Source;
-use crate::policy::{Policy, PolicyError};
+use crate::policy::{Pin, Policy, PolicyError};
 use crate::sandbox::Runtime;
 use crate::toolbox::Toolbox;
 use crate::toolbox::kinds::{self, PluginFile};
@@ -48,7 +48,7 @@ impl PluginFolder {
     }
 
     /// Opens any plugin's file, if it matches `pin`.
-    pub async fn open(&self, path: &Path, pin: Option<&str>) -> Result<PluginFile, InstallError> {
+    pub async fn open(&self, path: &Path, pin: &Pin) -> Result<PluginFile, InstallError> {
         Ok(self.toolbox.open_plugin(&path.to_string_lossy(), Source::file(path), pin).await?)
     }
 

@@ -4,6 +4,7 @@ pub(crate) mod address;
 mod dirs;
 pub(crate) mod http;
 mod limits;
+mod pin;
 mod reader;
 mod redact;
 mod settings;
@@ -19,10 +20,11 @@ use sha2::{Digest, Sha256};
 
 pub(crate) use dirs::{DirGrant, STATE_MOUNT};
 pub(crate) use limits::Limits;
+pub(crate) use pin::Pin;
 pub(crate) use reader::PolicyError;
 use reader::{Item, Result};
 pub(crate) use redact::{RedactingStream, Redactor, SecretTooLong};
-pub(crate) use settings::{Settings, SettingsError};
+pub(crate) use settings::{MIN_SECRET_BYTES, Settings, SettingsError};
 pub(crate) use template::{Template, Variables};
 pub(crate) use tools::ToolPolicies;
 
@@ -34,8 +36,7 @@ const DEFAULT_STATE_BYTES: u64 = 16 << 20;
 pub(crate) struct Policy {
     /// SHA-256 of the policy's text; `None` where there is no policy.
     pub digest: Option<String>,
-    /// The only plugin file that this policy lets load.
-    pub sha256: Option<String>,
+    pub pin: Pin,
     pub limits: Limits,
     pub dirs: Vec<DirGrant>,
     pub state_size: Option<u64>,
@@ -49,6 +50,8 @@ pub(crate) struct EnvEntry {
     pub name: String,
     pub value: Template,
     pub secret: bool,
+    /// While a variable in it is unset, the plugin runs without it.
+    pub optional: bool,
 }
 
 impl Policy {
@@ -81,7 +84,7 @@ impl Policy {
         let state_size = root.read("state", state_size)?;
         Ok(Self {
             digest: Some(hex::encode(Sha256::digest(text))),
-            sha256: root.read("sha256", sha256)?,
+            pin: root.read("sha256", Pin::read)?.unwrap_or_default(),
             limits: root.read("limits", Limits::read)?.unwrap_or_default(),
             dirs: root
                 .read("dirs", |item| dirs::read(item, base, state_size.is_some()))?
@@ -139,15 +142,6 @@ impl Policy {
     }
 }
 
-fn sha256(item: Item<'_>) -> Result<String> {
-    let text = item.string()?.trim();
-    let digits = text.strip_prefix("sha256:").unwrap_or(text);
-    if digits.len() != 64 || !digits.bytes().all(|b| b.is_ascii_hexdigit()) {
-        return Err(item.fault("must be 64 hexadecimal digits, as `sha256sum` prints them"));
-    }
-    Ok(digits.to_ascii_lowercase())
-}
-
 fn state_size(item: Item<'_>) -> Result<u64> {
     let size = item.table(&["size"])?.read("size", |size| size.size())?;
     Ok(size.unwrap_or(DEFAULT_STATE_BYTES))
@@ -160,11 +154,13 @@ fn env(item: Item<'_>) -> Result<Vec<EnvEntry>> {
             return Err(item.fault("is not a valid name for a variable"));
         }
         if !item.is_table() {
-            return Ok(EnvEntry { name, value: Template::read(item)?, secret: false });
+            let value = Template::read(item)?;
+            return Ok(EnvEntry { name, value, secret: false, optional: false });
         }
-        let table = item.table(&["value", "secret"])?;
+        let table = item.table(&["value", "secret", "optional"])?;
         let value = Template::read(table.require("value")?)?;
-        Ok(EnvEntry { name, value, secret: table.flag("secret")?.unwrap_or(false) })
+        let secret = table.flag("secret")?.unwrap_or(false);
+        Ok(EnvEntry { name, value, secret, optional: table.flag("optional")?.unwrap_or(false) })
     };
     item.entries()?.map(entry).collect()
 }

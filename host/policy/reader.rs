@@ -96,6 +96,10 @@ impl<'a> Item<'a> {
         PolicyError::at(self.line(), format!("unknown {kind} `{}`{advice}", self.key))
     }
 
+    pub fn is_list(self) -> bool {
+        self.value.is_array()
+    }
+
     pub fn is_table(self) -> bool {
         self.value.is_table()
     }

@@ -9,6 +9,9 @@ use super::http::HttpRule;
 use super::redact::{Redactor, SecretTooLong};
 use super::{Policy, Template, Variables};
 
+/// A shorter value turns up by chance in honest data, which masking it would corrupt.
+pub(crate) const MIN_SECRET_BYTES: usize = 6;
+
 /// Why a policy's variables cannot be used, in words for the model.
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum SettingsError {
@@ -58,7 +61,12 @@ impl Settings {
         let mut secrets = hidden.clone();
         let mut env = Vec::new();
         for entry in &policy.env {
-            let value = expand(&entry.value)?;
+            let value = match expand(&entry.value) {
+                Err(_) if entry.optional => continue,
+                // An empty secret is a missing one, with which a plugin would send a bare `Bearer`.
+                Ok(value) if entry.secret && value.is_empty() => continue,
+                expanded => expanded?,
+            };
             if entry.secret {
                 secrets.extend(values_in(&entry.value));
                 secrets.push(value.clone());

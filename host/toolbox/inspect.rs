@@ -13,7 +13,7 @@ use super::protected::Protected;
 use crate::backend::{PluginError, Source};
 use crate::diagnostic::Diagnostic;
 use crate::policy::http::rule_for;
-use crate::policy::{Policy, PolicyError};
+use crate::policy::{Pin, Policy, PolicyError};
 use crate::tool::Effect;
 use crate::tool::manifest::DeclaredTool;
 use crate::tool::text::{clip, suggestion};
@@ -107,7 +107,7 @@ impl Toolbox {
         let folders = &self.0.folders;
         self.check_has_plugin(plugin)?;
         let label = folders.plugin_label(plugin);
-        let file = self.open_plugin(&label, folders.source(plugin), None).await?;
+        let file = self.open_plugin(&label, folders.source(plugin), &Pin::default()).await?;
         Ok(match self.policy(plugin) {
             Ok(policy) => self.report_on(plugin, &file, &policy),
             Err(fault) => {
@@ -128,7 +128,8 @@ impl Toolbox {
         {
             return self.inspect(&name).await;
         }
-        let file = self.open_plugin(&path.to_string_lossy(), Source::file(path), None).await?;
+        let file =
+            self.open_plugin(&path.to_string_lossy(), Source::file(path), &Pin::default()).await?;
         Ok(self.report_on(&name, &file, &Policy::default()))
     }
 
@@ -138,7 +139,8 @@ impl Toolbox {
         name: &str,
         wasm: impl Into<Vec<u8>>,
     ) -> Result<Inspection, InspectError> {
-        let file = self.open_plugin(name, Ok(Source::Bytes(wasm.into().into())), None).await?;
+        let file =
+            self.open_plugin(name, Ok(Source::Bytes(wasm.into().into())), &Pin::default()).await?;
         Ok(self.report_on(name, &file, &Policy::default()))
     }
 }
@@ -164,7 +166,7 @@ impl Toolbox {
         &self,
         label: &str,
         source: Result<Source, PluginError>,
-        pin: Option<&str>,
+        pin: &Pin,
     ) -> Result<PluginFile, InspectError> {
         let opened = async { kinds::open(&self.0.runtime, source?, pin).await }.await;
         opened.map_err(|fault| {
@@ -225,7 +227,7 @@ impl Toolbox {
 
     fn faults_of_every_call(&self, file: &PluginFile, policy: &Policy) -> Vec<String> {
         let mut faults = Vec::new();
-        if !file.matches(policy.sha256.as_deref()) {
+        if !policy.pin.allows(&file.digest) {
             faults.push("its policy is pinned to another file".into());
         }
         if let Err(fault) = file.check_policy(policy) {

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use crate::backend::{Backend, PluginError, Source};
-use crate::policy::{Policy, PolicyError};
+use crate::policy::{Pin, Policy, PolicyError};
 use crate::sandbox::{Component, Runtime};
 
 const EXTENSION: &str = "wasm";
@@ -35,10 +35,12 @@ pub(crate) fn plugin_path(folder: &Path, name: &str) -> PathBuf {
 pub(crate) async fn open(
     runtime: &Runtime,
     source: Source,
-    pin: Option<&str>,
+    pin: &Pin,
 ) -> Result<PluginFile, PluginError> {
     let digest = runtime.digest(&source).await?;
-    check_pin(&digest, pin)?;
+    if !pin.allows(&digest) {
+        return Err(PluginError::WrongDigest { digest, pin: pin.clone() });
+    }
     let backend = Arc::new(Component::open(runtime, source, &digest).await?);
     Ok(PluginFile { digest, backend })
 }
@@ -47,19 +49,5 @@ impl PluginFile {
     /// Refuses a policy that says something which does not apply to this plugin.
     pub fn check_policy(&self, policy: &Policy) -> Result<(), PolicyError> {
         policy.tools.check_names(&self.backend.manifest().tool_names())
-    }
-
-    /// Whether a policy with this `sha256` lets the file load.
-    pub fn matches(&self, pin: Option<&str>) -> bool {
-        check_pin(&self.digest, pin).is_ok()
-    }
-}
-
-fn check_pin(digest: &str, pin: Option<&str>) -> Result<(), PluginError> {
-    match pin {
-        Some(pin) if pin != digest => {
-            Err(PluginError::WrongDigest { digest: digest.into(), pin: pin.into() })
-        }
-        _ => Ok(()),
     }
 }

@@ -15,7 +15,7 @@ use super::snapshot::Snapshot;
 use super::{Inner, LoadError};
 use crate::backend::{PluginError, Source, Stamp};
 use crate::diagnostic::Diagnostic;
-use crate::policy::{Policy, PolicyError};
+use crate::policy::{Pin, Policy, PolicyError};
 use crate::util::lock;
 
 pub(super) struct Loader {
@@ -41,7 +41,7 @@ struct Tracked {
 #[derive(Clone, PartialEq)]
 struct Version {
     stamp: Option<Stamp>,
-    pin: Option<String>,
+    pin: Pin,
 }
 
 struct Job {
@@ -97,7 +97,7 @@ async fn publish_as_they_load(toolbox: &Inner, jobs: impl Stream<Item = ()> + Un
 }
 
 async fn run(toolbox: &Inner, job: Job) {
-    let opened = kinds::open(&toolbox.runtime, job.source, job.version.pin.as_deref()).await;
+    let opened = kinds::open(&toolbox.runtime, job.source, &job.version.pin).await;
     let mut loader = lock(&toolbox.loader);
     // The file may have changed again meanwhile; then a later job has the say.
     let Some(tracked) = loader
@@ -149,7 +149,7 @@ impl Loader {
                 (Ok(_), Err(_)) => {}
                 (Ok(source), Ok(policy)) => {
                     let version =
-                        Version { stamp: source.stamp().cloned(), pin: policy.sha256.clone() };
+                        Version { stamp: source.stamp().cloned(), pin: policy.pin.clone() };
                     if tracked.tried.as_ref() != Some(&version) {
                         tracked.tried = Some(version.clone());
                         tracked.fault = None;
@@ -220,8 +220,7 @@ impl Tracked {
         protected: &Protected,
     ) -> Result<Option<Arc<Plugin>>, PolicyError> {
         let policy = self.policy.clone()?;
-        let pin = policy.sha256.as_deref();
-        let Some(file) = self.file.as_ref().filter(|file| file.matches(pin)) else {
+        let Some(file) = self.file.as_ref().filter(|file| policy.pin.allows(&file.digest)) else {
             return Ok(None);
         };
         file.check_policy(&policy)?;

@@ -12,7 +12,7 @@ use crate::cli::error::{describe, with_hint};
 use crate::cli::setup::Setup;
 use crate::cli::status::Status;
 use crate::cli::terminal;
-use crate::policy::Policy;
+use crate::policy::{Pin, Policy};
 use crate::toolbox::folder::check_name;
 
 #[derive(Args)]
@@ -42,7 +42,7 @@ pub(in crate::cli) async fn build(setup: &Setup, args: BuildArgs) -> Result<Stat
 
     // Loading it finds a bad schema now, and leaves the code compiled for the first call.
     let plugins = setup.plugin_folder()?;
-    let component = match plugins.open(&built, None).await {
+    let component = match plugins.open(&built, &Pin::default()).await {
         Ok(component) => component,
         Err(error) => return Ok(Status::failed(describe(error))),
     };
@@ -59,7 +59,7 @@ pub(in crate::cli) async fn build(setup: &Setup, args: BuildArgs) -> Result<Stat
     let policy = plugins.policy_file(&name);
     let asks =
         |text: &str| plugins.parse_policy(text).is_ok_and(|asked| !asked.grants().is_empty());
-    let is_pinned_elsewhere = |policy: Policy| !component.matches(policy.sha256.as_deref());
+    let is_pinned_elsewhere = |policy: Policy| !policy.pin.allows(&component.digest);
     if !policy.exists() && manifest.requested_policy.as_deref().is_some_and(asks) {
         terminal::note(format!("it asks for grants; review them with `toolcell grant {name}`"));
     } else if plugins.policy(&name).is_ok_and(is_pinned_elsewhere) {

@@ -37,8 +37,8 @@ fn mount(text: &str) -> Result<(String, String), &'static str> {
 pub(in crate::cli) async fn grant(setup: &Setup, args: GrantArgs) -> Result<Status> {
     let folder = setup.plugin_folder()?;
     let name = &folder.installed(&args.plugin)?;
-    let pin = folder.policy(name)?.sha256;
-    let plugin = folder.open(&folder.plugin_file(name), pin.as_deref()).await?;
+    let pin = folder.policy(name)?.pin;
+    let plugin = folder.open(&folder.plugin_file(name), &pin).await?;
     let is_done = match &args.from {
         Some(file) => {
             let request = folder.wassette_request(name, file)?;
