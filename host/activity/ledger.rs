@@ -175,7 +175,7 @@ impl Ledger {
         if !fits {
             let limit = self.max_open;
             self.note_over_quota(format!(
-                "the tool reached the limit of {limit} open files and connections"
+                "the tool reached the limit of {limit} open files and connections, which is its share of `ulimit -n` under `--max-concurrent`"
             ));
         }
         fits

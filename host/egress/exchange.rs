@@ -71,9 +71,9 @@ impl Exchange {
             self.bytes_left.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(bytes as u64));
         charged.map(drop).map_err(|_| {
             let limit = size(self.egress.policy.limits.http_bytes);
-            self.egress
-                .ledger
-                .note_over_quota(format!("the tool went over its `http_bytes` limit of {limit}"));
+            self.egress.ledger.note_over_quota(format!(
+                "the tool went over its `[limits] http_bytes` of {limit}"
+            ));
             HttpError::TooLarge
         })
     }

@@ -100,8 +100,9 @@ impl Egress {
         }
         if self.requests >= limits.http_requests {
             let limit = limits.http_requests;
-            self.ledger
-                .note_over_quota(format!("the tool reached its `http_requests` limit of {limit}"));
+            self.ledger.note_over_quota(format!(
+                "the tool reached its `[limits] http_requests` of {limit}"
+            ));
             return Err(HttpError::TooManyRequests);
         }
         if !self.ledger.may_open() {

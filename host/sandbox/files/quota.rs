@@ -30,16 +30,43 @@ impl StateQuota {
         Arc::new(Self { root, size, estimate: Mutex::new(None) })
     }
 
-    fn grow(&self, growth: u64) -> bool {
+    /// Whether `growth` fits, and is now counted.
+    fn grow(&self, growth: u64) -> walkdir::Result<bool> {
         let mut estimate = lock(&self.estimate);
         let fits = |used: &u64| used.saturating_add(growth) <= self.size;
-        let used = estimate.filter(fits).or_else(|| measure(&self.root).ok().filter(fits));
-        *estimate = used.map(|used| used + growth);
-        used.is_some()
+        let used = match estimate.take().filter(fits) {
+            Some(used) => used,
+            None => measure(&self.root)?,
+        };
+        *estimate = Some(used).filter(fits).map(|used| used + growth);
+        Ok(estimate.is_some())
+    }
+
+    /// Why the folder cannot grow by this much, in words for the model.
+    fn refusal(&self, growth: u64) -> Option<String> {
+        match self.grow(growth) {
+            Ok(true) => None,
+            Ok(false) => Some(format!(
+                "the tool's `state` folder is full at its `[state] size` of {}",
+                size(self.size)
+            )),
+            // The error's own text has the host's path.
+            Err(error) => {
+                let cause = match error.io_error().map_or(io::ErrorKind::Other, io::Error::kind) {
+                    io::ErrorKind::InvalidFilename => {
+                        "a path in it is over the system's limit on length".into()
+                    }
+                    kind => kind.to_string(),
+                };
+                Some(format!(
+                    "the tool's `state` folder cannot be measured, so it cannot grow: {cause}"
+                ))
+            }
+        }
     }
 }
 
-fn measure(root: &Path) -> io::Result<u64> {
+fn measure(root: &Path) -> walkdir::Result<u64> {
     walkdir::WalkDir::new(root).min_depth(1).into_iter().try_fold(0u64, |total, entry| {
         let metadata = entry?.metadata()?;
         let content = if metadata.is_file() { metadata.len() } else { 0 };
@@ -69,16 +96,15 @@ impl Meter {
     pub fn charge(&self, written: u64, growth: u64) -> Result<(), Full> {
         let Some(left) = self.disk_left.load(Relaxed).checked_sub(written.max(growth)) else {
             self.ledger.note_over_quota(format!(
-                "the tool tried to write more than its `disk` limit of {}",
+                "the tool tried to write more than its `[limits] disk` of {}",
                 size(self.disk)
             ));
             return Err(Full);
         };
-        if let Some(state) = self.state.as_ref().filter(|state| growth > 0 && !state.grow(growth)) {
-            self.ledger.note_over_quota(format!(
-                "the tool's `state` folder is full at its `size` of {}",
-                size(state.size)
-            ));
+        if growth > 0
+            && let Some(refusal) = self.state.as_ref().and_then(|state| state.refusal(growth))
+        {
+            self.ledger.note_over_quota(refusal);
             return Err(Full);
         }
         self.disk_left.store(left, Relaxed);
