@@ -33,6 +33,15 @@ pub(crate) fn paths_in(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path())
 }
 
+/// How many files and sockets the process may have open.
+pub(crate) fn descriptor_limit() -> usize {
+    #[cfg(unix)]
+    let limit = rustix::process::getrlimit(rustix::process::Resource::Nofile).current;
+    #[cfg(not(unix))]
+    let limit: Option<u64> = None;
+    limit.and_then(|limit| limit.try_into().ok()).unwrap_or(usize::MAX)
+}
+
 /// Whether the URL names this machine.
 #[cfg(any(feature = "agent", feature = "mcp"))]
 pub(crate) fn is_loopback(url: &url::Url) -> bool {

@@ -5,22 +5,26 @@ use std::fs::File;
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Once;
+use std::time::SystemTime;
 
 use sha2::{Digest, Sha256};
 
 use crate::diagnostic::Diagnostic;
-use crate::util::create_private_dir;
+use crate::util::{create_private_dir, paths_in};
 
 const CHECKSUM_BYTES: usize = 32;
+const KINDS: [&str; 3] = ["code", "manifests", "digests"];
+const BLOCK_BYTES: u64 = 4096;
 
 pub(super) struct Cache {
     dir: Option<PathBuf>,
+    max_bytes: u64,
     warned: Once,
 }
 
 impl Cache {
-    pub fn new(dir: Option<PathBuf>) -> Self {
-        Self { dir, warned: Once::new() }
+    pub fn new(dir: Option<PathBuf>, max_bytes: u64) -> Self {
+        Self { dir, max_bytes, warned: Once::new() }
     }
 
     pub fn dir(&self) -> Option<&Path> {
@@ -33,6 +37,8 @@ impl Cache {
         if !is_ours(&file.metadata().ok()?) {
             return None;
         }
+        // Pruning goes by this time. A cache that is read-only is never pruned.
+        let _ = file.set_modified(SystemTime::now());
         let mut bytes = Vec::new();
         file.read_to_end(&mut bytes).ok()?;
         let stored = bytes.split_off(bytes.len().checked_sub(CHECKSUM_BYTES)?);
@@ -55,6 +61,41 @@ impl Cache {
         }
         stored.is_ok()
     }
+
+    /// Deletes what was used least lately until the rest fits, but never the entry `keep`.
+    pub fn prune(&self, keep: &str) {
+        let Some(dir) = &self.dir else { return };
+        let mut entries = Vec::new();
+        for path in KINDS
+            .iter()
+            .flat_map(|kind| paths_in(&dir.join(kind)))
+            .filter(|path| is_named_by_us(path))
+        {
+            if let Ok(metadata) = path.symlink_metadata() {
+                entries.push((
+                    metadata.modified().ok(),
+                    metadata.len().next_multiple_of(BLOCK_BYTES),
+                    path,
+                ));
+            }
+        }
+        entries.sort();
+        let mut total: u64 = entries.iter().map(|(_, bytes, _)| bytes).sum();
+        for (_, bytes, path) in entries {
+            if total > self.max_bytes && !path.ends_with(keep) && std::fs::remove_file(path).is_ok()
+            {
+                total -= bytes;
+            }
+        }
+    }
+}
+
+/// An entry's name starts with a digest, and that of one which was never finished with `.tmp`. The
+/// cache may have been put in a folder that holds other files.
+fn is_named_by_us(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().as_encoded_bytes();
+    name.starts_with(b".tmp")
+        || name.get(..64).is_some_and(|start| start.iter().all(u8::is_ascii_hexdigit))
 }
 
 fn checksum(key: &str, bytes: &[u8]) -> [u8; CHECKSUM_BYTES] {

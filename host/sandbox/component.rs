@@ -14,7 +14,7 @@ use crate::tool::manifest::Manifest;
 use crate::util::lock;
 
 /// Changes with what is checked or kept in a cached manifest.
-const MANIFEST_FORMAT: &str = concat!(env!("CARGO_PKG_VERSION"), "-2");
+const MANIFEST_FORMAT: &str = concat!(env!("CARGO_PKG_VERSION"), "-3");
 
 /// What every copy of one plugin shares.
 #[derive(Default)]
@@ -119,7 +119,9 @@ impl Component {
         let bytes = compiler.compile(engine.layout, wasm, &label).await?;
         let compiled = self.blocking(key, move |runtime, key| {
             let component = deserialize(runtime.engine()?, &bytes)?;
-            Ok((component, runtime.0.cache.put(key, &bytes)))
+            let is_cached = runtime.0.cache.put(key, &bytes);
+            runtime.0.cache.prune(key);
+            Ok((component, is_cached))
         });
         let (component, is_cached) = compiled.await?;
         Ok(LoadedCode { code: Code::link(engine, &component)?, is_cached })

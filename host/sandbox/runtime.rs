@@ -13,10 +13,12 @@ use super::component::Shared;
 use super::engine::Engine;
 use super::queue::CallQueue;
 use crate::backend::{PluginError, Source};
+use crate::util::descriptor_limit;
 
 /// Instances kept free for `describe`, so that busy calls cannot hold up a load.
 const DESCRIBE_SLOTS: usize = 8;
 const MAX_CONCURRENCY: usize = 1024;
+const DEFAULT_CACHE_BYTES: u64 = 1 << 30;
 
 /// Compiles and runs plugins for any number of toolboxes. Clones share everything.
 #[derive(Clone)]
@@ -40,6 +42,7 @@ impl Runtime {
         let cache = std::env::var_os("TOOLCELL_CACHE").filter(|dir| !dir.is_empty());
         RuntimeBuilder {
             cache: cache.map(PathBuf::from).or_else(|| Some(dirs::cache_dir()?.join("toolcell"))),
+            cache_size: DEFAULT_CACHE_BYTES,
             compiler: None,
             compile_timeout: Duration::from_mins(3),
             max_concurrent: 64,
@@ -97,6 +100,7 @@ impl Default for Runtime {
 #[must_use]
 pub struct RuntimeBuilder {
     cache: Option<PathBuf>,
+    cache_size: u64,
     compiler: Option<PathBuf>,
     compile_timeout: Duration,
     max_concurrent: usize,
@@ -108,6 +112,13 @@ impl RuntimeBuilder {
     /// cache folder.
     pub fn cache(mut self, dir: impl Into<PathBuf>) -> Self {
         self.cache = Some(dir.into());
+        self
+    }
+
+    /// The most bytes that the cache keeps. Each time that code is added, what was used least lately
+    /// goes. By default 1 GiB.
+    pub fn cache_size(mut self, bytes: u64) -> Self {
+        self.cache_size = bytes;
         self
     }
 
@@ -148,7 +159,7 @@ impl RuntimeBuilder {
         Runtime(Arc::new(Inner {
             engine: OnceLock::new(),
             max_concurrent: self.max_concurrent,
-            cache: Cache::new(self.cache),
+            cache: Cache::new(self.cache, self.cache_size),
             compiler: Compiler::new(self.compiler, self.compile_timeout),
             queue: CallQueue::new(self.max_concurrent, self.max_queued),
             describing: Semaphore::new(DESCRIBE_SLOTS),
@@ -160,10 +171,5 @@ impl RuntimeBuilder {
 
 /// Calls share half of the process's descriptors evenly, so that none can starve another.
 fn open_files_per_call(max_concurrent: usize) -> usize {
-    #[cfg(unix)]
-    let limit = rustix::process::getrlimit(rustix::process::Resource::Nofile).current;
-    #[cfg(not(unix))]
-    let limit: Option<u64> = None;
-    let share = limit.unwrap_or(u64::MAX) / 2 / max_concurrent as u64;
-    share.clamp(2, 128) as usize
+    (descriptor_limit() / 2 / max_concurrent).clamp(2, 128)
 }
