@@ -27,16 +27,21 @@ mod diagnostic;
 mod egress;
 #[cfg(feature = "cli")]
 mod install;
+mod json;
 pub mod log;
 #[cfg(feature = "mcp")]
 pub mod mcp;
+mod offload;
 mod policy;
 #[cfg(feature = "mcp")]
 mod printable;
 #[cfg(feature = "mcp")]
 mod queued_writer;
+mod room;
 mod sandbox;
 mod session;
+#[cfg(feature = "mcp")]
+mod shown;
 mod tool;
 mod toolbox;
 mod util;
@@ -50,6 +55,7 @@ pub use session::Session;
 pub use tokio_util::sync::CancellationToken;
 pub use tool::{Content, Effect, ErrorCode, Format, Output, Pager, Tool, ToolError};
 pub use toolbox::{
-    Approval, ApprovalRequest, Approver, Arguments, CallInfo, CallOptions, CallReport, Changes,
-    Event, EventSink, InspectError, InspectedTool, Inspection, LoadError, Toolbox, ToolboxBuilder,
+    Answer, Approval, ApprovalRequest, Approver, Arguments, CallInfo, CallOptions, CallReport,
+    Changes, Event, EventSink, InspectError, InspectedTool, Inspection, LoadError, Toolbox,
+    ToolboxBuilder,
 };

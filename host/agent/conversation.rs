@@ -126,6 +126,12 @@ impl Agent {
         self.session.fixed_tools.as_ref().map_or(&[], |fixed| fixed.tools())
     }
 
+    /// The number of tools above which the model searches, if there are more than that.
+    #[cfg(feature = "cli")]
+    pub(crate) fn searches_above(&self) -> Option<usize> {
+        Some(self.session.search_above).filter(|&limit| self.tools().len() > limit)
+    }
+
     /// Takes up the toolbox's tools after a reload.
     pub fn refresh_tools(&mut self) {
         let current = self.session.toolbox().catalog();

@@ -3,7 +3,7 @@
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::repeats::{CallKey, FailedCalls};
+use super::repeats::{CallKey, Ended, FailedCalls};
 use super::{Call, CallResult, Ending, Turn};
 use crate::session::Session;
 use crate::tool::{ErrorCode, Output, ToolError};
@@ -20,7 +20,8 @@ pub(super) async fn run_calls(
     let mut running = Vec::new();
     for (position, call) in turn.calls.iter().enumerate() {
         let is_last = position + 1 == turn.calls.len();
-        let mut prepared = session.prepare(&call.name, arguments(call, &turn.ending, is_last));
+        let mut prepared =
+            session.prepare(&call.name, arguments(call, &turn.ending, is_last)).await;
         let key = CallKey::of(&prepared);
         let repeat = key.as_ref().and_then(|key| failed.refusal(key));
         if let Some(refusal) = refusal.clone().or(repeat) {
@@ -28,20 +29,27 @@ pub(super) async fn run_calls(
         }
         let session = session.clone();
         let options = CallOptions::default().id(&call.id).cancel(cancel.clone());
-        let task = tokio::spawn(async move { session.run(prepared, options).await.result });
+        let task = tokio::spawn(async move {
+            let report = session.run(prepared, options).await;
+            (report.result, report.activity.changed_something)
+        });
         running.push((call, key, AbortOnDropHandle::new(task)));
     }
 
     let (mut results, mut outcomes) = (Vec::new(), Vec::new());
     for (call, key, task) in running {
-        let result = task.await.unwrap_or_else(|_| {
-            Err(ToolError::permanent(
-                ErrorCode::HOST_ERROR,
-                "the host failed while it ran the call",
-            ))
+        let (result, changed_something) = task.await.unwrap_or_else(|_| {
+            (
+                Err(ToolError::permanent(
+                    ErrorCode::HOST_ERROR,
+                    "the host failed while it ran the call",
+                )),
+                true,
+            )
         });
         if let Some(key) = key {
-            outcomes.push((key, result.as_ref().err().cloned()));
+            outcomes
+                .push((key, Ended { error: result.as_ref().err().cloned(), changed_something }));
         }
         results.push(for_model(session, call, result));
     }

@@ -4,7 +4,7 @@ use std::io;
 use std::sync::Arc;
 
 use super::dispatch::for_model;
-use super::repeats::CallKey;
+use super::repeats::{CallKey, Ended};
 use super::{Agent, CallResult, Message, ModelError, Outcome, Turn};
 use crate::tool::{Catalog, ErrorCode, Output, Tool, ToolError};
 use crate::toolbox::Toolbox;
@@ -43,7 +43,7 @@ pub(crate) enum Step {
 pub(crate) enum CallState {
     NotStarted,
     Started,
-    Finished(Result<Output, ToolError>),
+    Finished { result: Result<Output, ToolError>, changed_something: bool },
 }
 
 impl Agent {
@@ -83,10 +83,11 @@ impl Agent {
     }
 
     fn add_past_turn(&mut self, turn: Turn, states: Vec<CallState>) {
-        let mut results = Vec::new();
+        let (mut results, mut changes) = (Vec::new(), Vec::new());
         for (call, state) in turn.calls.iter().zip(states) {
+            changes.push(matches!(state, CallState::Finished { changed_something: true, .. }));
             let result = match state {
-                CallState::Finished(result) => result,
+                CallState::Finished { result, .. } => result,
                 CallState::NotStarted => Err(not_run()),
                 CallState::Started => Err(interrupted()),
             };
@@ -94,33 +95,42 @@ impl Agent {
         }
         self.add_past(Message::Assistant(turn));
         if !results.is_empty() {
-            self.add_past(Message::Results(results));
+            self.note_failures(&results, &changes);
+            self.history.push(Message::Results(results));
         }
     }
 
-    /// Adds a message, and notes which of the calls that it answers must not be repeated.
     fn add_past(&mut self, message: Message) {
+        match &message {
+            Message::User(_) => self.failed.clear(),
+            Message::Results(results) => self.note_failures(results, &[]),
+            Message::Assistant(_) => {}
+        }
+        self.history.push(message);
+    }
+
+    /// Notes which of the last turn's calls must not be repeated. `changes` tells, as far as it is
+    /// known, which of them wrote or sent something.
+    fn note_failures(&mut self, results: &[CallResult], changes: &[bool]) {
         // The operator may have mended these since.
         let by_settings =
             [ErrorCode::APPROVAL_DENIED, ErrorCode::NOT_CONFIGURED, ErrorCode::PERMISSION_DENIED];
-        match (&message, self.history.last()) {
-            (Message::User(_), _) => self.failed.clear(),
-            (Message::Results(results), Some(Message::Assistant(turn))) => {
-                for (call, result) in turn.calls.iter().zip(results) {
-                    let prepared = self.session.prepare(&call.name, call.arguments.as_str().into());
-                    let error = result.error();
-                    if let Some(key) = CallKey::of(&prepared)
-                        && !error
-                            .as_ref()
-                            .is_some_and(|error| by_settings.contains(&error.error_code))
-                    {
-                        self.failed.record(vec![(key, error)]);
-                    }
-                }
+        let Some(Message::Assistant(turn)) = self.history.last() else { return };
+        let mut calls = Vec::new();
+        for (position, (call, result)) in turn.calls.iter().zip(results).enumerate() {
+            let ended = Ended {
+                error: result.error(),
+                changed_something: changes.get(position) == Some(&true),
+            };
+            let may_be_mended =
+                ended.error.as_ref().is_some_and(|error| by_settings.contains(&error.error_code));
+            if may_be_mended && !ended.may_have_taken_effect() {
+                continue;
             }
-            _ => {}
+            let prepared = self.session.prepare_here(&call.name, call.arguments.as_str().into());
+            calls.extend(CallKey::of(&prepared).map(|key| (key, ended)));
         }
-        self.history.push(message);
+        self.failed.record(calls);
     }
 
     /// Gives the last turn's calls a result if they have none, since providers insist on one.

@@ -45,6 +45,8 @@ pub(crate) enum PluginError {
     NoCompiler { program: PathBuf, cause: io::Error },
     #[error("the compiler crashed or ran out of memory on it ({0})")]
     CompilerCrashed(ExitStatus),
+    #[error("the compiler was stopped before it had finished ({0})")]
+    CompilerStopped(ExitStatus),
     /// What the compiler's process said, which is the text of another of these errors.
     #[error("{0}")]
     CompilerRefused(String),
@@ -60,6 +62,8 @@ pub(crate) enum PluginError {
     NoTools { skipped: Vec<String> },
     #[error("it failed to describe itself ({cause}){}", quote(.printed))]
     Describe { cause: String, printed: String },
+    #[error("it failed to describe itself (timeout: it ran out of time after {})", humantime::format_duration(*.0))]
+    DescribeTimeout(Duration),
     #[error(transparent)]
     Manifest(#[from] ManifestError),
     #[error("cannot open `{}`: {cause}", path.display())]
@@ -83,6 +87,24 @@ impl From<tokio::task::JoinError> for PluginError {
 }
 
 impl PluginError {
+    /// How long to wait before loading the same file again, after `failures` earlier failures. It is
+    /// `None` if the fault is the file's own.
+    pub fn retry_delay(&self, failures: u32) -> Option<Duration> {
+        let longest = match self {
+            Self::Unreadable(_)
+            | Self::Changed
+            | Self::NoCompiler { .. }
+            | Self::CompilerStopped(_) => Duration::from_secs(4),
+            // These may be the machine's or the file's, and each try is costly.
+            Self::CompilerCrashed(_)
+            | Self::CompileTimeout(_)
+            | Self::DescribeTimeout(_)
+            | Self::Panicked => Duration::from_hours(6),
+            _ => return None,
+        };
+        Some(Duration::from_secs(4_u64.saturating_pow(failures) - 1).min(longest))
+    }
+
     /// What the operator can do about it.
     pub fn hint(&self) -> Option<&'static str> {
         Some(match self {
@@ -92,6 +114,7 @@ impl PluginError {
             Self::Extism => "move its functions into a project from `toolcell new`",
             Self::NewerInterface(_) => "upgrade toolcell, or build the plugin again with this one",
             Self::WrongDigest { .. } => "if you trust this file, put its digest in the policy",
+            Self::CompileTimeout(_) => "give it longer with `--compile-timeout`",
             _ => return None,
         })
     }

@@ -9,12 +9,11 @@ pub(crate) mod source;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use serde_json::Value;
-
 pub(crate) use self::error::{NameError, PluginError};
 pub(crate) use self::source::{Source, Stamp};
 use crate::activity::{Ledger, Tape};
 use crate::egress::{Client, Egress};
+use crate::json::Json;
 use crate::policy::{DirGrant, Policy, Settings};
 use crate::tool::manifest::Manifest;
 use crate::tool::text::size;
@@ -51,7 +50,7 @@ pub(crate) struct Invocation<'a> {
     /// The tool's name in the manifest.
     pub tool: &'a str,
     /// An object that fits the tool's schema.
-    pub arguments: &'a Value,
+    pub arguments: &'a Json,
     pub call_id: &'a str,
     /// How long the call has, for a tool that wants to know.
     pub timeout_ms: u64,
@@ -120,7 +119,8 @@ pub(crate) enum Failure {
 impl Failure {
     /// The tool went over `limits.output`.
     pub fn output_too_large(limit: u64) -> Self {
-        let message = format!("the tool produced more than its `output` limit of {}", size(limit));
+        let message =
+            format!("the tool produced more than its `[limits] output` of {}", size(limit));
         Self::Limit { code: ErrorCode::LIMIT_EXCEEDED, message }
     }
 }

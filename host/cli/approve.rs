@@ -2,8 +2,9 @@
 
 use std::io::IsTerminal;
 
-use super::terminal::{BOLD, CAUTION, Question, one_line, quoted};
-use crate::{Approval, ApprovalRequest, Approver};
+use super::terminal::{BOLD, CAUTION, DIM, Question, one_line, quoted};
+use crate::shown::ShownArguments;
+use crate::{Answer, Approval, ApprovalRequest, Approver};
 
 pub(super) struct TerminalApprover;
 
@@ -15,8 +16,12 @@ pub(super) fn has_a_person() -> bool {
 #[async_trait::async_trait]
 impl Approver for TerminalApprover {
     async fn approve(&self, request: &ApprovalRequest) -> Approval {
+        self.answer(request).await.approval
+    }
+
+    async fn answer(&self, request: &ApprovalRequest) -> Answer {
         if !has_a_person() {
-            return Approval::Unavailable;
+            return Approval::Unavailable.into();
         }
         let (tool, plugin) = (one_line(&request.tool), one_line(&request.plugin));
         let grants = match request.grants.as_slice() {
@@ -28,21 +33,24 @@ impl Approver for TerminalApprover {
                 .join("\n"),
         };
         let question = Question::begin();
+        // Long values come first, so that they push nothing else off the screen.
+        let ShownArguments { outline, long_values } = ShownArguments::of(request.arguments_text());
         question.show(&format!(
-            "\n{CAUTION}Approval needed{CAUTION:#} for {BOLD}{tool}{BOLD:#} from the plugin {plugin} (sha256 {:.12})\n\
-             Arguments:\n{}\nThe plugin may:\n{grants}\n",
+            "\n{long_values}{CAUTION}Approval needed{CAUTION:#} for {BOLD}{tool}{BOLD:#} from the plugin {plugin} (sha256 {:.12})\n\
+             Arguments:\n{}\nThe plugin may:\n{grants}\n\
+             {DIM}To tell the model why not, answer `n` and a reason.{DIM:#}\n",
             request.plugin_sha256,
-            quoted(&format!("{:#}", request.arguments)),
+            quoted(&outline),
         ));
         loop {
-            let answer =
-                ask(&question, &format!("Run {tool}? [y]es, [n]o, or [a]lways in this run: "))
-                    .await;
-            match answer.as_deref() {
-                Some("y" | "yes") => return Approval::Yes,
-                Some("a" | "always") => return Approval::YesForRun,
-                Some("n" | "no" | "") | None => return Approval::No,
-                Some(_) => {}
+            let prompt = format!("Run {tool}? [y]es, [n]o, or [a]lways in this run: ");
+            let line = ask_exactly(&question, &prompt).await.unwrap_or_default();
+            let (word, reason) = line.split_once([' ', ',', ':']).unwrap_or((&line, ""));
+            match (&*word.to_lowercase(), reason) {
+                ("y" | "yes", "") => return Approval::Yes.into(),
+                ("a" | "always", "") => return Approval::YesForRun.into(),
+                ("n" | "no" | "", reason) => return Answer::no(reason),
+                _ => {}
             }
         }
     }

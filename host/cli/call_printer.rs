@@ -29,7 +29,7 @@ impl EventSink for CallPrinter {
             Event::CallFinished(report) => (&report.info, Some(report)),
         };
         if self.show == Show::Calls && report.is_none_or(|report| !report.started) {
-            let arguments = one_line(&clip(&info.arguments.to_string(), SHOWN_BYTES));
+            let arguments = one_line(&clip(&info.arguments_text(), SHOWN_BYTES));
             lines.push(format!("{DIM}→{DIM:#} {BOLD}{}{BOLD:#} {arguments}", one_line(&info.tool)));
         }
         if let Some(report) = report {

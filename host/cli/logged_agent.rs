@@ -27,7 +27,7 @@ impl LoggedAgent {
         };
         let log = choose_log(args, resumed.as_ref())?.map(|log| log.command(command));
         let printer = CallPrinter { policies: setup.policies.clone(), show: Show::Calls };
-        let builder = setup.calling_from_terminal(&args.calling, log.as_ref())?.events(printer);
+        let builder = setup.calling_from_terminal(&args.calling, log.as_ref())?.own_events(printer);
         let model = args.model(setup).await?;
         let toolbox = setup.load(builder).await?;
 
@@ -38,6 +38,13 @@ impl LoggedAgent {
         }
         if let Some(log) = &log {
             agent = agent.log(log, model_name);
+        }
+        if let Some(limit) = agent.searches_above() {
+            let tools = agent.tools().len();
+            let message = format!(
+                "the model will search for tools, since there are {tools} and `--search-above` is {limit}"
+            );
+            terminal::note(message);
         }
         Ok(Self { agent, log, toolbox, _resumed: resumed })
     }

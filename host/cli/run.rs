@@ -11,6 +11,7 @@ use super::setup::Setup;
 use super::status::Status;
 use super::terminal;
 use crate::agent::{Call, CallResult, Message, Stop, stop_name};
+use crate::json::verbatim;
 
 #[derive(Args)]
 pub(super) struct RunArgs {
@@ -39,7 +40,7 @@ pub(super) async fn run(setup: &Setup, args: RunArgs) -> Result<Status> {
         logged.show_totals();
     }
     if args.json {
-        terminal::out_line(&summary(&logged, &ended).to_string());
+        terminal::out_line(&verbatim::to_string(&summary(&logged, &ended)));
     }
     Ok(if ended.is_ok_and(|outcome| outcome.stop == Stop::Answered) {
         Status::Done
@@ -75,7 +76,7 @@ fn summary(LoggedAgent { agent, log, .. }: &LoggedAgent, ended: &Answer) -> Valu
 }
 
 fn call_summary(call: &Call, result: &CallResult) -> Value {
-    let parsed = |text: &str| serde_json::from_str(text).unwrap_or_else(|_| Value::from(text));
+    let parsed = |text: &str| verbatim::parse(text).unwrap_or_else(|_| Value::from(text));
     let (output, error) = if result.is_error {
         (None, Some(parsed(&result.text)))
     } else {

@@ -30,6 +30,9 @@ pub(super) struct ServeArgs {
     /// With more tools than this, offer a search in place of the list [default: off]
     #[arg(long, value_name = "N")]
     search_above: Option<usize>,
+    /// Send no `outputSchema` or `structuredContent`, so that --max-result holds in every client
+    #[arg(long)]
+    text_only: bool,
     /// A name that `Host` may hold, beside localhost and bare addresses; repeatable
     #[arg(long, value_name = "NAME", requires = "http", help_heading = "HTTP")]
     allow_host: Vec<String>,
@@ -70,16 +73,17 @@ pub(super) async fn serve(setup: &Setup, args: ServeArgs) -> Result<Status> {
     if let Some(log) = &log {
         reopen_on_hangup(log.clone())?;
     }
-    let mut builder = setup.calling(&args.calling, log.as_ref())?.events(printer).watch(true);
+    let mut builder = setup.calling(&args.calling, log.as_ref())?.own_events(printer).watch(true);
     let mut http = None;
     if let Some(address) = &args.http {
         let metrics = Metrics::default();
-        builder = builder.events(metrics.clone());
+        builder = builder.own_events(metrics.clone());
         http = Some((listen(setup, address).await?, http_options(setup, &args).metrics(metrics)));
     }
 
     let (toolbox, loading) = builder.start()?;
-    let mut server = Server::new(toolbox.clone()).max_result(args.paging.max_result);
+    let mut server =
+        Server::new(toolbox.clone()).max_result(args.paging.max_result).text_only(args.text_only);
     if let Some(tools) = args.search_above {
         server = server.search_above(tools);
     }
@@ -166,11 +170,13 @@ fn client_settings(setup: &Setup, args: &ServeArgs) -> Result<serde_json::Value>
     if let Some(policies) = &setup.args.policies {
         words.extend(["--policies".into(), absolute(policies)?]);
     }
+    // Some clients hand a model all of `structuredContent`, which is never cut.
+    words.push("--text-only".into());
     // Every other flag that is left takes a value.
     let mut given = std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned());
     while let Some(word) = given.next() {
         let (flag, value) = match word.split_once('=') {
-            _ if word == "serve" || word == "--print-config" => continue,
+            _ if word == "serve" || word == "--print-config" || word == "--text-only" => continue,
             _ if word == "--record" => {
                 words.push(word);
                 continue;
@@ -180,7 +186,9 @@ fn client_settings(setup: &Setup, args: &ServeArgs) -> Result<serde_json::Value>
         };
         match &*flag {
             "--plugins" | "--policies" => {}
-            "--env-file" | "--ca-file" | "--log" => words.extend([flag, absolute(value.as_ref())?]),
+            "--env-file" | "--ca-file" | "--log" | "--state" => {
+                words.extend([flag, absolute(value.as_ref())?])
+            }
             _ => words.extend([flag, value]),
         }
     }

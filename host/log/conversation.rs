@@ -87,7 +87,14 @@ fn follow(transcript: &mut Transcript, entry: Entry) {
         }
         Entry::CallStarted(call) => set_state(steps, &call.id, CallState::Started),
         Entry::CallFinished(report) => {
-            set_state(steps, &report.info.id, CallState::Finished(report.result));
+            set_state(
+                steps,
+                &report.info.id,
+                CallState::Finished {
+                    result: report.result,
+                    changed_something: report.activity.changed_something,
+                },
+            );
         }
         _ => {}
     }

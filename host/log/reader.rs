@@ -53,7 +53,7 @@ impl Reader {
     /// `None` at the end of the file.
     pub(super) fn next_line(&mut self) -> Result<Option<Line>, LogError> {
         while self.read_text().map_err(|cause| LogError::reading(&self.path, cause))? {
-            match serde_json::from_slice(&self.text) {
+            match Line::parse(&self.text) {
                 Ok(Line { entry: StoredEntry::Start { format, .. }, .. }) if format > VERSION => {
                     return Err(LogError::NewerFormat { path: self.path.clone(), format });
                 }

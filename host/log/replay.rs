@@ -160,10 +160,16 @@ async fn run_again(toolbox: &Toolbox, before: &CallReport) -> Verdict {
     let tape = Tape::replay(before.activity.recording.as_deref().cloned().unwrap_or_default());
     let mut options = CallOptions::default().id(&call.id).approver(AsRecorded(call.approval));
     options.replay = Some(tape.clone());
-    let now = toolbox.call_with(&call.tool, call.arguments.clone(), options).await;
+    let now = toolbox.call_with(&call.tool, call.arguments_text(), options).await;
 
+    let limits = [ErrorCode::FUEL_EXHAUSTED, ErrorCode::MEMORY_EXCEEDED, ErrorCode::LIMIT_EXCEEDED];
     let is_same_result = match (&before.result, &now.result) {
-        // A refusal's wording may change with the host's version.
+        // The wording of a refusal or a limit may change with the host's version.
+        (Err(old), Err(new))
+            if before.started == now.started && limits.contains(&old.error_code) =>
+        {
+            old.error_code == new.error_code
+        }
         (Err(old), Err(new)) if !before.started && !now.started => old.error_code == new.error_code,
         (old, new) => old == new,
     };

@@ -1,15 +1,15 @@
 //! Keeps every secret out of the log. A call is redacted of its own plugin's already, but a user
 //! or a model may put any secret anywhere.
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
 
-use crate::policy::{Redactor, SecretTooLong};
+use crate::json;
+use crate::json::tokens::{self, Kind};
+use crate::policy::{Redactor, SecretTooLong, is_long_enough_to_mask};
 use crate::toolbox::{Toolbox, WeakToolbox};
 use crate::util::{TOKEN_VARIABLE, lock};
-
-/// A shorter value, such as a placeholder for a key, would be found in ordinary words.
-const MIN_BYTES: usize = 8;
 
 #[derive(Default)]
 pub(super) struct Secrets(Mutex<Known>);
@@ -43,7 +43,9 @@ impl Secrets {
     }
 
     pub fn add(&self, value: String) {
-        lock(&self.0).add(value);
+        if is_long_enough_to_mask(&value) {
+            lock(&self.0).add(value);
+        }
     }
 
     pub fn redactor(&self) -> Result<Arc<Redactor>, SecretTooLong> {
@@ -75,14 +77,60 @@ impl Known {
     }
 
     fn add(&mut self, value: String) {
-        if value.len() < MIN_BYTES {
-            return;
-        }
         // A model's arguments are JSON inside JSON, where a secret is escaped twice.
-        let quoted = serde_json::Value::from(&*value).to_string();
+        let quoted = json::quoted(&value);
         self.values.extend([quoted[1..quoted.len() - 1].into(), value]);
         self.redactor = None;
     }
+}
+
+/// The fields whose text is the host's own, and must stay as it is for the line to be read.
+const OWN_FIELDS: [&str; 13] = [
+    "type",
+    "time",
+    "run",
+    "version",
+    "command",
+    "stop",
+    "ending",
+    "approval",
+    "effect",
+    "error_code",
+    "plugin_sha256",
+    "policy_sha256",
+    "result_salt",
+];
+/// The fields in which a model chooses the keys and numbers too.
+const FREE_FIELDS: [&str; 2] = ["arguments", "raw"];
+
+/// A line with its secrets masked. The format's own keys and numbers are left alone, though a secret
+/// may happen to be spelt like one.
+pub(super) fn mask_line<'a>(line: &'a str, redactor: &Redactor) -> Cow<'a, str> {
+    if let Cow::Borrowed(_) = redactor.bytes(line.as_bytes()) {
+        return line.into();
+    }
+    let (mut key, mut free_depth) = ("", 0_usize);
+    tokens::replace(line, |token| match token.kind {
+        Kind::Open if free_depth > 0 || FREE_FIELDS.contains(&key) => {
+            free_depth += 1;
+            None
+        }
+        Kind::Close if free_depth > 0 => {
+            free_depth -= 1;
+            None
+        }
+        _ if free_depth > 0 => redactor.token(token),
+        Kind::String if token.is_key(line) => {
+            key = token.text.trim_matches('"');
+            None
+        }
+        Kind::String if !OWN_FIELDS.contains(&key) => redactor.token(token),
+        Kind::Number if FREE_FIELDS.contains(&key) => redactor.token(token),
+        _ => {
+            key = "";
+            None
+        }
+    })
 }
 
 /// The variables that hold toolcell's own secrets.

@@ -28,9 +28,10 @@ impl UnfinishedCalls {
         match &record.entry {
             Entry::CallStarted(call) => {
                 let mut call = call.clone();
-                let arguments = call.arguments.to_string();
+                let arguments = call.arguments_text();
                 if arguments.len() > MAX_ARGUMENT_BYTES {
                     call.arguments = clip(&arguments, MAX_ARGUMENT_BYTES).into();
+                    call.exact_arguments = None;
                 }
                 self.0.push_back(Started { run: record.run.clone(), call });
                 if self.0.len() > MAX_CALLS {

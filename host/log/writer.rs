@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex};
 use jiff::Timestamp;
 
 use super::format::{Line, StoredEntry, VERSION};
-use super::secrets::Secrets;
+use super::secrets::{Secrets, mask_line};
 use super::{LogError, file, runs_folder};
 use crate::toolbox::{self, EventSink, ToolboxBuilder};
 use crate::util::lock;
@@ -94,7 +94,7 @@ impl Log {
         &self.0.path
     }
 
-    /// Keeps one more secret out of every later line, if it has 8 bytes or more.
+    /// Keeps one more secret out of every later line, if it has 6 bytes or more.
     pub fn hide(&self, secret: impl Into<String>) {
         self.0.secrets.add(secret.into());
     }
@@ -142,15 +142,12 @@ impl Log {
     }
 
     fn redacted(&self, line: &Line) -> io::Result<Vec<u8>> {
-        let mut bytes = Vec::with_capacity(1024);
-        serde_json::to_writer(&mut bytes, line)?;
+        let line = serde_json::to_string(line)?;
         let redactor = self.0.secrets.redactor().map_err(io::Error::other)?;
-        let Cow::Owned(masked) = redactor.bytes(&bytes) else { return Ok(bytes) };
-        // Masking the bytes could break a number or an escape; then only strings are masked.
-        if serde_json::from_slice::<Line>(&masked).is_ok() {
-            return Ok(masked);
-        }
-        Ok(serde_json::to_vec(&redactor.json(&serde_json::to_value(line)?))?)
+        Ok(match mask_line(&line, &redactor) {
+            Cow::Borrowed(_) => line.into_bytes(),
+            Cow::Owned(masked) => masked.into_bytes(),
+        })
     }
 
     fn append(&self, state: &mut State, line: &[u8]) -> Result<(), LogError> {
@@ -184,7 +181,7 @@ impl ToolboxBuilder {
     pub fn log(self, log: &Log) -> Self {
         let for_secrets = log.clone();
         self.keep_private(log.path())
-            .events(CallSink(log.clone()))
+            .own_events(CallSink(log.clone()))
             .when_built(move |toolbox| for_secrets.0.secrets.follow(toolbox))
     }
 }

@@ -5,7 +5,7 @@
 //! an answer cannot be forged, moved to another call or used twice.
 
 use std::collections::VecDeque;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use rmcp::RoleServer;
@@ -17,19 +17,25 @@ use rmcp::service::{Peer, RequestContext};
 use serde::Deserialize;
 use tokio::sync::{mpsc, oneshot};
 
-use crate::printable::{one_line, printable};
+use super::http;
+use super::outbox::Outbox;
+use crate::json::Json;
+use crate::offload;
+use crate::printable::one_line;
 use crate::session::PreparedCall;
-use crate::toolbox::{Approval, ApprovalRequest, Approver};
+use crate::shown::ShownArguments;
+use crate::toolbox::{Answer, Approval, ApprovalRequest, Approver};
 use crate::util::lock;
 
 const ANSWER_WAIT: Duration = Duration::from_mins(10);
-/// Each holds a place in the queue, so a client's oldest make way.
-const MAX_PARKED: usize = 256;
 const INPUT_KEY: &str = "approval";
+const YES_OR_NO: &str = "approve";
+const REASON: &str = "reason";
 
 pub(super) fn can_ask(context: &RequestContext<RoleServer>) -> bool {
     let modes = context.client_capabilities().and_then(|client| client.elicitation);
-    modes.is_some_and(|modes| modes.form.is_some() || modes.url.is_none())
+    let has_a_way = is_asked_in_a_result(context) || !http::takes_only_json(&context.extensions);
+    has_a_way && modes.is_some_and(|modes| modes.form.is_some() || modes.url.is_none())
 }
 
 /// Whether the client's revision takes a question as the result of its call.
@@ -50,11 +56,15 @@ struct Relay(mpsc::Sender<Box<Question>>);
 #[async_trait::async_trait]
 impl Approver for Relay {
     async fn approve(&self, request: &ApprovalRequest) -> Approval {
+        self.answer(request).await.approval
+    }
+
+    async fn answer(&self, request: &ApprovalRequest) -> Answer {
         let (reply, replied) = oneshot::channel();
         let _ = self.0.send(Question { request: request.clone(), reply }.into()).await;
         match tokio::time::timeout(ANSWER_WAIT, replied).await {
             Ok(Ok(answer)) => answer,
-            _ => Approval::Unavailable,
+            _ => Approval::Unavailable.into(),
         }
     }
 }
@@ -62,47 +72,81 @@ impl Approver for Relay {
 /// A call's request for approval, on its way to the client.
 pub(super) struct Question {
     request: ApprovalRequest,
-    reply: oneshot::Sender<Approval>,
+    reply: oneshot::Sender<Answer>,
 }
 
 impl Question {
     /// Asks an older client, for as long as the call waits.
-    pub async fn ask(&mut self, client: &Peer<RoleServer>) -> Approval {
-        let form = self.form();
+    pub async fn ask(&mut self, client: &Peer<RoleServer>, form: ElicitRequestParams) -> Answer {
         tokio::select! {
-            reply = client.create_elicitation(form) => reply.as_ref().map_or(Approval::Unavailable, approval_of),
-            () = self.reply.closed() => Approval::Unavailable,
+            reply = client.create_elicitation(form) => reply.as_ref().map_or(Approval::Unavailable.into(), answer_of),
+            () = self.reply.closed() => Approval::Unavailable.into(),
         }
     }
 
-    pub fn answer(self, answer: Approval) {
+    pub fn answer(self, answer: Answer) {
         let _ = self.reply.send(answer);
     }
 
-    /// A form with no field: to accept it is to approve.
-    fn form(&self) -> ElicitRequestParams {
-        let request = &self.request;
-        let grants: String =
-            request.grants.iter().map(|grant| format!("\n- {}", one_line(grant))).collect();
-        let message = format!(
-            "Run {} from the plugin {} (sha256 {:.12})?\nThe plugin may:{}\nArguments:\n{}",
-            request.tool,
-            one_line(&request.plugin),
-            request.plugin_sha256,
-            if grants.is_empty() { " use no files, network or settings" } else { &grants },
-            printable(&format!("{:#}", request.arguments)),
-        );
+    /// Its yes or no is required, since some clients accept a form with no field by themselves.
+    pub async fn form(&self, outbox: &Arc<Outbox>) -> ElicitRequestParams {
+        let (request, outbox) = (self.request.clone(), outbox.clone());
+        let message = offload::by_size(request.arguments_text().len(), move || {
+            outbox.text(message(&request))
+        });
+        let requested_schema = ElicitationSchema::builder()
+            .required_bool_with(YES_OR_NO, |field| field.title("Run this call?"))
+            .optional_string_with(REASON, |field| field.title("If not, a reason for the model"))
+            .build_unchecked();
         ElicitRequestParams::FormElicitationParams {
             meta: None,
-            message,
-            requested_schema: ElicitationSchema::new(Default::default()),
+            message: message.await,
+            requested_schema,
+        }
+    }
+}
+
+/// A dialog shows the start of a text, so long values come last.
+fn message(request: &ApprovalRequest) -> String {
+    let grants: String =
+        request.grants.iter().map(|grant| format!("\n- {}", one_line(grant))).collect();
+    let ShownArguments { outline, long_values } = ShownArguments::of(request.arguments_text());
+    let mut message = format!(
+        "Run {} from the plugin {} (sha256 {:.12})?\nThe plugin may:{}\nArguments:\n{outline}",
+        request.tool,
+        one_line(&request.plugin),
+        request.plugin_sha256,
+        if grants.is_empty() { " use no files, network or settings" } else { &grants },
+    );
+    if !long_values.is_empty() {
+        message.extend(["\n", &long_values]);
+    }
+    message
+}
+
+/// What a call that comes with an answer must have in common with the one that asked.
+#[derive(PartialEq)]
+pub(super) struct Subject {
+    tool: Option<String>,
+    arguments: Json,
+    caller: Option<String>,
+}
+
+impl Subject {
+    pub fn of(call: &PreparedCall, caller: Option<&str>) -> Self {
+        Self {
+            tool: call.tool.as_ref().map(|offered| offered.tool.name.clone()),
+            arguments: call.request.arguments.json.clone(),
+            caller: caller.map(Into::into),
         }
     }
 
-    fn is_about(&self, call: &PreparedCall, caller: Option<&str>) -> bool {
-        call.tool.as_ref().is_some_and(|offered| offered.tool.name == self.request.tool)
-            && call.request.arguments.value == self.request.arguments
-            && caller == self.request.caller.as_deref()
+    /// A client may write the same arguments another way the second time.
+    fn is_same(&self, other: &Self) -> bool {
+        self == other
+            || (self.tool == other.tool
+                && self.caller == other.caller
+                && self.arguments.canonical() == other.arguments.canonical())
     }
 }
 
@@ -112,6 +156,7 @@ pub(super) struct ParkedCalls<C>(Mutex<VecDeque<Parked<C>>>);
 struct Parked<C> {
     ticket: String,
     call: C,
+    subject: Subject,
     question: Question,
 }
 
@@ -123,38 +168,44 @@ impl<C> Default for ParkedCalls<C> {
 
 impl<C> ParkedCalls<C> {
     /// Returns the result that puts the question to the client.
-    pub fn park(&self, call: C, question: Question) -> InputRequiredResult {
+    pub fn park(
+        &self,
+        call: C,
+        subject: Subject,
+        question: Question,
+        form: ElicitRequestParams,
+    ) -> InputRequiredResult {
         let ticket = hex::encode(rand::random::<[u8; 32]>());
-        let input = InputRequest::Elicitation(ElicitRequest::new(question.form()));
+        let input = InputRequest::Elicitation(ElicitRequest::new(form));
         let mut parked = lock(&self.0);
         parked.retain(|parked| !parked.question.reply.is_closed());
-        if parked.len() == MAX_PARKED {
-            parked.pop_front();
-        }
-        parked.push_back(Parked { ticket: ticket.clone(), call, question });
+        parked.push_back(Parked { ticket: ticket.clone(), call, subject, question });
         InputRequiredResult::new(Some([(INPUT_KEY.into(), input)].into()), Some(ticket))
     }
 
     /// Gives the request's answer to the call that it is for, and returns that call if it still waits.
-    pub fn resume(
-        &self,
-        request: &CallToolRequestParams,
-        repeated: &PreparedCall,
-        caller: Option<&str>,
-    ) -> Option<C> {
+    pub fn resume(&self, request: &CallToolRequestParams, repeated: &Subject) -> Option<C> {
         let ticket = request.request_state.as_ref()?;
         let reply = request.input_responses.as_ref()?.get(INPUT_KEY)?;
         let reply = ElicitResult::deserialize(reply).ok()?;
         let mut parked = lock(&self.0);
-        let position = parked.iter().position(|parked| {
-            parked.ticket == *ticket && parked.question.is_about(repeated, caller)
-        })?;
+        let position = parked
+            .iter()
+            .position(|parked| parked.ticket == *ticket && parked.subject.is_same(repeated))?;
         let Parked { call, question, .. } = parked.remove(position)?;
-        question.reply.send(approval_of(&reply)).ok()?;
+        question.reply.send(answer_of(&reply)).ok()?;
         Some(call)
     }
 }
 
-fn approval_of(reply: &ElicitResult) -> Approval {
-    if reply.action == ElicitationAction::Accept { Approval::Yes } else { Approval::No }
+/// A client that shows no fields accepts with no content, and that is a yes.
+fn answer_of(reply: &ElicitResult) -> Answer {
+    let field = |name| reply.content.as_ref().and_then(|content| content.get(name));
+    let reason = field(REASON).and_then(|reason| reason.as_str()).unwrap_or_default();
+    let is_yes = field(YES_OR_NO).map_or(reason.trim().is_empty(), |yes| *yes == true);
+    if reply.action == ElicitationAction::Accept && is_yes {
+        Approval::Yes.into()
+    } else {
+        Answer::no(reason)
+    }
 }

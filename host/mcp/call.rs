@@ -9,12 +9,12 @@ use tokio::sync::mpsc;
 use tokio::task::JoinError;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use super::approval::{self, ParkedCalls, Question};
-use super::message::InputShare;
-use super::{Server, results};
+use super::approval::{self, ParkedCalls, Question, Subject};
+use super::message::{InputShare, RawArguments};
+use super::{Server, http, results};
 use crate::session::{PreparedCall, Session};
 use crate::tool::ErrorCode;
-use crate::toolbox::{Arguments, CallOptions, CallReport};
+use crate::toolbox::{CallOptions, CallReport};
 
 /// What belongs to one MCP session, or to all clients that have none.
 pub(super) struct ClientState {
@@ -47,24 +47,27 @@ impl ClientState {
         &self,
         server: &Server,
         request: CallToolRequestParams,
-        arguments: Arguments,
+        arguments: RawArguments,
         options: CallOptions,
         context: &mut RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let prepared = self.session.prepare(&request.name, arguments);
+        let prepared = self.session.prepare(&request.name, arguments.text.into()).await;
+        drop(arguments.share);
         // A call through another tool has that tool's name and schema, as far as the client knows.
         let is_direct = prepared.request.name == request.name;
-        let has_schema =
-            prepared.tool.as_ref().is_some_and(|t| t.tool.structured_output().is_some());
+        let has_schema = !server.text_only
+            && prepared.tool.as_ref().is_some_and(|t| t.tool.structured_output().is_some());
 
-        let call = match self.parked.resume(&request, &prepared, options.caller.as_deref()) {
+        let subject = Subject::of(&prepared, options.caller.as_deref());
+        let call = match self.parked.resume(&request, &subject) {
             Some(call) => call,
-            None => self.start(server, prepared, options, approval::can_ask(context)),
+            None => self.start(server, prepared, options, context),
         };
-        let report = match self.wait(server, call, context).await.map_err(results::internal)? {
-            Waited::Finished(report) => *report,
-            Waited::NeedsInput(question) => return Ok(question.into()),
-        };
+        let report =
+            match self.wait(server, call, subject, context).await.map_err(results::internal)? {
+                Waited::Finished(report) => *report,
+                Waited::NeedsInput(question) => return Ok(question.into()),
+            };
         match report.result {
             // A plugin may return this code too, and that is a result like any other.
             Err(error)
@@ -75,9 +78,13 @@ impl ClientState {
                     serde_json::to_value(error).ok(),
                 ))
             }
-            result => {
-                Ok(results::to_mcp(result, is_direct && has_schema, &self.session.pager)?.into())
-            }
+            result => Ok(results::to_mcp(
+                result,
+                is_direct && has_schema,
+                &self.session.pager,
+                &server.outbox,
+            )?
+            .into()),
         }
     }
 
@@ -86,13 +93,15 @@ impl ClientState {
         server: &Server,
         call: PreparedCall,
         options: CallOptions,
-        can_ask: bool,
+        context: &RequestContext<RoleServer>,
     ) -> RunningCall {
         let (relay, questions) = approval::relay();
-        let cancel = server.closed.child_token();
+        let cancel =
+            http::end_of_session(&context.extensions).unwrap_or(&server.closed).child_token();
         let mut options = options.cancel(cancel.clone());
-        if can_ask {
+        if approval::can_ask(context) {
             options = options.approver(relay);
+            options.approver_reads_text = true;
         }
         let session = self.session.clone();
         let report = async move { Ok(session.run(call, options).await) }.boxed();
@@ -103,6 +112,7 @@ impl ClientState {
         &self,
         server: &Server,
         mut call: RunningCall,
+        subject: Subject,
         context: &mut RequestContext<RoleServer>,
     ) -> Result<Waited, JoinError> {
         // A reload while the call waits brings a second question.
@@ -116,12 +126,13 @@ impl ClientState {
             // On a task of its own, the call can time out and be logged while nothing waits for it.
             let task = server.calls.spawn(call.report);
             call.report = async { task.await? }.boxed();
+            let form = question.form(&server.outbox).await;
             if approval::is_asked_in_a_result(context) {
-                return Ok(Waited::NeedsInput(self.parked.park(call, *question)));
+                return Ok(Waited::NeedsInput(self.parked.park(call, subject, *question, form)));
             }
             // The answer comes by the same input, which this request must then not keep from being read.
             context.extensions.remove::<InputShare>();
-            match context.ct.run_until_cancelled(question.ask(&context.peer)).await {
+            match context.ct.run_until_cancelled(question.ask(&context.peer, form)).await {
                 Some(answer) => question.answer(answer),
                 None => return call.end_as_cancelled().await,
             }

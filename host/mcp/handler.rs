@@ -15,8 +15,9 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use super::call::ClientState;
-use super::{Server, message, results};
-use crate::tool::Format;
+use super::message::RawArguments;
+use super::{Server, results};
+use crate::tool::{Format, Tool};
 use crate::toolbox::{CallOptions, Toolbox};
 
 /// Some clients read the list only once, so it is worth waiting for.
@@ -92,8 +93,12 @@ impl ServerHandler for Handler {
         context: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
         self.wait_for_first_load(&context).await;
-        let tools = Format::Mcp.declare(&self.client().session.tools());
-        let tools = serde_json::from_value(tools).map_err(results::internal)?;
+        let mut tools = self.client().session.tools();
+        if self.server.text_only {
+            tools = tools.into_iter().map(Tool::without_structured_output).collect();
+        }
+        let tools =
+            serde_json::from_value(Format::Mcp.declare(&tools)).map_err(results::internal)?;
         Ok(ListToolsResult::with_all_items(tools))
     }
 
@@ -110,7 +115,7 @@ impl ServerHandler for Handler {
     ) -> Result<CallToolResponse, ErrorData> {
         let _running = self.server.calls.token();
         self.wait_for_first_load(&context).await;
-        let arguments = message::take_arguments(&mut request, &mut context.extensions);
+        let arguments = RawArguments::take(&mut request, &context.extensions);
         let mut options = match context.client_info() {
             Some(client) => CallOptions::default().caller(format!("mcp:{}", client.name)),
             None => CallOptions::default().caller("mcp"),

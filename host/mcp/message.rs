@@ -1,12 +1,13 @@
 //! From the bytes of one JSON-RPC message to rmcp's types, or to the error that answers it.
 
+use std::collections::BTreeMap;
 use std::io::Read;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use rmcp::ErrorData;
 use rmcp::model::{
     CallToolRequest, CallToolRequestMethod, CallToolRequestParams, ClientJsonRpcMessage,
-    ClientRequest, Extensions, GetExtensions, JsonRpcVersion2_0, RequestId,
+    ClientRequest, Extensions, JsonRpcVersion2_0, RequestId,
 };
 use serde::de::value::MapDeserializer;
 use serde::de::{IgnoredAny, MapAccess, Visitor};
@@ -17,7 +18,12 @@ use tokio::sync::OwnedSemaphorePermit;
 
 use super::MAX_MESSAGE_BYTES;
 use crate::tool::text::{clip, size};
-use crate::toolbox::Arguments;
+use crate::util::lock;
+
+const MAX_OTHER_BYTES: usize = 1 << 20;
+const MAX_OTHER_VALUES: usize = 20_000;
+pub(super) const TOO_MANY_VALUES: &str =
+    "apart from a call's arguments, a message is limited to 1 MiB and 20,000 values";
 
 /// What is to be done with a client's message.
 pub(super) enum Incoming {
@@ -30,17 +36,81 @@ pub(super) enum Incoming {
 
 /// A call's arguments as the client wrote them. The call's own task parses them, so that large
 /// ones hold up no other message, and bad ones fail the call as they would on any other front.
+pub(super) struct RawArguments {
+    pub text: String,
+    /// Over HTTP, their part of the bound on bodies that have not been parsed yet.
+    pub share: Option<OwnedSemaphorePermit>,
+}
+
+/// [`RawArguments`] in a request's extensions, which rmcp may clone and keep.
 #[derive(Clone)]
-pub(super) struct RawArguments(String);
+struct Attached(Arc<Mutex<Option<RawArguments>>>);
 
 impl RawArguments {
-    /// The limit on size then applies to the value, so that a client's escapes do not count.
-    fn parse_json(self) -> Arguments {
-        match serde_json::from_str::<Value>(&self.0) {
-            Ok(value) => value.into(),
-            Err(_) => self.0.into(),
-        }
+    pub fn attach_to(self, extensions: &mut http::Extensions) {
+        extensions.insert(self.attached());
     }
+
+    fn attached(self) -> Attached {
+        Attached(Arc::new(Mutex::new(Some(self))))
+    }
+
+    /// The arguments of a call, from wherever its transport has put them.
+    pub fn take(request: &mut CallToolRequestParams, extensions: &Extensions) -> Self {
+        let over_http = || extensions.get::<http::request::Parts>()?.extensions.get();
+        let attached = extensions.get::<Attached>().or_else(over_http);
+        attached.and_then(|attached| lock(&attached.0).take()).unwrap_or_else(|| Self {
+            text: Value::Object(request.arguments.take().unwrap_or_default()).to_string(),
+            share: None,
+        })
+    }
+}
+
+/// A `tools/call` request, with each of its parameters still as text.
+#[derive(Deserialize)]
+pub(super) struct RawCall<'a> {
+    #[serde(rename = "jsonrpc")]
+    _version: JsonRpcVersion2_0,
+    #[serde(rename = "method")]
+    _method: CallToolRequestMethod,
+    id: RequestId,
+    #[serde(borrow)]
+    pub params: BTreeMap<String, &'a RawValue>,
+}
+
+impl<'a> RawCall<'a> {
+    pub fn parse(bytes: &'a [u8]) -> Option<Self> {
+        let call: Self = serde_json::from_slice(bytes).ok()?;
+        call.arguments().is_none_or(|text| text.starts_with('{')).then_some(call)
+    }
+
+    /// A slice of the message, or `None` if there are none.
+    pub fn arguments(&self) -> Option<&'a str> {
+        self.params.get("arguments").map(|raw| raw.get()).filter(|text| *text != "null")
+    }
+
+    fn into_message(mut self) -> Option<ClientJsonRpcMessage> {
+        let arguments = RawArguments { text: self.arguments().unwrap_or("{}").into(), share: None };
+        self.params.remove("arguments");
+        let params = MapDeserializer::<_, serde_json::Error>::new(self.params.into_iter());
+        let mut call = CallToolRequest::new(CallToolRequestParams::deserialize(params).ok()?);
+        if let Some(meta) = call.params.meta.take() {
+            call.extensions.insert(meta);
+        }
+        call.extensions.insert(arguments.attached());
+        Some(ClientJsonRpcMessage::request(ClientRequest::CallToolRequest(call), self.id))
+    }
+}
+
+/// Whether rmcp's `Value` of a message would be too large. It never gets a call's `arguments`.
+pub(super) fn has_too_many_values(message: &[u8], arguments: &str) -> bool {
+    let commas = |bytes| memchr::memchr_iter(b',', bytes).count();
+    let brackets = |bytes| memchr::memchr2_iter(b'[', b'{', bytes).count();
+    let values = |bytes| commas(bytes) + brackets(bytes);
+    let bytes = message.len() - arguments.len();
+    bytes > MAX_OTHER_BYTES
+        || (bytes > MAX_OTHER_VALUES
+            && values(message) - values(arguments.as_bytes()) > MAX_OTHER_VALUES)
 }
 
 /// In a request's extensions, its part of the bound on what stdio has read and not yet answered.
@@ -51,8 +121,14 @@ pub(super) struct InputShare {
 
 pub(super) fn parse(bytes: &[u8]) -> Incoming {
     let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
-    if let Some(call) = parse_call(bytes) {
+    let call = RawCall::parse(bytes);
+    let is_too_large =
+        has_too_many_values(bytes, call.as_ref().and_then(RawCall::arguments).unwrap_or(""));
+    if !is_too_large && let Some(call) = call.and_then(RawCall::into_message) {
         return Incoming::Handle(call.into());
+    }
+    if has_too_many_values(bytes, "") {
+        return Envelope::scan(bytes).refuse(invalid(TOO_MANY_VALUES));
     }
     let cause = match serde_json::from_slice::<ClientJsonRpcMessage>(bytes) {
         Ok(message) => return Incoming::Handle(message.into()),
@@ -76,62 +152,8 @@ pub(super) fn refuse_oversized(message: impl Read) -> Incoming {
     Envelope::scan(message.take(8 * MAX_MESSAGE_BYTES as u64)).refuse(invalid(&cause))
 }
 
-/// For HTTP, where rmcp parses the body: a call that it could not parse, split into one that it can
-/// and the arguments.
-pub(super) fn without_unreadable_arguments(body: &[u8]) -> Option<(Vec<u8>, RawArguments)> {
-    if serde_json::from_slice::<Value>(body).is_ok() {
-        return None;
-    }
-    let ClientJsonRpcMessage::Request(mut call) = parse_call(body)? else { return None };
-    let arguments: RawArguments = call.request.extensions_mut().remove()?;
-    // rmcp compares `Mcp-Param-*` headers with the arguments, so a call that it sees none of must not run.
-    arguments.clone().parse_json().parse().fault?;
-    Some((serde_json::to_vec(&call).ok()?, arguments))
-}
-
-/// The arguments of a call, from wherever its transport has put them.
-pub(super) fn take_arguments(
-    request: &mut CallToolRequestParams,
-    extensions: &mut Extensions,
-) -> Arguments {
-    let over_http = |extensions: &mut Extensions| {
-        extensions.get_mut::<http::request::Parts>()?.extensions.remove::<RawArguments>()
-    };
-    match extensions.remove().or_else(|| over_http(extensions)) {
-        Some(arguments) => arguments.parse_json(),
-        None => Value::Object(request.arguments.take().unwrap_or_default()).into(),
-    }
-}
-
 pub(super) fn invalid(cause: &str) -> ErrorData {
     ErrorData::invalid_request(format!("the message is refused: {cause}"), None)
-}
-
-/// A well-formed `tools/call`, with its arguments left as [`RawArguments`] in its extensions.
-fn parse_call(bytes: &[u8]) -> Option<ClientJsonRpcMessage> {
-    #[derive(Deserialize)]
-    struct Call<'a> {
-        #[serde(rename = "jsonrpc")]
-        _version: JsonRpcVersion2_0,
-        #[serde(rename = "method")]
-        _method: CallToolRequestMethod,
-        id: RequestId,
-        #[serde(borrow)]
-        params: std::collections::BTreeMap<&'a str, &'a RawValue>,
-    }
-
-    let Call { id, mut params, .. } = serde_json::from_slice(bytes).ok()?;
-    let arguments = params.remove("arguments").map_or("{}", RawValue::get);
-    if !arguments.starts_with('{') {
-        return None;
-    }
-    let params = MapDeserializer::<_, serde_json::Error>::new(params.into_iter());
-    let mut call = CallToolRequest::new(CallToolRequestParams::deserialize(params).ok()?);
-    if let Some(meta) = call.params.meta.take() {
-        call.extensions.insert(meta);
-    }
-    call.extensions.insert(RawArguments(arguments.into()));
-    Some(ClientJsonRpcMessage::request(ClientRequest::CallToolRequest(call), id))
 }
 
 /// As much of a message's outside as can be read before its first fault.

@@ -2,12 +2,11 @@
 
 mod approval;
 mod call;
-mod guard;
 mod handler;
 mod http;
-mod http_sessions;
 mod message;
 mod metrics;
+mod outbox;
 mod results;
 mod stdio;
 
@@ -19,12 +18,12 @@ use tokio_util::task::TaskTracker;
 use self::call::ClientState;
 pub use self::http::HttpOptions;
 pub use self::metrics::Metrics;
+use self::outbox::Outbox;
 use crate::tool::Pager;
 use crate::toolbox::Toolbox;
-use crate::toolbox::request::MAX_ARGUMENT_BYTES;
+use crate::toolbox::request::MAX_ARGUMENT_TEXT_BYTES;
 
-/// Twice the limit on arguments, to leave room for a client's escapes.
-const MAX_MESSAGE_BYTES: usize = 2 * MAX_ARGUMENT_BYTES;
+const MAX_MESSAGE_BYTES: usize = MAX_ARGUMENT_TEXT_BYTES;
 
 /// An MCP server for one toolbox. Each client has a [`Session`](crate::Session) on it, but over
 /// HTTP all that come without an MCP session share one.
@@ -33,6 +32,8 @@ pub struct Server {
     toolbox: Toolbox,
     max_result: usize,
     search_above: usize,
+    text_only: bool,
+    outbox: Arc<Outbox>,
     /// Stands for all who come without an MCP session. Over HTTP, they hold the same token.
     sessionless_client: OnceLock<ClientState>,
     /// Ends the streams that only wait for notifications.
@@ -49,6 +50,8 @@ impl Server {
             toolbox,
             max_result: Pager::DEFAULT_LIMIT,
             search_above: usize::MAX,
+            text_only: false,
+            outbox: Outbox::new().into(),
             sessionless_client: OnceLock::new(),
             draining: CancellationToken::new(),
             closed: CancellationToken::new(),
@@ -64,6 +67,12 @@ impl Server {
     /// With more tools than this, clients are offered a search in place of the list. By default off.
     pub fn search_above(self, tools: usize) -> Self {
         Self { search_above: tools, ..self }
+    }
+
+    /// Leaves out `outputSchema` and `structuredContent`, which is never cut, so that
+    /// [`Self::max_result`] holds in every client. By default off.
+    pub fn text_only(self, text_only: bool) -> Self {
+        Self { text_only, ..self }
     }
 
     /// Serves one client on standard input and output, until its input closes or `stop` is cancelled.

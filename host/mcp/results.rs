@@ -5,6 +5,7 @@ use rmcp::ErrorData;
 use rmcp::model::{CallToolResult, ContentBlock};
 use serde_json::json;
 
+use super::outbox::Outbox;
 use crate::tool::{Content, Output, Pager, ToolError};
 
 /// `is_structured` says that the client was given a schema for `structuredContent`.
@@ -12,10 +13,14 @@ pub(super) fn to_mcp(
     result: Result<Output, ToolError>,
     is_structured: bool,
     pager: &Pager,
+    outbox: &Outbox,
 ) -> Result<CallToolResult, ErrorData> {
     // It must fit the declared schema, so only the text is cut.
     let structured = match &result {
-        Ok(output) if is_structured => output.json(),
+        Ok(output) if is_structured => output.content.iter().find_map(|piece| match piece {
+            Content::Json(json) => Some(outbox.json(json)),
+            _ => None,
+        }),
         _ => None,
     };
     let output = match pager.shorten_result(result) {
@@ -26,11 +31,12 @@ pub(super) fn to_mcp(
         output.content.into_iter().partition(|piece| matches!(piece, Content::Blob { .. }));
     let mut content = Vec::new();
     if !texts.is_empty() || blobs.is_empty() {
-        content.push(ContentBlock::text(Output::from(texts).text()));
+        content.push(ContentBlock::text(outbox.text(Output::from(texts).text())));
     }
     for (position, blob) in blobs.iter().enumerate() {
         if let Content::Blob { media_type, bytes } = blob {
-            content.push(blob_block(position, media_type, bytes).map_err(internal)?);
+            let data = outbox.text(BASE64_STANDARD.encode(bytes));
+            content.push(blob_block(position, media_type, &data).map_err(internal)?);
         }
     }
     let mut result = CallToolResult::success(content);
@@ -38,8 +44,7 @@ pub(super) fn to_mcp(
     Ok(result)
 }
 
-fn blob_block(position: usize, media_type: &str, bytes: &[u8]) -> serde_json::Result<ContentBlock> {
-    let data = BASE64_STANDARD.encode(bytes);
+fn blob_block(position: usize, media_type: &str, data: &str) -> serde_json::Result<ContentBlock> {
     serde_json::from_value(match media_type.split_once('/') {
         Some((kind @ ("image" | "audio"), _)) => {
             json!({"type": kind, "data": data, "mimeType": media_type})

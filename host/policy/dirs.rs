@@ -2,8 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use super::quoted;
 use super::reader::{Item, Result};
+use super::settings::look_up;
+use super::{Template, Variables, quoted};
 
 pub(crate) const STATE_MOUNT: &str = "/state";
 const MAX_DIRS: usize = 64;
@@ -20,6 +21,11 @@ pub(crate) struct DirGrant {
 }
 
 impl DirGrant {
+    #[cfg(feature = "cli")]
+    pub fn has_variable(&self) -> bool {
+        self.written.contains("${")
+    }
+
     /// This grant as policy lines, with writing allowed.
     pub fn writable_lines(&self) -> String {
         let (path, mount) = (quoted(&self.written), quoted(&self.mount));
@@ -27,12 +33,17 @@ impl DirGrant {
     }
 }
 
-pub(super) fn read(list: Item<'_>, base: &Path, has_state: bool) -> Result<Vec<DirGrant>> {
+pub(super) fn read(
+    list: Item<'_>,
+    base: &Path,
+    has_state: bool,
+    variables: &Variables,
+) -> Result<Vec<DirGrant>> {
     let mut grants: Vec<DirGrant> = Vec::new();
     for item in list.list()? {
         let table = item.table(&["path", "mount", "write"])?;
         let written = table.require("path")?;
-        let path = host_path(written, base)?;
+        let path = host_path(written, base, variables)?;
         let mount = match table.read("mount", mount)? {
             Some(mount) => mount,
             None => format!("/{}", path.file_name().unwrap_or_default().display())
@@ -51,8 +62,12 @@ pub(super) fn read(list: Item<'_>, base: &Path, has_state: bool) -> Result<Vec<D
     Ok(grants)
 }
 
-fn host_path(item: Item<'_>, base: &Path) -> Result<PathBuf> {
-    let path = Path::new(item.string()?);
+fn host_path(item: Item<'_>, base: &Path, variables: &Variables) -> Result<PathBuf> {
+    let template = Template::read_path(item)?;
+    let expanded = template.expand(&|name| look_up(variables, name));
+    let expanded = expanded
+        .map_err(|name| item.fault(format!("needs the variable `{name}`, which is not set")))?;
+    let path = Path::new(&expanded);
     if path.as_os_str().is_empty() {
         return Err(item.fault("is empty"));
     }

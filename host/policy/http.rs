@@ -155,7 +155,11 @@ impl HttpRule {
         let headers = self.headers.iter().map(|(name, value)| ("headers", name.as_str(), value));
         let query = self.query.iter().map(|(name, value)| ("query", name.as_str(), value));
         for (table, name, value) in headers.chain(query) {
-            lines.push(format!("{table}.{} = {}", quoted(name), quoted(&value.text)));
+            let mut text = quoted(&value.text);
+            if value.is_declared_secret {
+                text = format!("{{ value = {text}, secret = true }}");
+            }
+            lines.push(format!("{table}.{} = {text}", quoted(name)));
         }
         if self.private {
             lines.push("private = true".into());
@@ -236,10 +240,11 @@ fn headers(table: Item<'_>) -> Result<Vec<(HeaderName, Template)>> {
         if FRAMING_HEADERS.contains(&name.as_str()) {
             return Err(item.fault("is a header that only the host may set"));
         }
-        if item.string()?.contains(char::is_control) {
+        let value = Template::read_injected(item)?;
+        if value.text.contains(char::is_control) {
             return Err(item.fault("has a control character, which a header cannot hold"));
         }
-        Ok((name, Template::read(item)?))
+        Ok((name, value))
     };
     let headers: Vec<_> = table.entries()?.map(header).collect::<Result<_>>()?;
     let mut names = HashSet::new();
@@ -250,5 +255,5 @@ fn headers(table: Item<'_>) -> Result<Vec<(HeaderName, Template)>> {
 }
 
 fn query(table: Item<'_>) -> Result<Vec<(String, Template)>> {
-    table.entries()?.map(|item| Ok((item.key.to_owned(), Template::read(item)?))).collect()
+    table.entries()?.map(|item| Ok((item.key.to_owned(), Template::read_injected(item)?))).collect()
 }

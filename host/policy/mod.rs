@@ -23,8 +23,8 @@ pub(crate) use limits::Limits;
 pub(crate) use pin::Pin;
 pub(crate) use reader::PolicyError;
 use reader::{Item, Result};
-pub(crate) use redact::{RedactingStream, Redactor, SecretTooLong};
-pub(crate) use settings::{MIN_SECRET_BYTES, Settings, SettingsError};
+pub(crate) use redact::{Masked, RedactingStream, Redactor, SecretTooLong};
+pub(crate) use settings::{MIN_SECRET_BYTES, Settings, SettingsError, is_long_enough_to_mask};
 pub(crate) use template::{Template, Variables};
 pub(crate) use tools::ToolPolicies;
 
@@ -74,8 +74,13 @@ impl Policy {
         })
     }
 
-    /// Relative paths in the policy start at `base`.
+    /// For a policy that is only looked at: a variable in a folder's path stays as it is written.
     pub fn parse(text: &str, base: &Path) -> Result<Self> {
+        Self::parse_with(text, base, &|name| Some(format!("${{{name}}}")))
+    }
+
+    /// Relative paths in the policy start at `base`, and their variables are looked up now.
+    pub fn parse_with(text: &str, base: &Path, variables: &Variables) -> Result<Self> {
         // The parser would keep CRLF inside a multi-line string.
         let with_plain_line_ends = text.replace("\r\n", "\n");
         let document = reader::parse(&with_plain_line_ends)?;
@@ -87,7 +92,7 @@ impl Policy {
             pin: root.read("sha256", Pin::read)?.unwrap_or_default(),
             limits: root.read("limits", Limits::read)?.unwrap_or_default(),
             dirs: root
-                .read("dirs", |item| dirs::read(item, base, state_size.is_some()))?
+                .read("dirs", |item| dirs::read(item, base, state_size.is_some(), variables))?
                 .unwrap_or_default(),
             state_size,
             http: root.read("http", http::read)?.unwrap_or_default(),

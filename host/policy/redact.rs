@@ -7,7 +7,9 @@ use std::sync::Arc;
 use aho_corasick::AhoCorasick;
 use base64::prelude::{BASE64_STANDARD_NO_PAD, BASE64_URL_SAFE_NO_PAD, Engine};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use serde_json::Value;
+
+use crate::json::tokens::{self, Kind, Token};
+use crate::json::{self, Json};
 
 const MASK: u8 = b'*';
 /// A shorter run of base64 turns up by chance in honest data.
@@ -20,6 +22,14 @@ const RESERVED_IN_JAVASCRIPT: &AsciiSet =
 #[derive(Debug, thiserror::Error)]
 #[error("a secret is too long to redact")]
 pub(crate) struct SecretTooLong;
+
+/// JSON with its secrets masked.
+pub(crate) enum Masked<'a> {
+    /// It is borrowed if it held none.
+    Json(Cow<'a, str>),
+    /// A secret ran across the JSON's syntax, so it is JSON no longer.
+    Text(String),
+}
 
 /// Masks a set of secrets wherever they occur.
 #[derive(Default)]
@@ -61,22 +71,44 @@ impl Redactor {
         }
     }
 
-    pub fn json<'a>(&self, value: &'a Value) -> Cow<'a, Value> {
-        if self.finder.is_none() {
-            return Cow::Borrowed(value);
+    /// Masks inside each string, key and number of valid JSON. A masked number becomes a string.
+    pub fn json<'a>(&self, json: &'a str) -> Masked<'a> {
+        // An escape can hide a secret from a search of the text.
+        if self.finder.is_none()
+            || (self.matches(json.as_bytes()).next().is_none() && !json.contains('\\'))
+        {
+            return Masked::Json(json.into());
         }
-        Cow::Owned(match value {
-            Value::String(text) => self.text(text).into(),
-            Value::Array(items) => items.iter().map(|item| self.json(item).into_owned()).collect(),
-            Value::Object(fields) => fields
-                .iter()
-                .map(|(name, field)| (self.text(name), self.json(field).into_owned()))
-                .collect(),
-            other => match self.text(&other.to_string()) {
-                Cow::Borrowed(_) => other.clone(),
-                Cow::Owned(masked) => masked.into(),
-            },
-        })
+        let masked = tokens::replace(json, |token| self.token(token));
+        let outside_tokens =
+            self.matches(masked.as_bytes()).any(|found| spans_tokens(&masked[found]));
+        if outside_tokens {
+            Masked::Text(self.text(json).into_owned())
+        } else {
+            Masked::Json(masked)
+        }
+    }
+
+    /// What replaces a string or a number that holds a secret.
+    pub fn token(&self, token: Token<'_>) -> Option<String> {
+        let text = match token.kind {
+            Kind::String if token.text.contains('\\') => json::unquoted(token.text)?.into(),
+            Kind::String => Cow::Borrowed(token.text.trim_matches('"')),
+            Kind::Number => Cow::Borrowed(token.text),
+            Kind::Open | Kind::Close => return None,
+        };
+        match self.text(&text) {
+            Cow::Borrowed(_) => None,
+            Cow::Owned(masked) => Some(json::quoted(&masked)),
+        }
+    }
+
+    pub fn mask_arguments(&self, arguments: &mut Json) {
+        *arguments = match self.json(arguments.as_str()) {
+            Masked::Json(Cow::Borrowed(_)) => return,
+            Masked::Json(masked) => Json::from_valid(&masked),
+            Masked::Text(masked) => Json::string(&masked),
+        };
     }
 
     pub fn stream(self: &Arc<Self>) -> RedactingStream {
@@ -127,6 +159,12 @@ impl RedactingStream {
     }
 }
 
+/// Whether a secret that is left in masked JSON has some of its syntax, as one that is JSON itself does.
+/// Any other is an accident of spelling, such as a line end's `n`, or is made of masks.
+fn spans_tokens(found: &str) -> bool {
+    found.contains(['"', ',', ':', '[', ']', '{', '}'])
+}
+
 fn spellings(secret: &str) -> Vec<String> {
     let mut percent: Vec<String> =
         [NON_ALPHANUMERIC, RESERVED, RESERVED_IN_PATHS, RESERVED_IN_JAVASCRIPT]
@@ -135,7 +173,7 @@ fn spellings(secret: &str) -> Vec<String> {
     percent.push(url::form_urlencoded::byte_serialize(secret.as_bytes()).collect());
     let lower_case: Vec<_> = percent.iter().map(|text| with_lower_case_escapes(text)).collect();
 
-    let quoted = Value::from(secret).to_string();
+    let quoted = json::quoted(secret);
     let json = &quoted[1..quoted.len() - 1];
     let ascii = with_unicode_escapes(json, |c| !c.is_ascii());
     let html_safe = with_unicode_escapes(json, |c| matches!(c, '<' | '>' | '&'));

@@ -1,6 +1,6 @@
 //! A policy's variables, filled in from the host's source of secrets.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use http::{HeaderName, HeaderValue};
@@ -11,6 +11,50 @@ use super::{Policy, Template, Variables};
 
 /// A shorter value turns up by chance in honest data, which masking it would corrupt.
 pub(crate) const MIN_SECRET_BYTES: usize = 6;
+
+/// The one rule for results, logs and keys.
+pub(crate) fn is_long_enough_to_mask(value: &str) -> bool {
+    value.trim().len() >= MIN_SECRET_BYTES
+}
+
+impl Policy {
+    /// Every value that is masked in results, messages and logs.
+    pub fn secrets(&self, variables: &dyn Fn(&str) -> Option<String>) -> Vec<String> {
+        let mut secrets = self.injected_secrets(variables);
+        for entry in self.env.iter().filter(|entry| entry.secret) {
+            secrets.extend(entry.value.values(variables).map(|(_, value)| value));
+            secrets.extend(entry.value.expand(variables).ok());
+        }
+        secrets
+    }
+
+    /// Those that the host adds to requests, and that the guest must never see.
+    fn injected_secrets(&self, variables: &dyn Fn(&str) -> Option<String>) -> Vec<String> {
+        let mut secrets = Vec::new();
+        for template in self.http.iter().flat_map(HttpRule::templates) {
+            let values = template.values(variables).map(|(_, value)| value);
+            secrets.extend(
+                values.filter(|value| template.is_declared_secret || is_long_enough_to_mask(value)),
+            );
+            if template.is_declared_secret && template.variables().next().is_none() {
+                secrets.extend(template.expand(variables).ok());
+            }
+        }
+        secrets
+    }
+
+    /// The variables in requests that are not masked, since their values are too short.
+    pub fn unmasked_variables<'a>(
+        &'a self,
+        variables: &'a dyn Fn(&str) -> Option<String>,
+    ) -> BTreeSet<&'a str> {
+        let templates = self.http.iter().flat_map(HttpRule::templates);
+        let values = templates
+            .filter(|template| !template.is_declared_secret)
+            .flat_map(|template| template.values(variables));
+        values.filter(|(_, value)| !is_long_enough_to_mask(value)).map(|(name, _)| name).collect()
+    }
+}
 
 /// Why a policy's variables cannot be used, in words for the model.
 #[derive(Debug, thiserror::Error)]
@@ -53,12 +97,8 @@ impl Settings {
             let expanded = template.expand(&|name| values.get(name)?.clone());
             expanded.map_err(|name| SettingsError::Unset(name.into()))
         };
-        let values_in = |template: &Template| -> Vec<String> {
-            template.variables().filter_map(|name| values.get(name)?.clone()).collect()
-        };
-
-        let hidden: Vec<_> = injected().flat_map(values_in).collect();
-        let mut secrets = hidden.clone();
+        let known = |name: &str| values.get(name)?.clone();
+        let (hidden, secrets) = (policy.injected_secrets(&known), policy.secrets(&known));
         let mut env = Vec::new();
         for entry in &policy.env {
             let value = match expand(&entry.value) {
@@ -67,10 +107,6 @@ impl Settings {
                 Ok(value) if entry.secret && value.is_empty() => continue,
                 expanded => expanded?,
             };
-            if entry.secret {
-                secrets.extend(values_in(&entry.value));
-                secrets.push(value.clone());
-            }
             env.push((entry.name.clone(), value));
         }
         let additions = policy.http.iter().map(|rule| additions(rule, &expand));
@@ -98,7 +134,7 @@ impl Settings {
 }
 
 /// An empty variable counts as unset, as it does for the shell's `${NAME:-default}`.
-fn look_up(variables: &Variables, name: &str) -> Option<String> {
+pub(super) fn look_up(variables: &Variables, name: &str) -> Option<String> {
     variables(name).filter(|value| !value.is_empty())
 }
 

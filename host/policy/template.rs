@@ -9,6 +9,8 @@ pub(crate) type Variables = dyn Fn(&str) -> Option<String> + Send + Sync;
 pub(crate) struct Template {
     /// As the policy has it.
     pub text: String,
+    /// The policy says `secret = true` of it, so it is masked however short it is.
+    pub is_declared_secret: bool,
     pieces: Vec<Piece>,
 }
 
@@ -19,8 +21,31 @@ enum Piece {
 }
 
 impl Template {
+    /// The value of a header or a parameter: a text, or a table that may declare it a secret.
+    pub(super) fn read_injected(item: Item<'_>) -> Result<Self> {
+        if !item.is_table() {
+            return Self::read(item);
+        }
+        let table = item.table(&["value", "secret"])?;
+        if table.flag("secret")? == Some(false) {
+            return Err(item.fault("cannot have `secret = false`; a variable that the host sends is always kept from the plugin"));
+        }
+        let is_declared_secret = table.flag("secret")?.is_some();
+        Ok(Self { is_declared_secret, ..Self::read(table.require("value")?)? })
+    }
+
     pub(super) fn read(item: Item<'_>) -> Result<Self> {
-        let text = item.string()?;
+        Self::parse(item.string()?, item)
+    }
+
+    /// In a path only `${` starts a variable, since names such as `$RECYCLE.BIN` are common.
+    pub(super) fn read_path(item: Item<'_>) -> Result<Self> {
+        let parts: Vec<_> =
+            item.string()?.split("${").map(|part| part.replace('$', "$$")).collect();
+        Self::parse(&parts.join("${"), item)
+    }
+
+    fn parse(text: &str, item: Item<'_>) -> Result<Self> {
         let malformed = || {
             item.fault("has a stray `$`: write `${NAME}`, `${NAME:-default}`, or `$$` for a dollar")
         };
@@ -50,7 +75,7 @@ impl Template {
             rest = after;
         }
         pieces.push(Piece::Literal(rest.into()));
-        Ok(Self { text: text.into(), pieces })
+        Ok(Self { text: text.into(), is_declared_secret: false, pieces })
     }
 
     pub fn variables(&self) -> impl Iterator<Item = &str> {
@@ -58,6 +83,15 @@ impl Template {
             Piece::Variable { name, .. } => Some(name.as_str()),
             Piece::Literal(_) => None,
         })
+    }
+
+    /// Its variables that are set, each with its value.
+    pub fn values<'a>(
+        &'a self,
+        lookup: &'a dyn Fn(&str) -> Option<String>,
+    ) -> impl Iterator<Item = (&'a str, String)> {
+        self.variables()
+            .filter_map(move |name| Some((name, lookup(name).filter(|value| !value.is_empty())?)))
     }
 
     /// The value, or the name of a variable that is unset and has no default.

@@ -6,29 +6,33 @@ use serde_json::{Number, Value};
 use toml::de::DeValue;
 
 use super::reader::{Item, PolicyError, Result};
+use crate::tool::keywords::Keyword;
 use crate::tool::schema::Schema;
 use crate::tool::text::suggestion;
 
 const EVERY_TOOL: &str = "*";
 
+/// Those of the current draft.
 const KEYWORDS_WITH_SCHEMAS: &[&str] = &[
+    "$defs",
     "additionalProperties",
     "allOf",
     "anyOf",
     "contains",
+    "dependentSchemas",
     "else",
     "if",
     "items",
     "not",
     "oneOf",
+    "patternProperties",
     "prefixItems",
+    "properties",
     "propertyNames",
     "then",
     "unevaluatedItems",
     "unevaluatedProperties",
 ];
-const KEYWORDS_WITH_NAMED_SCHEMAS: &[&str] =
-    &["$defs", "dependentSchemas", "patternProperties", "properties"];
 /// `format` and the `content…` keywords are left out: they would read as rules and check nothing.
 const KEYWORDS_WITH_VALUES: &[&str] = &[
     "$comment",
@@ -137,13 +141,15 @@ fn check_keywords(schema: Item<'_>) -> Result<()> {
     }
     for entry in schema.entries()? {
         if KEYWORDS_WITH_SCHEMAS.contains(&entry.key) {
-            check_keywords(entry)?;
-        } else if KEYWORDS_WITH_NAMED_SCHEMAS.contains(&entry.key) {
-            entry.entries()?.try_for_each(check_keywords)?;
+            if Keyword::of(entry.key).is_some_and(|keyword| keyword.is_map) {
+                entry.entries()?.try_for_each(check_keywords)?;
+            } else {
+                check_keywords(entry)?;
+            }
         } else if entry.key == "format" {
             return Err(entry.fault("is only a note in JSON Schema; write a `pattern` instead"));
         } else if !KEYWORDS_WITH_VALUES.contains(&entry.key) {
-            let known = [KEYWORDS_WITH_SCHEMAS, KEYWORDS_WITH_NAMED_SCHEMAS, KEYWORDS_WITH_VALUES];
+            let known = [KEYWORDS_WITH_SCHEMAS, KEYWORDS_WITH_VALUES];
             return Err(entry.unknown("schema keyword", &known.concat()));
         }
     }

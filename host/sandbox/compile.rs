@@ -1,7 +1,7 @@
 //! Turns a component into machine code, in a child process where one is configured.
 
 use std::path::{Path, PathBuf};
-use std::process::Stdio;
+use std::process::{ExitStatus, Stdio};
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -80,7 +80,11 @@ pub(crate) fn precompile(compact: bool, wasm: &[u8]) -> Result<Vec<u8>, PluginEr
 /// The child gets the length and the bytes. It prints the code, or exits with 1 and says why not.
 async fn in_child(program: &Path, compact: bool, wasm: Bytes) -> Result<Vec<u8>, PluginError> {
     let failed = |cause| PluginError::NoCompiler { program: program.into(), cause };
-    let mut child = Command::new(program)
+    let mut command = Command::new(program);
+    // A terminal's Ctrl-C is for us, and we end the child.
+    #[cfg(unix)]
+    command.process_group(0);
+    let mut child = command
         .arg(CHILD_COMMAND)
         .args(compact.then_some("--compact"))
         .env_clear()
@@ -104,6 +108,20 @@ async fn in_child(program: &Path, compact: bool, wasm: Bytes) -> Result<Vec<u8>,
         Some(1) => {
             Err(PluginError::CompilerRefused(String::from_utf8_lossy(&output.stderr).trim().into()))
         }
+        _ if was_asked_to_stop(output.status) => Err(PluginError::CompilerStopped(output.status)),
         _ => Err(PluginError::CompilerCrashed(output.status)),
     }
+}
+
+/// As when a service manager stops all of a server's processes.
+#[cfg(unix)]
+fn was_asked_to_stop(status: ExitStatus) -> bool {
+    use rustix::process::Signal;
+    let signal = std::os::unix::process::ExitStatusExt::signal(&status);
+    [Signal::TERM, Signal::INT, Signal::HUP].iter().any(|stop| signal == Some(stop.as_raw()))
+}
+
+#[cfg(not(unix))]
+fn was_asked_to_stop(_: ExitStatus) -> bool {
+    false
 }

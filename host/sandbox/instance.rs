@@ -49,7 +49,7 @@ pub(super) async fn describe(
         Ok(Ok(Ok(manifest))) => return Ok(manifest?),
         Ok(Ok(Err(trap))) => instance.classify(&trap),
         Ok(Err(_)) => return Err(PluginError::Panicked),
-        Err(_) => Failure::Limit { code: ErrorCode::TIMEOUT, message: "it ran out of time".into() },
+        Err(_) => return Err(PluginError::DescribeTimeout(instance.limits.timeout)),
     };
     drop(instance);
     let closed = ledger.close();
@@ -73,12 +73,13 @@ impl Instance {
         Ok(Self { limits: grants.policy.limits, store: Context::store(runtime, grants)? })
     }
 
-    /// Tells a limit that the guest reached from a crash.
+    /// Tells a limit that the guest reached from a crash, which alone gets a backtrace.
     fn classify(&self, trap: &wasmtime::Error) -> Failure {
-        self.store.data().ledger.note_detail(&format!("{trap:#}"));
         if trap.downcast_ref() == Some(&Trap::OutOfFuel) {
-            let message =
-                format!("the tool used all of its {} fuel; ask it for less work", self.limits.fuel);
+            let message = format!(
+                "the tool used all of its {} fuel (`[limits] fuel`); ask it for less work",
+                self.limits.fuel
+            );
             return Failure::Limit { code: ErrorCode::FUEL_EXHAUSTED, message };
         }
         // Wasmtime exposes no type for most of these. The hostile guests' tests pin their texts.
@@ -101,6 +102,10 @@ impl Instance {
         } else if cause.starts_with("resource limit exceeded") {
             format!("the tool is too large: {cause}")
         } else {
+            let Context { ledger, memory, .. } = self.store.data();
+            if !memory.refused {
+                ledger.note_detail(&format!("{trap:#}"));
+            }
             return Failure::Crashed(cause);
         };
         Failure::Limit { code: ErrorCode::LIMIT_EXCEEDED, message }
@@ -114,7 +119,9 @@ impl Drop for Instance {
         ledger.note_usage(fuel, self.limits.fuel, memory.used);
         if memory.refused {
             let limit = size(self.limits.memory);
-            ledger.note_out_of_memory(format!("the tool needed more than its {limit} of memory"));
+            ledger.note_out_of_memory(format!(
+                "the tool needed more than its {limit} of memory (`[limits] memory`)"
+            ));
         }
     }
 }

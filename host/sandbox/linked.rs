@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use serde_json::Value;
 use wasmtime::Store;
 use wasmtime::component::Component;
 
@@ -12,6 +11,7 @@ use super::engine::Engine;
 use super::exports::OwnInterface;
 use super::typed::Typed;
 use crate::backend::{Failure, PluginError};
+use crate::json::Json;
 use crate::tool::Output;
 use crate::tool::text::clip;
 
@@ -52,13 +52,11 @@ impl Code {
         &self,
         store: &mut Store<Context>,
         tool: &str,
-        arguments: &Value,
+        arguments: &Json,
         context: &str,
     ) -> wasmtime::Result<Returned> {
         match &self.exports {
-            Exports::Plugin(plugin) => {
-                plugin.call(store, tool, &serde_json::to_string(arguments)?, context).await
-            }
+            Exports::Plugin(plugin) => plugin.call(store, tool, arguments.as_str(), context).await,
             Exports::Typed(typed) => Box::pin(typed.call(store, tool, arguments)).await,
         }
     }

@@ -12,7 +12,7 @@ mod http;
 mod instance;
 mod linked;
 mod memory;
-mod queue;
+pub(crate) mod queue;
 mod recorded;
 mod runtime;
 mod stdio;

@@ -5,8 +5,10 @@ use std::sync::{Arc, LazyLock};
 use serde_json::{Value, json};
 
 use crate::backend::{Backend, Failure, Invocation};
+use crate::offload::SMALL_BYTES;
 use crate::tool::manifest::{DeclaredTool, Manifest};
 use crate::tool::schema::Schema;
+use crate::tool::text::size;
 use crate::tool::{Catalog, Content, Effect, ErrorCode, Format, Output, Pager, Tool, ToolError};
 use crate::toolbox::OfferedTool;
 
@@ -98,9 +100,16 @@ impl Backend for BuiltIn {
     }
 
     async fn run(&self, call: Invocation<'_>) -> Result<Output, Failure> {
+        // Their parameters are short, and a `Value` of long arguments is costly.
+        if call.arguments.len() > SMALL_BYTES {
+            let message =
+                format!("the arguments are over this tool's limit of {}", size(SMALL_BYTES as u64));
+            return Err(Failure::Limit { code: ErrorCode::LIMIT_EXCEEDED, message });
+        }
+        let arguments = call.arguments.to_value();
         let text = match self {
-            Self::Read(pager) => pager.read(call.arguments)?,
-            Self::Search(catalog) => search(catalog.clone(), call.arguments).await?,
+            Self::Read(pager) => pager.read(&arguments)?,
+            Self::Search(catalog) => search(catalog.clone(), &arguments).await?,
         };
         Ok(vec![Content::Text(text)].into())
     }

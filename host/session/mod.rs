@@ -5,9 +5,10 @@ mod repair;
 
 use std::sync::Arc;
 
-use serde_json::json;
-
 use self::built_in::BuiltIn;
+use crate::json::{self, Json};
+use crate::offload;
+use crate::tool::schema::Mismatch;
 use crate::tool::{BUILT_IN, Catalog, ErrorCode, Output, Pager, Tool, ToolError};
 use crate::toolbox::{
     Approvals, Approver, Arguments, CallOptions, CallReport, CallRequest, OfferedTool,
@@ -37,7 +38,7 @@ pub struct Session {
     caller: Option<String>,
     approvals: Arc<Approvals>,
     pub(crate) pager: Pager,
-    search_above: usize,
+    pub(crate) search_above: usize,
     /// Set by the loop, whose list must not change under the model. Else the toolbox's is used.
     pub(crate) fixed_tools: Option<Arc<Catalog>>,
 }
@@ -46,8 +47,10 @@ pub struct Session {
 pub(crate) struct PreparedCall {
     /// For a call through `toolcell__call_tool`, it is the call inside.
     pub request: CallRequest,
-    /// `None` if there is no such tool, and then the request has a refusal.
+    /// `None` if there is no such tool.
     pub tool: Option<Arc<OfferedTool>>,
+    /// The arguments as they were sent, if the repair changed them.
+    unrepaired: Option<Json>,
 }
 
 impl Toolbox {
@@ -111,7 +114,7 @@ impl Session {
         tool: &str,
         arguments: impl Into<Arguments>,
     ) -> Result<Output, ToolError> {
-        self.call_with(tool, arguments, CallOptions::default()).await.result
+        self.call_and_cut(tool, arguments.into(), CallOptions::default()).await.result
     }
 
     /// Like [`Self::call`], with options and a report of what the call did.
@@ -121,30 +124,49 @@ impl Session {
         arguments: impl Into<Arguments>,
         options: CallOptions,
     ) -> CallReport {
-        let mut report = self.run(self.prepare(tool, arguments.into()), options).await;
+        self.call_and_cut(tool, arguments.into(), options).await.filled_in().await
+    }
+
+    async fn call_and_cut(
+        &self,
+        tool: &str,
+        arguments: Arguments,
+        options: CallOptions,
+    ) -> CallReport {
+        let mut report = self.run(self.prepare(tool, arguments).await, options).await;
         report.result = self.pager.shorten_result(report.result);
         report
     }
 
     /// The first half of a call. A front may look at what it finds, or refuse it.
-    pub(crate) fn prepare(&self, name: &str, arguments: Arguments) -> PreparedCall {
+    pub(crate) async fn prepare(&self, name: &str, arguments: Arguments) -> PreparedCall {
+        if arguments.len() <= offload::SMALL_BYTES {
+            return self.prepare_here(name, arguments);
+        }
+        let (session, name) = (self.clone(), name.to_owned());
+        Box::pin(offload::run(move || session.prepare_here(&name, arguments))).await
+    }
+
+    /// The same on this thread, however large the arguments are.
+    pub(crate) fn prepare_here(&self, name: &str, arguments: Arguments) -> PreparedCall {
         let arguments = arguments.or_empty().parse();
         if name != built_in::CALL || !self.searches(&self.catalog()) {
             return self.prepare_direct(name, arguments);
         }
-        let mut outer = repair::repair(arguments, &built_in::CALL_SCHEMA);
+        let mut outer = repair::repair(&arguments, &built_in::CALL_SCHEMA).unwrap_or(arguments);
         if outer.fault.is_none()
-            && let Some(name) = outer.value["name"].as_str().map(str::to_owned)
+            && let Some(fields) = json::fields(outer.json.as_str())
+            && let Some(name) = fields.get("name").and_then(|name| json::unquoted(name.get()))
         {
-            let inner = outer.value["arguments"].take();
-            let inner = if inner.is_null() { json!({}) } else { inner };
-            return self.prepare_direct(&name, Arguments::from(inner).parse());
+            let inner =
+                fields.get("arguments").map(|inner| inner.get()).filter(|inner| *inner != "null");
+            return self.prepare_direct(&name, Arguments::from(inner.unwrap_or("{}")).parse());
         }
         let refusal = outer.fault.take().unwrap_or_else(|| {
             ToolError::retryable(ErrorCode::INVALID_ARGUMENTS, "`name` is required, as a string")
         });
         let request = CallRequest { refusal: Some(refusal), ..CallRequest::new(name, outer) };
-        PreparedCall { request, tool: None }
+        PreparedCall { request, tool: None, unrepaired: None }
     }
 
     /// The second half: the toolbox's one path. The result is whole, for the front to cut.
@@ -153,6 +175,15 @@ impl Session {
             options = options.caller(caller);
         }
         let mut request = call.request;
+        // Arguments that fit the schema as they were sent are never changed.
+        if let (Some(json), Some(tool)) = (call.unrepaired, &call.tool)
+            && !matches!(
+                Box::pin(tool.declared().input.validate(&json)).await,
+                Err(Mismatch::Faults(_))
+            )
+        {
+            request.arguments = ParsedArguments { json, fault: None };
+        }
         // The toolbox finds any other tool again by its name, since a reload may have replaced it.
         request.built_in = call.tool.filter(|offered| offered.plugin.name == BUILT_IN);
         self.toolbox.run(request, options, &self.approvals).await
@@ -174,12 +205,16 @@ impl Session {
         let tool = match self.built_in(name).map_or_else(|| self.find(name), Ok) {
             Ok(tool) => tool,
             Err(unknown) => {
-                request.refusal = Some(unknown);
-                return PreparedCall { request, tool: None };
+                // The toolbox waits for a policy that is changing, and then looks again.
+                let may_return = self.fixed_tools.is_none() && self.toolbox.is_settling(name);
+                request.refusal = Some(unknown).filter(|_| !may_return);
+                return PreparedCall { request, tool: None, unrepaired: None };
             }
         };
-        request.arguments = repair::repair(request.arguments, &tool.declared().input);
-        PreparedCall { request, tool: Some(tool) }
+        let repaired = repair::repair(&request.arguments, &tool.declared().input);
+        let unrepaired =
+            repaired.map(|repaired| std::mem::replace(&mut request.arguments, repaired).json);
+        PreparedCall { request, tool: Some(tool), unrepaired }
     }
 
     fn built_in(&self, name: &str) -> Option<Arc<OfferedTool>> {

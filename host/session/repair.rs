@@ -2,70 +2,75 @@
 
 use serde_json::Value;
 
-use crate::tool::Format;
-use crate::tool::portable::portable;
+use crate::json::{self, Json};
 use crate::tool::schema::Schema;
 use crate::toolbox::{Arguments, ParsedArguments};
 
-/// Arguments that fit the schema are left exactly as they are. In others, a string of JSON is
-/// decoded where no string is allowed, and an optional `null` that is not allowed counts as left out.
-pub(super) fn repair(mut arguments: ParsedArguments, schema: &Schema) -> ParsedArguments {
-    // What is too costly to check would be as costly to repair.
-    if arguments.fault.is_some() || !schema.rejects(&arguments.value) {
-        return arguments;
+/// Decodes a string of JSON where no string is allowed, and leaves out an optional `null` that is not
+/// allowed. It is `None` if there is nothing to mend.
+pub(super) fn repair(arguments: &ParsedArguments, schema: &Schema) -> Option<ParsedArguments> {
+    if arguments.fault.is_some() {
+        return None;
     }
-    // This form has no references to follow, and no choice at its root.
-    let schema = portable(&schema.value, Format::Anthropic);
-    decode_strings(&mut arguments.value, &schema);
-    drop_nulls(&mut arguments.value, &schema);
+    let repaired = repair_value(arguments.json.as_str(), schema.plain(), Strings::Decode)?;
     // What was decoded must keep to the limits too.
-    Arguments::from(arguments.value).parse()
+    Some(Arguments::from(repaired).parse())
 }
 
-/// Decodes each string once: what comes out of one is not decoded again.
-fn decode_strings(value: &mut Value, schema: &Value) {
-    let Value::String(text) = value else { return each_child(value, schema, decode_strings) };
-    if forbids("string", schema)
-        && let Ok(decoded) = serde_json::from_str::<Value>(text)
-        && !decoded.is_string()
-    {
-        *value = decoded;
-    }
+/// Each string is decoded once: what comes out of one is not decoded again.
+#[derive(Clone, Copy, PartialEq)]
+enum Strings {
+    Decode,
+    Keep,
 }
 
-fn drop_nulls(value: &mut Value, schema: &Value) {
-    if let Value::Object(fields) = value {
-        let schema = only_form(schema);
-        let is_required = |name: &str| {
-            schema["required"].as_array().is_some_and(|names| names.iter().any(|n| n == name))
-        };
-        fields.retain(|name, field| {
-            !field.is_null() || is_required(name) || !forbids("null", &schema["properties"][name])
-        });
-    }
-    each_child(value, schema, drop_nulls);
-}
-
-/// Visits each field or item of `value` with the part of `schema` that applies to it.
-fn each_child(value: &mut Value, schema: &Value, visit: fn(&mut Value, &Value)) {
-    let schema = only_form(schema);
-    match value {
-        Value::Object(fields) => {
-            let has_patterns = schema.get("patternProperties").is_some();
-            let others = if has_patterns { None } else { schema.get("additionalProperties") };
-            for (name, field) in fields {
-                if let Some(schema) = schema["properties"].get(name).or(others) {
-                    visit(field, schema);
-                }
-            }
+fn repair_value(json: &str, schema: &Value, strings: Strings) -> Option<String> {
+    match json.as_bytes().first()? {
+        _ if !schema.is_object() => None,
+        b'{' => repair_fields(json, only_form(schema), strings),
+        b'[' => repair_items(json, only_form(schema), strings),
+        b'"' if strings == Strings::Decode && forbids("string", schema) => {
+            let decoded = Json::parse(&json::unquoted(json)?).ok()?;
+            let decoded = Some(decoded.as_str()).filter(|decoded| !decoded.starts_with('"'))?;
+            Some(repair_value(decoded, schema, Strings::Keep).unwrap_or_else(|| decoded.into()))
         }
-        Value::Array(items) => {
-            for (position, item) in items.iter_mut().enumerate() {
-                visit(item, schema["prefixItems"].get(position).unwrap_or(&schema["items"]));
-            }
-        }
-        _ => {}
+        _ => None,
     }
+}
+
+fn repair_fields(json: &str, schema: &Value, strings: Strings) -> Option<String> {
+    let has_patterns = schema.get("patternProperties").is_some();
+    let others = if has_patterns { &Value::Null } else { &schema["additionalProperties"] };
+    let is_required = |name: &str| {
+        schema["required"].as_array().is_some_and(|names| names.iter().any(|n| n == name))
+    };
+    let (mut object, mut has_changed) = (String::from("{"), false);
+    for (name, field) in json::fields(json)? {
+        let declared = schema["properties"].get(&name);
+        let repaired = repair_value(field.get(), declared.unwrap_or(others), strings);
+        let field = repaired.as_deref().unwrap_or(field.get());
+        let is_left_out = field == "null"
+            && !is_required(&name)
+            && forbids("null", declared.unwrap_or(&Value::Null));
+        has_changed |= is_left_out || repaired.is_some();
+        if !is_left_out {
+            object.extend([&*json::quoted(&name), ":", field, ","]);
+        }
+    }
+    json::close(&mut object, '}');
+    has_changed.then_some(object)
+}
+
+fn repair_items(json: &str, schema: &Value, strings: Strings) -> Option<String> {
+    let (first, others) = (&schema["prefixItems"], &schema["items"]);
+    let (mut array, mut has_changed) = (String::from("["), false);
+    for (position, item) in json::items(json)?.into_iter().enumerate() {
+        let repaired = repair_value(item.get(), first.get(position).unwrap_or(others), strings);
+        has_changed |= repaired.is_some();
+        array.extend([repaired.as_deref().unwrap_or(item.get()), ","]);
+    }
+    json::close(&mut array, ']');
+    has_changed.then_some(array)
 }
 
 fn forms(schema: &Value) -> Option<&Vec<Value>> {
@@ -105,7 +110,7 @@ mod tests {
     use super::*;
 
     fn repaired(sent: Value, schema: Value) -> Value {
-        repair(Arguments::from(sent).parse(), &Schema::new(schema)).value
+        repair(&Arguments::from(sent).parse(), &Schema::new(schema)).unwrap().json.to_value()
     }
 
     #[test]
@@ -131,16 +136,6 @@ mod tests {
             "anything": null, "unknown": null, "list": [{}, null], "quoted": {},
         });
         assert_eq!(repaired(sent, schema), expected);
-    }
-
-    #[test]
-    fn arguments_that_fit_are_never_changed() {
-        let schema = json!({"type": "object", "anyOf": [
-            {"properties": {"a": {"type": "integer"}, "b": {"type": "integer"}}},
-            {"required": ["raw"]},
-        ]});
-        let sent = json!({"raw": true, "a": "1", "b": null});
-        assert_eq!(repaired(sent.clone(), schema), sent);
     }
 
     #[test]

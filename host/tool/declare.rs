@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
-use super::portable::{as_declared, portable};
+use super::portable::{as_declared, for_mcp_clients, portable};
 use super::text::clip;
 use super::{Effect, Tool};
 
@@ -61,17 +61,19 @@ impl Tool {
                 json!({"name": name, "description": description, "parametersJsonSchema": schema()})
             }
             Format::Mcp => {
-                let schema = as_declared(&self.input_schema);
+                let schema = for_mcp_clients(&self.input_schema);
                 let mut tool =
                     json!({"name": name, "description": description, "inputSchema": schema});
                 if let Some(output) = self.structured_output() {
                     tool["outputSchema"] = as_declared(output);
                 }
-                tool["annotations"] = json!({
-                    "readOnlyHint": self.read_only,
-                    "destructiveHint": self.effect == Effect::Destructive,
-                    "openWorldHint": self.uses_network,
-                });
+                let hints = &mut tool["annotations"];
+                *hints =
+                    json!({"readOnlyHint": self.read_only, "openWorldHint": self.uses_network});
+                // `false` would say that the tool only adds, which nobody has declared.
+                if self.read_only || self.effect == Effect::Destructive {
+                    hints["destructiveHint"] = (!self.read_only).into();
+                }
                 tool
             }
         }
@@ -82,14 +84,22 @@ impl Tool {
         self.output_schema.as_deref().filter(|schema| schema["type"] == "object")
     }
 
+    /// The tool with the shape of its result told in its description, and not declared.
+    #[cfg(feature = "mcp")]
+    pub(crate) fn without_structured_output(mut self) -> Self {
+        if let Some(output) = self.output_schema.take() {
+            self.description += &format!("\n{}", returns(&output));
+        }
+        self
+    }
+
     fn briefing(&self, format: Format) -> String {
         let mut lines = vec![self.description.clone()];
         let examples = self.examples.iter().take(MAX_EXAMPLES_SHOWN);
         lines.extend(examples.map(|example| format!("Example arguments: {example}")));
         let is_declared = format == Format::Mcp && self.structured_output().is_some();
         if let Some(output) = self.output_schema.as_ref().filter(|_| !is_declared) {
-            let shape = shape(&portable(output, Format::Mcp), 0);
-            lines.push(format!("Returns JSON: {}", clip(&shape, MAX_SHAPE_BYTES)));
+            lines.push(returns(output));
         }
         lines.extend(
             self.argument_rules
@@ -98,6 +108,10 @@ impl Tool {
         );
         lines.join("\n")
     }
+}
+
+fn returns(output: &Value) -> String {
+    format!("Returns JSON: {}", clip(&shape(&portable(output, Format::Mcp), 0), MAX_SHAPE_BYTES))
 }
 
 /// A schema in far fewer tokens, much as TypeScript would write it.

@@ -130,14 +130,23 @@ impl ToolError {
         name: &str,
         tools: impl Iterator<Item = &'a Tool> + Clone,
     ) -> Self {
-        let sharing = tools.clone().filter(|tool| tool.own_name == name);
-        let long_names: Vec<_> = sharing.map(|tool| tool.name.as_str()).collect();
-        let advice = if long_names.is_empty() {
-            suggestion(name, tools.map(|tool| tool.name.as_str()))
-        } else {
-            format!("; use `{}`", long_names.join("` or `"))
-        };
-        let message = format!("there is no tool `{}`{advice}", clip(name, 100));
+        let message = format!("there is no tool `{}`{}", clip(name, 100), names_meant(name, tools));
         Self::retryable(ErrorCode::UNKNOWN_TOOL, message)
     }
+}
+
+/// A clause with the tools that may have been meant by a name that calls none, or nothing.
+pub(crate) fn names_meant<'a>(name: &str, tools: impl Iterator<Item = &'a Tool> + Clone) -> String {
+    let names_where = |holds: &dyn Fn(&Tool) -> bool| -> Vec<_> {
+        tools.clone().filter(|tool| holds(tool)).map(|tool| tool.name.as_str()).take(20).collect()
+    };
+    let sharing = names_where(&|tool| tool.own_name == name);
+    if !sharing.is_empty() {
+        return format!("; use `{}`", sharing.join("` or `"));
+    }
+    let of_plugin = names_where(&|tool| tool.plugin == name);
+    if !of_plugin.is_empty() {
+        return format!("; the plugin of that name offers `{}`", of_plugin.join("`, `"));
+    }
+    suggestion(name, tools.map(|tool| tool.name.as_str()))
 }

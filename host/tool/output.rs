@@ -58,7 +58,8 @@ impl Output {
         pieces.join("\n")
     }
 
-    /// The first JSON piece, parsed.
+    /// The first JSON piece, parsed. A number that no 64-bit type holds is rounded; [`Self::text`] has
+    /// every digit.
     pub fn json(&self) -> Option<Value> {
         self.content.iter().find_map(|piece| match piece {
             Content::Json(text) => serde_json::from_str(text).ok(),

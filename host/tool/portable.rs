@@ -4,10 +4,13 @@
 use serde_json::{Map, Value, json};
 
 use super::Format;
-use super::schema_cost::resolve;
+use super::keywords::{self, Keyword, resolve};
 
 /// Following references can multiply a schema's size. Past this, the rest allow anything.
 const MAX_INLINED_BYTES: usize = 128 * 1024;
+
+/// Anthropic and OpenAI take none of these at a schema's root.
+pub(crate) const REFUSED_AT_ROOT: [&str; 5] = ["allOf", "anyOf", "oneOf", "not", "enum"];
 
 pub(crate) fn portable(schema: &Value, format: Format) -> Value {
     let mut rewriter =
@@ -22,6 +25,29 @@ pub(crate) fn portable(schema: &Value, format: Format) -> Value {
         }
     }
     schema
+}
+
+/// An MCP client passes an input schema on to its provider as it is. So one that a provider would
+/// refuse is rewritten, and any other keeps its references, and with them its recursion.
+pub(super) fn for_mcp_clients(schema: &Value) -> Value {
+    let is_refused = |keywords: &Map<String, Value>| {
+        (keywords.contains_key("$ref") && keywords.len() > 1) || lacks_items(keywords)
+    };
+    if REFUSED_AT_ROOT.iter().any(|keyword| schema.get(keyword).is_some())
+        || keywords::any(schema, &is_refused)
+    {
+        return portable(schema, Format::Anthropic);
+    }
+    as_declared(schema)
+}
+
+/// OpenAI refuses an array without `items`.
+fn lacks_items(keywords: &Map<String, Value>) -> bool {
+    let is_array = match keywords.get("type") {
+        Some(Value::Array(names)) => names.iter().any(|name| name == "array"),
+        name => name.is_some_and(|name| name == "array"),
+    };
+    is_array && !keywords.contains_key("items")
 }
 
 /// MCP carries any JSON Schema, but its clients' types want each root property to be an object.
@@ -50,9 +76,7 @@ impl<'a> Rewriter<'a> {
     fn rewrite(&mut self, schema: &'a Value) -> Value {
         let keywords = match schema {
             Value::Object(keywords) => keywords,
-            Value::Array(schemas) => {
-                return schemas.iter().map(|schema| self.rewrite(schema)).collect();
-            }
+
             Value::Bool(false) => return json!({"not": {}}),
             _ => return json!({}),
         };
@@ -64,41 +88,36 @@ impl<'a> Rewriter<'a> {
                 "$ref" | "$schema" | "$id" | "$defs" | "definitions" | "$comment" => continue,
                 // llama.cpp refuses a pattern that is not anchored.
                 "pattern" if is_chat && !value.as_str().is_some_and(is_anchored) => continue,
-                "properties" | "patternProperties" | "dependentSchemas" => {
-                    let named = value.as_object().into_iter().flatten();
-                    named.map(|(name, schema)| (name, self.rewrite(schema))).collect()
-                }
-                "additionalProperties" | "unevaluatedProperties" | "unevaluatedItems" | "items"
+                "additionalProperties"
+                | "additionalItems"
+                | "unevaluatedProperties"
+                | "unevaluatedItems"
+                | "items"
                     if *value == false =>
                 {
                     value.clone()
                 }
-                "additionalProperties"
-                | "unevaluatedProperties"
-                | "unevaluatedItems"
-                | "items"
-                | "prefixItems"
-                | "contains"
-                | "propertyNames"
-                | "allOf"
-                | "anyOf"
-                | "oneOf"
-                | "not"
-                | "if"
-                | "then"
-                | "else" => self.rewrite(value),
-                _ => value.clone(),
+                _ => match Keyword::of(keyword) {
+                    Some(inner) => inner.map(value, &mut |schema| self.rewrite(schema)),
+                    None => value.clone(),
+                },
             };
             // Ollama drops `oneOf`, and reads `anyOf`.
             let keyword = if keyword == "oneOf" && is_chat { "anyOf" } else { keyword };
-            out.insert(keyword.into(), value);
+            // What stands beside a reference adds to its target.
+            match (keyword, out.get_mut(keyword), value) {
+                ("properties", Some(Value::Object(known)), Value::Object(more)) => {
+                    known.extend(more)
+                }
+                ("required", Some(Value::Array(known)), Value::Array(mut more)) => {
+                    more.retain(|name| !known.contains(name));
+                    known.extend(more);
+                }
+                (_, _, value) => drop(out.insert(keyword.into(), value)),
+            }
         }
-        // OpenAI refuses an array without `items`.
-        let types = out
-            .get("type")
-            .map(|types| types.as_array().map_or(std::slice::from_ref(types), Vec::as_slice));
-        if types.is_some_and(|types| types.iter().any(|name| name == "array")) {
-            out.entry("items").or_insert_with(|| json!({}));
+        if lacks_items(&out) {
+            out.insert("items".into(), json!({}));
         }
         out.into()
     }
@@ -124,7 +143,7 @@ pub(crate) fn is_anchored(pattern: &str) -> bool {
 /// Anthropic and OpenAI refuse a choice at the root, so its branches' properties are offered side
 /// by side.
 fn flatten_root(root: &mut Map<String, Value>) {
-    for keyword in ["allOf", "anyOf", "oneOf", "not", "enum"] {
+    for keyword in REFUSED_AT_ROOT {
         let Some(Value::Array(branches)) = root.shift_remove(keyword) else { continue };
         for mut branch in branches.into_iter().filter(|_| keyword != "enum") {
             if let Some(branch) = branch.as_object_mut() {
@@ -180,6 +199,29 @@ mod tests {
             },
         });
         assert_eq!(portable(&schema, Format::Gemini), expected);
+    }
+
+    #[test]
+    fn no_reference_is_left_under_any_keyword() {
+        let reference = json!({"$ref": "#/$defs/word"});
+        let schema = |inner: &Value| {
+            json!({"type": "object", "dependencies": {"a": ["b"], "c": inner}, "properties": {
+                "list": {"items": [inner], "additionalItems": inner, "contains": inner},
+                "text": {"contentSchema": inner, "const": reference},
+            }})
+        };
+        let mut declared = schema(&reference);
+        declared["$defs"] = json!({"word": {"type": "string"}});
+        assert_eq!(portable(&declared, Format::Gemini), schema(&json!({"type": "string"})));
+    }
+
+    #[test]
+    fn keywords_beside_a_reference_add_to_its_target() {
+        let base = json!({"properties": {"a": {}}, "required": ["a"]});
+        let schema = json!({"type": "object", "$ref": "#/$defs/base", "properties": {"b": {}}, "required": ["b"], "$defs": {"base": base}});
+        let expected =
+            json!({"type": "object", "properties": {"a": {}, "b": {}}, "required": ["a", "b"]});
+        assert_eq!(for_mcp_clients(&schema), expected);
     }
 
     #[test]

@@ -3,25 +3,48 @@
 use std::sync::{Arc, OnceLock};
 
 use jsonschema::error::ValidationErrorKind;
+use jsonschema::json::{JsonText, JsonTextNode};
 use jsonschema::{PatternOptions, ValidationError, Validator};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::schema_cost::{self, MAX_JSON_DEPTH, MAX_PATTERNS};
+use super::Format;
+use super::pattern_cost::{Backtracking, MAX_BACKTRACKS};
+use super::portable::portable;
+use super::schema_cost::{self, MAX_JSON_DEPTH, MAX_PATTERNS, Meter, Patterns};
 use super::text::clip;
+use crate::json::{Json, numbers};
+use crate::offload;
 
 const MAX_LISTED_FAULTS: usize = 20;
-/// Listing faults allocates for each one, so a costly value gets a bare verdict.
-const MAX_STEPS_TO_LIST_FAULTS: u64 = 2_000_000;
+/// Listing faults allocates for each one, so a value with very many parts gets a bare verdict.
+const MAX_VISITS_TO_LIST_FAULTS: u64 = 100_000;
+/// A check of up to this many steps holds up no other task.
+const QUICK_STEPS: u64 = 500_000;
 const MAX_COMPILED_PATTERN_BYTES: usize = 1 << 20;
 
-/// A schema whose validator is built on first use, so that listing tools builds none.
-#[derive(Debug, Serialize, Deserialize)]
+/// A schema whose validator is built on first use, so that listing tools builds none. Clones share it.
+#[derive(Clone, Serialize, Deserialize)]
 #[serde(transparent)]
 pub(crate) struct Schema {
     pub value: Arc<Value>,
     #[serde(skip)]
-    validator: OnceLock<Result<Validator, SchemaError>>,
+    compiled: Arc<OnceLock<Result<Compiled, SchemaError>>>,
+    #[serde(skip)]
+    plain: Arc<OnceLock<Value>>,
+}
+
+struct Compiled {
+    patterns: Patterns,
+    validator: Validator<JsonText>,
+    /// The same with [`Backtracking::Limited`], which few values need.
+    limited: OnceLock<Result<Validator<JsonText>, SchemaError>>,
+}
+
+impl std::fmt::Debug for Schema {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.value.fmt(f)
+    }
 }
 
 /// Why a schema is refused. Its text has no subject, so that a caller can say which schema it is.
@@ -45,62 +68,132 @@ pub(crate) enum SchemaError {
 #[derive(Debug, PartialEq)]
 pub(crate) enum Mismatch {
     Faults(String),
+    /// Checking it would take more work than its size allows.
     TooCostly,
 }
 
 impl Schema {
     pub fn new(value: Value) -> Self {
-        Self { value: Arc::new(value), validator: OnceLock::new() }
+        Self { value: Arc::new(value), compiled: Arc::default(), plain: Arc::default() }
+    }
+
+    /// A looser form, with no references to follow and no choice at its root.
+    pub fn plain(&self) -> &Value {
+        self.plain.get_or_init(|| portable(&self.value, Format::Anthropic))
     }
 
     /// Refuses a schema that is invalid or too costly.
     /// `patterns` counts the regular expressions of all schemas that share a budget.
     pub fn check(&self, patterns: &mut usize) -> Result<(), SchemaError> {
         schema_cost::check_shape(&self.value, patterns)?;
-        self.build().map(drop)
+        self.build(Backtracking::Unlimited).map(drop)
     }
 
-    /// Whether the value is known not to fit. It is false for one that is too costly to check.
-    pub fn rejects(&self, instance: &Value) -> bool {
-        schema_cost::steps(&self.value, instance).is_some()
-            && self.validator().as_ref().is_ok_and(|validator| !validator.is_valid(instance))
-    }
-
-    pub fn validate(&self, instance: &Value) -> Result<(), Mismatch> {
-        let steps = schema_cost::steps(&self.value, instance).ok_or(Mismatch::TooCostly)?;
-        let validator = self.validator().as_ref();
-        let validator =
-            validator.map_err(|fault| Mismatch::Faults(format!("the schema {fault}")))?;
-        if validator.is_valid(instance) {
-            return Ok(());
+    /// Builds the validator, away from the async threads. It is done once, and is no part of a call's time.
+    pub async fn prepare(&self) {
+        if self.compiled.get().is_none() {
+            let schema = self.clone();
+            let _ = tokio::task::spawn_blocking(move || schema.compiled().is_ok()).await;
         }
-        if steps > MAX_STEPS_TO_LIST_FAULTS {
-            return Err(Mismatch::Faults("the value does not fit the schema".into()));
-        }
-        let mut errors = validator.iter_errors(instance);
-        let mut faults: Vec<_> =
-            errors.by_ref().take(MAX_LISTED_FAULTS).map(|error| describe(&error)).collect();
-        match errors.count() {
-            0 => {}
-            more => faults.push(format!("and {more} more")),
-        }
-        Err(Mismatch::Faults(faults.join("; ")))
     }
 
-    fn validator(&self) -> &Result<Validator, SchemaError> {
-        self.validator.get_or_init(|| self.build())
+    /// Like [`Self::validate_here`], but a check that is not quick goes to another thread.
+    pub async fn validate(&self, json: &Json) -> Result<(), Mismatch> {
+        self.prepare().await;
+        if json.len() <= offload::SMALL_BYTES {
+            match self.validate_within(json, QUICK_STEPS, &[Backtracking::Unlimited]) {
+                Err(Mismatch::TooCostly) => {}
+                verdict => return verdict,
+            }
+        }
+        let (schema, json) = (self.clone(), json.clone());
+        Box::pin(offload::run(move || schema.validate_here(&json))).await
     }
 
-    fn build(&self) -> Result<Validator, SchemaError> {
+    /// Checks a value on this thread.
+    pub fn validate_here(&self, json: &Json) -> Result<(), Mismatch> {
+        let modes = [Backtracking::Unlimited, Backtracking::Limited];
+        self.validate_within(json, schema_cost::budget(json.len()), &modes)
+    }
+
+    /// Validates in the first of `modes` whose steps fit the budget.
+    fn validate_within(
+        &self,
+        json: &Json,
+        budget: u64,
+        modes: &[Backtracking],
+    ) -> Result<(), Mismatch> {
+        let unusable = |fault: &SchemaError| Mismatch::Faults(format!("the schema {fault}"));
+        let Compiled { patterns, validator, limited } =
+            self.compiled().as_ref().map_err(unusable)?;
+        let text = numbers::as_floats(json.as_str());
+        let document = JsonText::parse(text.as_bytes())
+            .map_err(|error| Mismatch::Faults(error.to_string()))?;
+        for &backtracking in modes {
+            let meter =
+                Meter { root: &self.value, patterns, backtracking, left: budget, visits: 0 };
+            let Some(visits) = meter.visits(document.root()) else { continue };
+            let validator = match backtracking {
+                Backtracking::Unlimited => validator,
+                Backtracking::Limited => {
+                    limited.get_or_init(|| self.build(backtracking)).as_ref().map_err(unusable)?
+                }
+            };
+            return verdict(validator, document.root(), visits);
+        }
+        Err(Mismatch::TooCostly)
+    }
+
+    fn compiled(&self) -> &Result<Compiled, SchemaError> {
+        self.compiled.get_or_init(|| {
+            Ok(Compiled {
+                patterns: schema_cost::check_shape(&self.value, &mut 0)?,
+                validator: self.build(Backtracking::Unlimited)?,
+                limited: OnceLock::new(),
+            })
+        })
+    }
+
+    fn build(&self, backtracking: Backtracking) -> Result<Validator<JsonText>, SchemaError> {
+        let backtracks = match backtracking {
+            Backtracking::Unlimited => usize::MAX,
+            Backtracking::Limited => MAX_BACKTRACKS as usize,
+        };
         let patterns = PatternOptions::fancy_regex()
-            .backtrack_limit(schema_cost::MAX_BACKTRACKS as usize)
+            .backtrack_limit(backtracks)
             .size_limit(MAX_COMPILED_PATTERN_BYTES);
-        let options = jsonschema::options().offline().with_pattern_options(patterns);
+        let options =
+            jsonschema::options_for::<JsonText>().offline().with_pattern_options(patterns);
         options.should_validate_formats(false).build(&self.value).map_err(|error| {
             let cause = clip(&error.to_string(), 300).into_owned();
             SchemaError::Invalid { pointer: error.instance_path().to_string(), cause }
         })
     }
+}
+
+fn verdict(
+    validator: &Validator<JsonText>,
+    instance: JsonTextNode<'_>,
+    visits: u64,
+) -> Result<(), Mismatch> {
+    if validator.is_valid(instance) {
+        return Ok(());
+    }
+    if visits > MAX_VISITS_TO_LIST_FAULTS {
+        return Err(Mismatch::Faults("the value does not fit the schema".into()));
+    }
+    let errors: Vec<_> = validator.iter_errors(instance).collect();
+    if errors
+        .iter()
+        .any(|error| matches!(error.kind(), ValidationErrorKind::BacktrackLimitExceeded { .. }))
+    {
+        return Err(Mismatch::TooCostly);
+    }
+    let mut faults: Vec<_> = errors.iter().take(MAX_LISTED_FAULTS).map(describe).collect();
+    if errors.len() > MAX_LISTED_FAULTS {
+        faults.push(format!("and {} more", errors.len() - MAX_LISTED_FAULTS));
+    }
+    Err(Mismatch::Faults(faults.join("; ")))
 }
 
 fn describe(error: &ValidationError<'_>) -> String {
@@ -144,6 +237,12 @@ mod tests {
 
     use super::*;
 
+    impl Schema {
+        fn fits(&self, value: &Value) -> Result<(), Mismatch> {
+            self.validate_here(&value.into())
+        }
+    }
+
     fn refusal(schema: Value) -> String {
         Schema::new(schema).check(&mut 0).unwrap_err().to_string()
     }
@@ -157,8 +256,7 @@ mod tests {
                 "days": {"items": {"type": "integer"}},
             },
         }));
-        let Err(Mismatch::Faults(faults)) =
-            schema.validate(&json!({"unit": "K", "days": [1, "x"]}))
+        let Err(Mismatch::Faults(faults)) = schema.fits(&json!({"unit": "K", "days": [1, "x"]}))
         else {
             panic!("the value passed");
         };
@@ -196,18 +294,67 @@ mod tests {
         let nested = (0..60).fold(json!([]), |inner, _| json!([inner]));
         let tree = Schema::new(json!({"type": "array", "items": {"$ref": "#"}}));
         assert_eq!(tree.check(&mut 0), Ok(()));
-        assert_eq!(tree.validate(&nested), Ok(()));
+        assert_eq!(tree.fits(&nested), Ok(()));
 
         let branch = json!({"items": {"$ref": "#"}});
         let doubling = Schema::new(json!({"allOf": [branch, branch]}));
         assert_eq!(doubling.check(&mut 0), Ok(()));
-        assert_eq!(doubling.validate(&nested), Err(Mismatch::TooCostly));
+        assert_eq!(doubling.fits(&nested), Err(Mismatch::TooCostly));
     }
 
     #[test]
     fn a_large_pattern_on_a_long_string_is_too_costly() {
         let schema = Schema::new(json!({"pattern": "((a|b){50}){50}c"}));
-        assert!(matches!(schema.validate(&json!("ab")), Err(Mismatch::Faults(_))));
-        assert_eq!(schema.validate(&json!("ab".repeat(500_000))), Err(Mismatch::TooCostly));
+        assert!(matches!(schema.fits(&json!("ab")), Err(Mismatch::Faults(_))));
+        assert_eq!(schema.fits(&json!("ab".repeat(500_000))), Err(Mismatch::TooCostly));
+    }
+
+    #[test]
+    fn common_patterns_are_checked_on_long_texts() {
+        let patterns = [
+            (r"\b(DROP|DELETE)\b", 1_000_000),
+            (r"\bDROP\b", 1_000_000),
+            (r"(?<![a-z])DROP(?![a-z])", 200_000),
+            (r"^(?=[\s\S]*\bDROP\b)[\s\S]*$", 200_000),
+            (r"^((?!DROP)[\s\S])*DROP", 200_000),
+        ];
+        for (pattern, bytes) in patterns {
+            let text = "plain café words ".repeat(bytes / 18);
+            let (needs, forbids) =
+                (json!({"pattern": pattern}), json!({"not": {"pattern": pattern}}));
+            let (needs, forbids) = (Schema::new(needs), Schema::new(forbids));
+            let (clean, with_word) = (json!(text), json!(text + "DROP it"));
+            assert_eq!(
+                (needs.fits(&with_word), forbids.fits(&clean)),
+                (Ok(()), Ok(())),
+                "{pattern}"
+            );
+            assert!(matches!(needs.fits(&clean), Err(Mismatch::Faults(_))), "{pattern}");
+            assert!(matches!(forbids.fits(&with_word), Err(Mismatch::Faults(_))), "{pattern}");
+        }
+        let counted = Schema::new(json!({"pattern": "^[a-z ]{1,20000}$"}));
+        assert_eq!(counted.fits(&json!("word ".repeat(4000))), Ok(()));
+    }
+
+    #[test]
+    fn a_pattern_that_could_backtrack_without_end_works_on_short_texts_and_fails_closed() {
+        let host = Schema::new(json!({"pattern": r"^(?!-)([a-z0-9-]+\.)+[a-z]+$"}));
+        assert_eq!(host.fits(&json!("mail.eu-west-1.example.com")), Ok(()));
+        let explosive = Schema::new(json!({"not": {"pattern": r"^((?!b)a|a(?!b))*b"}}));
+        assert!(explosive.fits(&json!("a".repeat(100))).is_err());
+    }
+
+    #[test]
+    fn a_long_number_is_not_rounded_into_a_bound() {
+        let fits = |schema: Value, number| {
+            Schema::new(schema).validate_here(&Json::parse(number).unwrap()).is_ok()
+        };
+        assert!(fits(json!({"type": "integer", "minimum": 0}), "89014103211118510720"));
+        assert!(fits(json!({"maximum": 100}), "99.99999999999999999999"));
+        assert!(!fits(json!({"maximum": 100}), "100.00000000000000000001"));
+        assert!(!fits(json!({"type": "integer"}), "1.00000000000000000001"));
+        assert!(!fits(json!({"minimum": 0}), "-1e-400"));
+        assert!(!fits(json!({"maximum": u64::MAX}), "18446744073709551616"));
+        assert!(!fits(json!({"minimum": i64::MIN}), "-9223372036854775809"));
     }
 }

@@ -1,65 +1,48 @@
 //! Upper bounds on the work of validation. A plugin writes both its schemas and its output, and
 //! the validator cannot be interrupted, so the work is estimated before it starts.
 
+use std::borrow::Cow;
+use std::collections::HashMap;
+
+use jsonschema::json::{Array, Json, JsonText, JsonTextNode, Node, Object};
 use serde_json::{Map, Value};
 
+use super::keywords::{Keyword, Target, resolve};
+use super::pattern_cost::{Backtracking, Pattern};
 use super::schema::SchemaError;
 
 /// A step is roughly one byte or one comparison.
-const MAX_STEPS: u64 = 100_000_000;
+const BASE_STEPS: u64 = 100_000_000;
+const STEPS_PER_BYTE: u64 = 100;
 const STEPS_PER_VISIT: u64 = 20;
 pub(super) const MAX_JSON_DEPTH: usize = 48;
 /// Subschemas entered on the way to one value; this bounds the validator's stack.
 const MAX_NESTING: usize = 256;
 const MAX_EXPANDED_SUBSCHEMAS: u64 = 20_000;
 pub(super) const MAX_PATTERNS: usize = 256;
-pub(super) const MAX_BACKTRACKS: u64 = 10_000;
 
-/// Which part of a value the subschemas under a keyword apply to.
-#[derive(Clone, Copy, PartialEq)]
-enum Target {
-    Same,
-    NamedProperty,
-    Children,
+/// The steps that checking a value of this size may take.
+pub(super) fn budget(bytes: usize) -> u64 {
+    BASE_STEPS + STEPS_PER_BYTE * bytes as u64
 }
 
-fn subschemas<'a>(keyword: &str, value: &'a Value) -> Option<(Target, Vec<&'a Value>)> {
-    let named = || value.as_object().into_iter().flat_map(Map::values).collect();
-    let listed = || value.as_array().map_or_else(|| vec![value], |list| list.iter().collect());
-    Some(match keyword {
-        "allOf" | "anyOf" | "oneOf" | "not" | "if" | "then" | "else" => (Target::Same, listed()),
-        "dependentSchemas" | "dependencies" => (Target::Same, named()),
-        "properties" => (Target::NamedProperty, named()),
-        "patternProperties" => (Target::Children, named()),
-        "items"
-        | "prefixItems"
-        | "additionalItems"
-        | "unevaluatedItems"
-        | "contains"
-        | "additionalProperties"
-        | "unevaluatedProperties"
-        | "propertyNames" => (Target::Children, listed()),
-        _ => return None,
-    })
-}
-
-pub(super) fn resolve<'a>(root: &'a Value, reference: &Value) -> Option<&'a Value> {
-    let pointer = reference.as_str()?.strip_prefix('#')?;
-    root.pointer(&percent_encoding::percent_decode_str(pointer).decode_utf8().ok()?)
-}
+/// A schema's patterns by their text, each parsed once.
+pub(super) type Patterns = HashMap<String, Pattern>;
 
 /// The `unevaluated` keywords make the validator run their siblings again.
 fn repeats(schema: &Map<String, Value>) -> u64 {
     if schema.keys().any(|keyword| keyword.starts_with("unevaluated")) { 3 } else { 1 }
 }
 
-/// Refuses a schema whose cost [`steps`] could not bound, or which is costly to compile.
-pub(super) fn check_shape(root: &Value, patterns: &mut usize) -> Result<(), SchemaError> {
+/// Refuses a schema whose cost a [`Meter`] could not bound, or which is costly to compile.
+pub(super) fn check_shape(root: &Value, count: &mut usize) -> Result<Patterns, SchemaError> {
     if depth(root) > MAX_JSON_DEPTH {
         return Err(SchemaError::TooDeep);
     }
-    let mut shape = Shape { root, budget: MAX_EXPANDED_SUBSCHEMAS, path: Vec::new(), patterns };
-    shape.expand(root, 0, 1)
+    let (path, patterns) = (Vec::new(), Patterns::new());
+    let mut shape = Shape { root, budget: MAX_EXPANDED_SUBSCHEMAS, path, patterns, count };
+    shape.expand(root, 0, 1)?;
+    Ok(shape.patterns)
 }
 
 fn depth(value: &Value) -> usize {
@@ -76,7 +59,9 @@ struct Shape<'a> {
     budget: u64,
     /// The subschemas being expanded, each with the depth of the value that it applies to.
     path: Vec<(&'a Value, usize)>,
-    patterns: &'a mut usize,
+    patterns: Patterns,
+    /// How many patterns the schemas that share a limit have.
+    count: &'a mut usize,
 }
 
 impl<'a> Shape<'a> {
@@ -102,145 +87,180 @@ impl<'a> Shape<'a> {
                 "$id" | "id" | "$dynamicRef" | "$recursiveRef" => {
                     return Err(SchemaError::Unsupported(keyword.clone()));
                 }
-                "pattern" => *self.patterns += 1,
-                "patternProperties" => *self.patterns += children(value).count(),
+                "pattern" => self.add_pattern(value.as_str().unwrap_or_default())?,
+                "patternProperties" => {
+                    let patterns = value.as_object().into_iter().flat_map(Map::keys);
+                    for pattern in patterns {
+                        self.add_pattern(pattern)?;
+                    }
+                }
                 _ => {}
             }
-            if *self.patterns > MAX_PATTERNS {
-                return Err(SchemaError::TooManyPatterns);
-            }
-            if let Some((target, inner)) = subschemas(keyword, value) {
-                let level = level + usize::from(target != Target::Same);
-                inner.into_iter().try_for_each(|inner| self.expand(inner, level, weight))?;
+            if let Some(inner) =
+                Keyword::of(keyword).filter(|inner| inner.target != Target::Nothing)
+            {
+                let level = level + usize::from(inner.target != Target::Same);
+                for schema in inner.schemas(value) {
+                    self.expand(schema, level, weight)?;
+                }
             }
         }
         self.path.pop();
         Ok(())
     }
+
+    /// One that does not parse is left for the validator to refuse.
+    fn add_pattern(&mut self, text: &str) -> Result<(), SchemaError> {
+        *self.count += 1;
+        if *self.count > MAX_PATTERNS {
+            return Err(SchemaError::TooManyPatterns);
+        }
+        self.patterns.extend(Pattern::parse(text).map(|pattern| (text.to_owned(), pattern)));
+        Ok(())
+    }
 }
 
-/// A bound on the steps that validating `instance` takes, or `None` if it is over the limit.
-pub(super) fn steps(root: &Value, instance: &Value) -> Option<u64> {
-    let mut meter = Meter { root, left: MAX_STEPS };
-    meter.visit(root, instance, 0, 1)?;
-    Some(MAX_STEPS - meter.left)
-}
-
-struct Meter<'a> {
-    root: &'a Value,
-    left: u64,
+/// Adds up the steps that validating one value takes.
+pub(super) struct Meter<'a> {
+    pub root: &'a Value,
+    pub patterns: &'a Patterns,
+    pub backtracking: Backtracking,
+    pub left: u64,
+    pub visits: u64,
 }
 
 impl Meter<'_> {
+    /// How often a subschema meets a part of the value, or `None` if the steps are more than are left.
+    pub fn visits(mut self, instance: JsonTextNode<'_>) -> Option<u64> {
+        self.visit(self.root, instance, 0, 1)?;
+        Some(self.visits)
+    }
+
     fn charge(&mut self, steps: u64, weight: u64) -> Option<()> {
         self.left = self.left.checked_sub(steps.saturating_mul(weight))?;
         Some(())
     }
 
-    fn visit(&mut self, node: &Value, instance: &Value, nesting: usize, weight: u64) -> Option<()> {
+    fn visit(
+        &mut self,
+        node: &Value,
+        instance: JsonTextNode<'_>,
+        nesting: usize,
+        weight: u64,
+    ) -> Option<()> {
         self.charge(STEPS_PER_VISIT, weight)?;
+        self.visits += weight;
         let Some(schema) = node.as_object() else { return Some(()) };
         if nesting > MAX_NESTING {
             return None;
         }
         let (nesting, weight) = (nesting + 1, weight.saturating_mul(repeats(schema)));
-        for (keyword, value) in schema {
-            self.charge(1 + keyword_steps(keyword, value, instance), weight)?;
-            if keyword == "$ref" {
+        for (name, value) in schema {
+            self.charge(self.keyword_steps(name, value, instance).saturating_add(1), weight)?;
+            if name == "$ref" {
                 self.visit(resolve(self.root, value)?, instance, nesting, weight)?;
             }
-            let Some((target, inner)) = subschemas(keyword, value) else { continue };
-            self.charge(inner.len() as u64, weight)?;
-            if target == Target::NamedProperty {
-                for (name, child) in instance.as_object().into_iter().flatten() {
-                    self.visit(&value[name], child, nesting, weight)?;
-                }
-                continue;
+            if let Some(keyword) = Keyword::of(name) {
+                self.visit_inner(keyword, value, instance, nesting, weight)?;
             }
-            for inner in inner {
-                if target == Target::Same {
+        }
+        Some(())
+    }
+
+    fn visit_inner(
+        &mut self,
+        keyword: Keyword,
+        value: &Value,
+        instance: JsonTextNode<'_>,
+        nesting: usize,
+        weight: u64,
+    ) -> Option<()> {
+        match keyword.target {
+            Target::Nothing => {}
+            Target::NamedProperty => {
+                self.charge(value.as_object().map_or(0, Map::len) as u64, weight)?;
+                for (name, child) in members(instance) {
+                    self.charge(name.len() as u64, weight)?;
+                    self.visit(&value[&*name], child, nesting, weight)?;
+                }
+            }
+            Target::Same => {
+                for inner in keyword.schemas(value) {
                     self.visit(inner, instance, nesting, weight)?;
-                } else if keyword == "propertyNames" {
-                    for name in instance.as_object().into_iter().flat_map(Map::keys) {
-                        self.charge(name.len() as u64, weight)?;
-                        self.visit(inner, &name.as_str().into(), nesting, weight)?;
+                }
+            }
+            Target::PropertyNames => {
+                for (name, _) in members(instance) {
+                    self.charge(name.len() as u64, weight)?;
+                    let visit = |name: JsonTextNode<'_>| self.visit(value, name, nesting, weight);
+                    JsonText::with_string_node(&mut Default::default(), &name, visit)?;
+                }
+            }
+            Target::Children => {
+                for inner in keyword.schemas(value) {
+                    self.charge(1, weight)?;
+                    for child in instance_children(instance) {
+                        self.visit(inner, child, nesting, weight)?;
                     }
-                } else {
-                    children(instance)
-                        .try_for_each(|child| self.visit(inner, child, nesting, weight))?;
                 }
             }
         }
         Some(())
     }
+
+    /// The steps of a keyword that reads more than a constant amount.
+    fn keyword_steps(&self, keyword: &str, value: &Value, instance: JsonTextNode<'_>) -> u64 {
+        let text_bytes = || instance.as_string().map_or(0, |text| text.len());
+        let name_bytes = || members(instance).map(|(name, _)| name.len() + 1).sum::<usize>();
+        match keyword {
+            "enum" | "const" => bytes(value) + text_bytes() as u64,
+            // Each name is looked for among all of the object's.
+            "required" | "dependentRequired" | "dependentSchemas" | "dependencies" => {
+                let names = children(value).map(|inner| 1 + children(inner).count()).sum::<usize>();
+                bytes(value) + names as u64 * members(instance).count() as u64 + name_bytes() as u64
+            }
+            "additionalProperties" | "unevaluatedProperties" => name_bytes() as u64,
+            "uniqueItems" => instance_bytes(instance).saturating_mul(8),
+            "minLength" | "maxLength" | "contentEncoding" | "contentMediaType" => {
+                text_bytes() as u64
+            }
+            "pattern" => self.match_steps(value.as_str().unwrap_or_default(), text_bytes()),
+            "patternProperties" => {
+                let patterns = value.as_object().into_iter().flat_map(Map::keys);
+                let each = |pattern: &String| {
+                    let steps =
+                        members(instance).map(|(name, _)| self.match_steps(pattern, name.len()));
+                    steps.fold(1, u64::saturating_add)
+                };
+                patterns.map(each).fold(0, u64::saturating_add)
+            }
+            _ => 0,
+        }
+    }
+
+    fn match_steps(&self, pattern: &str, text_bytes: usize) -> u64 {
+        let Some(parsed) = self.patterns.get(pattern) else { return u64::MAX };
+        parsed.steps(text_bytes, self.backtracking).saturating_add(pattern.len() as u64)
+    }
 }
 
-/// The steps of a keyword that reads more than a constant amount.
-fn keyword_steps(keyword: &str, value: &Value, instance: &Value) -> u64 {
-    let text = instance.as_str().unwrap_or_default();
-    let steps = match keyword {
-        "enum" | "const" | "required" | "dependentRequired" | "dependencies" => bytes(value),
-        "uniqueItems" => bytes(instance).saturating_mul(8),
-        "minLength" | "maxLength" | "contentEncoding" | "contentMediaType" => text.len() as u64,
-        "pattern" => match_steps(value.as_str().unwrap_or_default(), text.len()),
-        "patternProperties" => {
-            let names = instance.as_object().into_iter().flat_map(Map::keys);
-            let length = names.map(|name| name.len() + 1).sum();
-            let patterns = value.as_object().into_iter().flat_map(Map::keys);
-            patterns.map(|pattern| match_steps(pattern, length)).fold(0, u64::saturating_add)
-        }
-        _ => 0,
-    };
-    steps.min(MAX_STEPS)
+fn members(instance: JsonTextNode<'_>) -> impl Iterator<Item = (Cow<'_, str>, JsonTextNode<'_>)> {
+    instance.as_object().into_iter().flat_map(|object| object.members())
+}
+
+fn instance_children(instance: JsonTextNode<'_>) -> impl Iterator<Item = JsonTextNode<'_>> {
+    let items = instance.as_array().into_iter().flat_map(|array| array.elements());
+    items.chain(members(instance).map(|(_, child)| child))
+}
+
+fn instance_bytes(instance: JsonTextNode<'_>) -> u64 {
+    let names = members(instance).map(|(name, _)| name.len()).sum::<usize>();
+    let own = 1 + instance.as_string().map_or(0, |text| text.len()) + names;
+    own as u64 + instance_children(instance).map(instance_bytes).sum::<u64>()
 }
 
 fn bytes(value: &Value) -> u64 {
     let names = value.as_object().into_iter().flat_map(Map::keys).map(String::len);
     let own = 1 + value.as_str().map_or(0, str::len) + names.sum::<usize>();
     own as u64 + children(value).map(bytes).sum::<u64>()
-}
-
-/// Matching is linear in the text and in the pattern with its counted repeats written out.
-/// Look-arounds and back-references may scan the text again from each position.
-fn match_steps(pattern: &str, text_length: usize) -> u64 {
-    let (mut total, mut last, mut rescans) = (0u64, 0u64, false);
-    let mut groups = Vec::new();
-    let mut chars = pattern.chars();
-    while let Some(c) = chars.next() {
-        let rest = chars.as_str();
-        match c {
-            '(' => {
-                rescans |= rest.starts_with('?') && !rest.starts_with("?:");
-                groups.push(std::mem::take(&mut total));
-                continue;
-            }
-            ')' => (last, total) = (total, groups.pop().unwrap_or(0)),
-            '{' => {
-                let bounds = rest.split(|c: char| c != ',' && !c.is_ascii_digit()).next();
-                let counts = bounds.unwrap_or_default().split(',').filter_map(|n| n.parse().ok());
-                last = last.saturating_mul(counts.max().unwrap_or(1));
-                total = total.saturating_add(last);
-                chars = rest.trim_start_matches(|c: char| c == ',' || c.is_ascii_digit()).chars();
-                continue;
-            }
-            '}' => continue,
-            '[' => {
-                while let Some(member) = chars.next().filter(|&member| member != ']') {
-                    if member == '\\' {
-                        chars.next();
-                    }
-                }
-                last = 1;
-            }
-            '\\' => {
-                rescans |= matches!(chars.next(), Some('1'..='9' | 'k' | 'b' | 'B'));
-                last = 1;
-            }
-            _ => last = 1,
-        }
-        total = total.saturating_add(last);
-    }
-    let length = text_length as u64 + 1;
-    let passes = if rescans { length.min(MAX_BACKTRACKS) } else { 1 };
-    total.saturating_mul(length).saturating_mul(passes).saturating_add(pattern.len() as u64)
 }

@@ -7,13 +7,22 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{CallOptions, OfferedTool};
+use crate::json::Json;
 use crate::util::lock;
+
+/// The most that the arguments of a toolbox's calls which wait for approval may add up to.
+pub(super) const MAX_UNANSWERED_BYTES: usize = 128 << 20;
 
 /// Decides on calls that need approval. A toolbox's approver is asked about one call at a time.
 #[async_trait::async_trait]
 pub trait Approver: Send + Sync + 'static {
     /// The time that this takes does not count against the call's `timeout`.
     async fn approve(&self, request: &ApprovalRequest) -> Approval;
+
+    /// What the host calls. Implement it too, if a refusal should tell the model why.
+    async fn answer(&self, request: &ApprovalRequest) -> Answer {
+        self.approve(request).await.into()
+    }
 }
 
 /// A call that waits for approval. Its arguments and names are untrusted text.
@@ -24,8 +33,11 @@ pub struct ApprovalRequest {
     pub plugin: String,
     /// The tool's advertised name.
     pub tool: String,
-    /// Exactly what the tool will get.
+    /// What the tool will get. A number that no 64-bit type holds is rounded here, so show a person
+    /// [`Self::arguments_text`].
     pub arguments: Value,
+    #[serde(skip)]
+    exact_arguments: Json,
     /// What the policy lets the plugin do, a line each.
     pub grants: Vec<String>,
     /// SHA-256 of the plugin's file.
@@ -36,7 +48,38 @@ pub struct ApprovalRequest {
     pub caller: Option<String>,
 }
 
-/// The answer to an [`ApprovalRequest`].
+impl ApprovalRequest {
+    /// Exactly the JSON that the tool will get.
+    pub fn arguments_text(&self) -> &str {
+        self.exact_arguments.as_str()
+    }
+}
+
+/// An [`Approval`], and for a refusal perhaps the reason.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Answer {
+    /// Whether the call may run.
+    pub approval: Approval,
+    /// Why not, in words for the model.
+    pub reason: Option<String>,
+}
+
+impl Answer {
+    /// A refusal. A blank reason counts as none.
+    pub fn no(reason: impl AsRef<str>) -> Self {
+        let reason = Some(reason.as_ref().trim()).filter(|reason| !reason.is_empty());
+        Self { approval: Approval::No, reason: reason.map(Into::into) }
+    }
+}
+
+impl From<Approval> for Answer {
+    fn from(approval: Approval) -> Self {
+        Self { approval, reason: None }
+    }
+}
+
+/// The decision on an [`ApprovalRequest`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
@@ -93,11 +136,11 @@ impl Approvals {
     pub(super) async fn decide(
         &self,
         tool: &OfferedTool,
-        arguments: &Value,
+        arguments: &Json,
         options: &CallOptions,
-    ) -> Approval {
+    ) -> Answer {
         if tool.approved_in_advance {
-            return Approval::InAdvance;
+            return Approval::InAdvance.into();
         }
         let plugin = &tool.plugin;
         let always = StandingApproval {
@@ -109,15 +152,15 @@ impl Approvals {
         };
         let shared;
         let approver = match (&options.approver, &self.approver) {
-            (None, None) => return Approval::Unavailable,
-            _ if lock(&self.standing).contains(&always) => return Approval::YesForRun,
+            (None, None) => return Approval::Unavailable.into(),
+            _ if lock(&self.standing).contains(&always) => return Approval::YesForRun.into(),
             // A call's own approver waits for no other call.
             (Some(own), _) => &**own,
             (None, Some(approver)) => {
                 shared = approver.lock().await;
                 // The question before this one may have been answered with "always".
                 if lock(&self.standing).contains(&always) {
-                    return Approval::YesForRun;
+                    return Approval::YesForRun.into();
                 }
                 &**shared
             }
@@ -125,14 +168,19 @@ impl Approvals {
         let request = ApprovalRequest {
             plugin: plugin.name.clone(),
             tool: tool.tool.name.clone(),
-            arguments: arguments.clone(),
+            arguments: if options.approver_reads_text {
+                Value::Null
+            } else {
+                arguments.to_value_in_turn().await
+            },
+            exact_arguments: arguments.clone(),
             grants: plugin.policy.grants(),
             plugin_sha256: plugin.digest.clone().unwrap_or_default(),
             policy_sha256: plugin.policy.digest.clone(),
             caller: options.caller.clone(),
         };
-        let answer = approver.approve(&request).await;
-        if answer == Approval::YesForRun {
+        let answer = approver.answer(&request).await;
+        if answer.approval == Approval::YesForRun {
             lock(&self.standing).insert(always);
         }
         answer

@@ -5,13 +5,15 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use super::approval::{Approvals, Approver};
+use super::approval::{Approvals, Approver, MAX_UNANSWERED_BYTES};
 use super::folder::{Folders, InMemory};
 use super::load::{self, Loader};
+use super::sinks::Sinks;
 use super::watch::{FolderStamps, watch};
 use super::{EventSink, Inner, Toolbox};
 use crate::egress::{Client, Network};
 use crate::policy::Variables;
+use crate::room::Room;
 use crate::sandbox::Runtime;
 
 /// A toolbox could not be made. One bad plugin never causes this; see [`Toolbox::warnings`].
@@ -49,7 +51,7 @@ pub struct ToolboxBuilder {
     network: Network,
     watch: bool,
     records: bool,
-    sinks: Vec<Arc<dyn EventSink>>,
+    sinks: Sinks,
     when_built: Vec<Box<WhenBuilt>>,
 }
 
@@ -134,7 +136,13 @@ impl ToolboxBuilder {
 
     /// Adds a receiver of events.
     pub fn events(mut self, sink: impl EventSink) -> Self {
-        self.sinks.push(Arc::new(sink));
+        self.sinks.read_values = true;
+        self.own_events(sink)
+    }
+
+    /// The same for one that reads only `arguments_text`, so that no `Value` is made for it.
+    pub(crate) fn own_events(mut self, sink: impl EventSink) -> Self {
+        self.sinks.all.push(Arc::new(sink));
         self
     }
 
@@ -154,7 +162,8 @@ impl ToolboxBuilder {
         self
     }
 
-    /// Reloads whenever a plugin or policy is added, changed or deleted. By default off.
+    /// Reloads whenever a plugin or policy is added, changed or deleted. Calls wait until a changed
+    /// policy has been left alone for about a second. By default off.
     pub fn watch(mut self, watch: bool) -> Self {
         self.watch = watch;
         self
@@ -228,7 +237,10 @@ impl ToolboxBuilder {
                 .into(),
             approvals: self.approvals,
             cut_results: Arc::default(),
-            sinks: self.sinks,
+            unanswered: Room::new(MAX_UNANSWERED_BYTES),
+            sinks: self.sinks.into(),
+            is_watched: self.watch,
+            wants_reload: false.into(),
             records: self.records,
         })))
     }

@@ -20,6 +20,17 @@ pub(super) enum Interrupted {
 }
 
 impl Deadline<'_> {
+    /// Fails if the time has come already, or the caller has cancelled.
+    pub fn check(self) -> Result<(), Interrupted> {
+        if self.cancel.is_some_and(CancellationToken::is_cancelled) {
+            return Err(Interrupted::Cancelled);
+        }
+        if self.at.is_some_and(|at| at <= Instant::now()) {
+            return Err(Interrupted::TimedOut);
+        }
+        Ok(())
+    }
+
     /// Runs `work` to its end, or drops it when the time comes or the caller cancels.
     pub async fn enforce<T>(self, work: impl Future<Output = T>) -> Result<T, Interrupted> {
         if self.cancel.is_some_and(CancellationToken::is_cancelled) {

@@ -6,9 +6,8 @@ use std::path::{Component, Path, PathBuf};
 use bytes::Bytes;
 
 use super::{LoadError, kinds};
-use crate::backend::{NameError, PluginError, Source};
-use crate::diagnostic::Diagnostic;
-use crate::policy::{Policy, PolicyError};
+use crate::backend::{NameError, PluginError, Source, Stamp};
+use crate::policy::{Policy, PolicyError, Variables};
 use crate::tool::BUILT_IN;
 
 pub(super) struct InMemory {
@@ -58,15 +57,9 @@ impl Folders {
         })
     }
 
-    /// The names of the plugins, unless they would be loaded without their policies.
-    pub fn names_to_load(&self) -> Result<BTreeSet<String>, Diagnostic> {
-        if let Some(policies) = &self.policies
-            && self.needs_policies
-            && let Err(error) = policies.read_dir()
-        {
-            return Err(format!("cannot read the policies folder: {error}").into());
-        }
-        self.scan().map_err(|error| format!("cannot read the plugins folder: {error}").into())
+    /// Why a policies folder that was named cannot be read.
+    pub fn policies_fault(&self) -> Option<std::io::Error> {
+        self.policies.as_ref().filter(|_| self.needs_policies)?.read_dir().err()
     }
 
     /// The names of the plugins.
@@ -117,14 +110,30 @@ impl Folders {
             .map_or_else(|| format!("{name}.toml"), |path| path.display().to_string())
     }
 
-    pub fn policy(&self, name: &str) -> Result<Policy, PolicyError> {
-        let text = match (self.in_memory.get(name), self.policy_file(name)) {
-            (Some(plugin), _) => Some(plugin.policy.clone()),
-            (None, Some(path)) => Policy::read(&path)?,
-            (None, None) => None,
-        };
+    pub fn policy(&self, name: &str, variables: &Variables) -> Result<Policy, PolicyError> {
+        self.parse_policy(self.policy_text(name)?.as_deref(), variables)
+    }
+
+    /// `None` if the plugin has no policy.
+    pub fn policy_text(&self, name: &str) -> Result<Option<String>, PolicyError> {
+        match (self.in_memory.get(name), self.policy_file(name)) {
+            (Some(plugin), _) => Ok(Some(plugin.policy.clone())),
+            (None, Some(path)) => Policy::read(&path),
+            (None, None) => Ok(None),
+        }
+    }
+
+    pub fn parse_policy(
+        &self,
+        text: Option<&str>,
+        variables: &Variables,
+    ) -> Result<Policy, PolicyError> {
         let base = self.policies.as_deref().unwrap_or(Path::new(""));
-        text.map_or_else(|| Ok(Policy::default()), |text| Policy::parse(&text, base))
+        text.map_or_else(|| Ok(Policy::default()), |text| Policy::parse_with(text, base, variables))
+    }
+
+    pub fn policy_stamp(&self, name: &str) -> Option<Stamp> {
+        Stamp::of(&self.policy_file(name)?).ok()
     }
 }
 

@@ -176,7 +176,7 @@ impl Toolbox {
 
     /// The plugin's policy as it is now, which is the default one if it has no file.
     pub(crate) fn policy(&self, plugin: &str) -> Result<Policy, PolicyError> {
-        self.0.folders.policy(plugin)
+        self.0.folders.policy(plugin, &*self.0.variables)
     }
 
     /// Refuses a policy whose folders this toolbox would refuse.

@@ -1,52 +1,42 @@
 //! Keeps the snapshot in step with the plugins and policies.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::io;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use futures_util::{Stream, StreamExt, stream};
 use tokio::task::JoinHandle;
 
-use super::kinds::{self, PluginFile};
+use super::kinds;
 use super::names::Names;
 use super::plugin::{Limiters, Plugin};
 use super::protected::Protected;
 use super::snapshot::Snapshot;
+use super::strays::{self, Stray};
+use super::tracked::{PolicyFault, Tracked, Version};
 use super::{Inner, LoadError};
-use crate::backend::{PluginError, Source, Stamp};
+use crate::backend::{PluginError, Source};
 use crate::diagnostic::Diagnostic;
-use crate::policy::{Pin, Policy, PolicyError};
+use crate::policy::MIN_SECRET_BYTES;
 use crate::util::lock;
+
+/// How soon a folder or a policy that cannot be read is tried again.
+const RESCAN_DELAY: Duration = Duration::from_secs(1);
 
 pub(super) struct Loader {
     plugins: BTreeMap<String, Tracked>,
     /// Never forgotten, so that removing and adding a plugin does not reset its rate limit.
     limiters: BTreeMap<String, Arc<Limiters>>,
     names: Names,
+    strays: Vec<Stray>,
     scan_fault: Option<Diagnostic>,
-}
-
-/// One plugin's name, and what has been loaded under it.
-struct Tracked {
-    policy: Result<Arc<Policy>, PolicyError>,
-    /// What was last tried, so that a failure is not tried again.
-    tried: Option<Version>,
-    fault: Option<PluginError>,
-    /// The newest version that loaded.
-    file: Option<PluginFile>,
-    published: Option<Arc<Plugin>>,
-}
-
-/// What decides whether a plugin loads: its file's stamp, and its policy's `sha256`.
-#[derive(Clone, PartialEq)]
-struct Version {
-    stamp: Option<Stamp>,
-    pin: Pin,
+    rescan_at: Option<Instant>,
 }
 
 struct Job {
     name: String,
-    source: Source,
+    source: Result<Source, PluginError>,
     version: Version,
 }
 
@@ -97,7 +87,16 @@ async fn publish_as_they_load(toolbox: &Inner, jobs: impl Stream<Item = ()> + Un
 }
 
 async fn run(toolbox: &Inner, job: Job) {
-    let opened = kinds::open(&toolbox.runtime, job.source, &job.version.pin).await;
+    let opened = match job.source {
+        Ok(source) => kinds::open(&toolbox.runtime, source, &job.version.pin).await,
+        Err(fault) => Err(fault),
+    };
+    // An old version's code is loaded on first use. With its file gone, only the cache may have it.
+    let old = lock(&toolbox.loader).plugins.get(&job.name).and_then(|tracked| tracked.file.clone());
+    let old_is_lost = match old {
+        Some(old) if opened.is_err() => old.backend.prepare().await.is_err(),
+        _ => false,
+    };
     let mut loader = lock(&toolbox.loader);
     // The file may have changed again meanwhile; then a later job has the say.
     let Some(tracked) = loader
@@ -112,7 +111,13 @@ async fn run(toolbox: &Inner, job: Job) {
             tracked.file = Some(file);
             tracked.fault = None;
         }
-        Err(fault) => tracked.fault = Some(fault),
+        Err(fault) => {
+            tracked.file.take_if(|_| old_is_lost);
+            tracked.retry_at =
+                fault.retry_delay(tracked.failures).map(|delay| Instant::now() + delay);
+            tracked.failures += 1;
+            tracked.fault = Some(fault);
+        }
     }
 }
 
@@ -122,43 +127,72 @@ impl Loader {
             plugins: BTreeMap::new(),
             limiters: BTreeMap::new(),
             names: Names::new(only, approved),
+            strays: Vec::new(),
             scan_fault: None,
+            rescan_at: None,
         }
     }
 
-    /// Reads every policy, and returns the plugins whose files are new.
+    /// Whether it is time to try again something that failed, though no file has changed.
+    pub fn is_retry_due(&self) -> bool {
+        let loadable = self.plugins.values().filter(|tracked| tracked.policy.is_ok());
+        let first = loadable.filter_map(|tracked| tracked.retry_at).chain(self.rescan_at).min();
+        first.is_some_and(|at| at <= Instant::now())
+    }
+
+    /// Reads every policy, and returns the plugins whose files are new or are due another try.
     fn scan(&mut self, toolbox: &Inner) -> Vec<Job> {
-        let found = toolbox.folders.names_to_load();
-        self.scan_fault = found.as_ref().err().cloned();
-        let mut before = std::mem::take(&mut self.plugins);
+        let is_reload = *toolbox.version.borrow() >= FIRST_VERSION;
+        let names = self.list(toolbox);
+        self.plugins.retain(|name, _| names.contains(name));
         let mut jobs = Vec::new();
-        for name in found.unwrap_or_default() {
-            let source = toolbox.folders.source(&name);
-            let policy = toolbox.folders.policy(&name).map(Arc::new);
-            let tracked = match before.remove(&name) {
-                Some(tracked) => Tracked { policy, ..tracked },
-                None => Tracked { policy, tried: None, fault: None, file: None, published: None },
-            };
-            let tracked = self.plugins.entry(name.clone()).or_insert(tracked);
-            match (source, &tracked.policy) {
-                (Err(fault), _) => {
-                    tracked.tried = None;
-                    tracked.fault = Some(fault);
-                }
-                // An invalid policy may hold a `sha256`, so not even `describe` runs under it.
-                (Ok(_), Err(_)) => {}
-                (Ok(source), Ok(policy)) => {
-                    let version =
-                        Version { stamp: source.stamp().cloned(), pin: policy.pin.clone() };
-                    if tracked.tried.as_ref() != Some(&version) {
-                        tracked.tried = Some(version.clone());
-                        tracked.fault = None;
-                        jobs.push(Job { name, source, version });
-                    }
-                }
+        for name in names {
+            let tracked = self.plugins.entry(name.clone()).or_insert_with(Tracked::new);
+            tracked.read_policy(&name, toolbox, &self.strays, is_reload);
+            if matches!(tracked.policy, Err(PolicyFault::Unreadable(_))) {
+                self.rescan_at = Some(Instant::now() + RESCAN_DELAY);
             }
+            // A policy that is not in force may hold a `sha256`, so not even `describe` runs.
+            let Ok(policy) = &tracked.policy else { continue };
+            let source = toolbox.folders.source(&name);
+            let stamp = source.as_ref().ok().and_then(Source::stamp).cloned();
+            let version = Version { stamp, pin: policy.pin.clone() };
+            if tracked.tried.as_ref() != Some(&version) {
+                tracked.tried = Some(version.clone());
+                tracked.fault = None;
+                tracked.failures = 0;
+            } else if tracked.retry_at.is_none_or(|at| at > Instant::now()) {
+                continue;
+            }
+            tracked.retry_at = None;
+            jobs.push(Job { name, source, version });
         }
         jobs
+    }
+
+    /// The names of the plugins. While a folder cannot be read, they are those that were known.
+    fn list(&mut self, toolbox: &Inner) -> BTreeSet<String> {
+        let folders = &toolbox.folders;
+        let listed = match (folders.policies_fault(), folders.scan()) {
+            (Some(error), _) => Err(("policies", error)),
+            (None, Err(error)) => Err(("plugins", error)),
+            (None, Ok(names)) => match strays::find(folders, &names) {
+                Ok(strays) => Ok((names, strays)),
+                Err(error) => Err(("policies", error)),
+            },
+        };
+        match listed {
+            Ok((names, strays)) => {
+                (self.strays, self.scan_fault, self.rescan_at) = (strays, None, None);
+                names
+            }
+            Err((folder, error)) => {
+                self.scan_fault = Some(format!("cannot read the {folder} folder: {error}").into());
+                self.rescan_at = Some(Instant::now() + RESCAN_DELAY);
+                let is_gone = error.kind() == io::ErrorKind::NotFound && folder == "policies";
+                self.plugins.keys().filter(|_| !is_gone).cloned().collect()
+            }
+        }
     }
 
     pub fn published(&self) -> Vec<Arc<Plugin>> {
@@ -166,77 +200,70 @@ impl Loader {
     }
 
     fn publish(&mut self, toolbox: &Inner) {
-        let protected = Protected::new(&toolbox.folders, &toolbox.runtime, self.plugins.keys());
-        let mut warnings: Vec<_> = self.scan_fault.iter().cloned().collect();
+        let mut snapshot = Snapshot::default();
+        snapshot.protected =
+            Protected::new(&toolbox.folders, &toolbox.runtime, self.plugins.keys());
+        snapshot.faults.extend(self.scan_fault.clone());
         for (name, tracked) in &mut self.plugins {
             let limiters = self.limiters.entry(name.clone()).or_default();
-            match tracked.plugin(name, limiters, toolbox, &protected) {
-                Ok(plugin) => {
-                    let outcome = if plugin.is_some() {
-                        "keeps its last working version"
-                    } else {
-                        "is left out"
-                    };
-                    if let Some(fault) = &tracked.fault {
-                        warnings.push(
-                            fault.after(&format!(
-                                "`{}` {outcome}",
-                                toolbox.folders.plugin_label(name)
-                            )),
-                        );
-                    }
-                    tracked.published = plugin;
+            let plugin = tracked.plugin(name, limiters, toolbox, &snapshot.protected);
+            tracked.published = plugin.clone().ok().flatten();
+            let outcome = if tracked.published.is_some() {
+                "keeps its last working version"
+            } else {
+                "is left out"
+            };
+            match (&plugin, &tracked.fault) {
+                (Err(fault), _) => snapshot.faults.push(fault.warning(name, toolbox)),
+                (Ok(_), Some(fault)) => {
+                    let file = toolbox.folders.plugin_label(name);
+                    snapshot.faults.push(fault.after(&format!("`{file}` {outcome}")));
                 }
-                Err(error) => {
-                    let fault = error.in_file(&toolbox.folders.policy_label(name));
-                    let hint =
-                        format!("the plugin `{name}` is left out until its policy is mended");
-                    warnings.push(Diagnostic::new(fault).with_hint(hint));
-                    tracked.published = None;
-                }
+                (Ok(_), None) => {}
+            }
+            match &tracked.published {
+                Some(plugin) => snapshot.notices.extend(unmasked_variables(plugin, toolbox)),
+                None => snapshot.left_out.push(tracked.left_out(name, plugin.as_ref().err())),
+            }
+            if toolbox.is_watched {
+                snapshot.policies.insert(name.clone(), tracked.policy_state.clone());
             }
         }
-        let tools = self.names.offer(&self.published(), &mut warnings);
-        let snapshot = Arc::new(Snapshot::new(tools, protected, warnings));
+        snapshot.notices.extend(
+            self.strays
+                .iter()
+                .filter(|stray| !self.stops_a_plugin(stray))
+                .filter_map(|stray| stray.warning.clone()),
+        );
+        let tools = self.names.offer(&self.published(), &mut snapshot.faults);
+        let snapshot = Arc::new(snapshot.offering(tools));
         let previous = toolbox.snapshot.swap(snapshot.clone());
         if !snapshot.offers_the_same(&previous) || *toolbox.version.borrow() < FIRST_VERSION {
             toolbox.version.send_modify(|version| *version += 1);
         }
-        for warning in
-            snapshot.warnings.iter().filter(|warning| !previous.warnings.contains(warning))
+        for warning in snapshot
+            .diagnostics()
+            .filter(|warning| previous.diagnostics().all(|old| old != *warning))
         {
             warning.warn();
         }
     }
+
+    fn stops_a_plugin(&self, stray: &Stray) -> bool {
+        self.plugins.values().any(|tracked| matches!(&tracked.policy, Err(PolicyFault::Misplaced(path)) if *path == stray.path))
+    }
 }
 
-impl Tracked {
-    /// What to offer under this name, or `None` if no version has loaded that the policy allows.
-    fn plugin(
-        &self,
-        name: &str,
-        limiters: &Arc<Limiters>,
-        toolbox: &Inner,
-        protected: &Protected,
-    ) -> Result<Option<Arc<Plugin>>, PolicyError> {
-        let policy = self.policy.clone()?;
-        let Some(file) = self.file.as_ref().filter(|file| policy.pin.allows(&file.digest)) else {
-            return Ok(None);
-        };
-        file.check_policy(&policy)?;
-        protected.resolve(&policy.dirs)?;
-        if policy.state_size.is_some() && toolbox.folders.state.is_none() {
-            return Err(PolicyError::whole(
-                "`[state]` needs a state folder, and this toolbox has none",
-            ));
-        }
-        // Calls that wait see by the pointer whether their plugin has changed.
-        let unchanged = |plugin: &Arc<Plugin>| {
-            plugin.digest.as_ref() == Some(&file.digest) && plugin.policy.digest == policy.digest
-        };
-        let plugin = self.published.clone().filter(unchanged);
-        Ok(Some(
-            plugin.unwrap_or_else(|| Plugin::new(name, file.clone(), policy, limiters.clone())),
-        ))
-    }
+fn unmasked_variables(plugin: &Plugin, toolbox: &Inner) -> Vec<Diagnostic> {
+    let warning = |name| {
+        let file = toolbox.folders.policy_label(&plugin.name);
+        let message = format!(
+            "{file}: the value of `{name}` is under {MIN_SECRET_BYTES} bytes, too short to be a secret, so it is not masked"
+        );
+        let hint = format!(
+            "to mask it all the same, write `{{ value = \"${{{name}}}\", secret = true }}`; if it is no secret, write the value itself"
+        );
+        Diagnostic::new(message).with_hint(hint)
+    };
+    plugin.policy.unmasked_variables(&*toolbox.variables).into_iter().map(warning).collect()
 }

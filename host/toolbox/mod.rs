@@ -15,18 +15,22 @@ mod protected;
 mod report;
 pub(crate) mod request;
 mod secrets;
+mod sinks;
 mod snapshot;
 mod state;
+mod strays;
+mod tracked;
 mod verdict;
 mod watch;
 
 use std::path::Path;
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex, Weak};
 
 use arc_swap::ArcSwap;
 
 pub(crate) use approval::Approvals;
-pub use approval::{Approval, ApprovalRequest, Approver};
+pub use approval::{Answer, Approval, ApprovalRequest, Approver};
 pub use builder::{LoadError, ToolboxBuilder};
 pub use inspect::{InspectError, InspectedTool, Inspection};
 pub(crate) use plugin::OfferedTool;
@@ -38,10 +42,12 @@ pub use watch::Changes;
 
 use self::folder::Folders;
 use self::load::Loader;
+use self::sinks::Sinks;
 use self::snapshot::Snapshot;
 use crate::diagnostic::Diagnostic;
 use crate::egress::Client;
 use crate::policy::Variables;
+use crate::room::Room;
 use crate::sandbox::Runtime;
 use crate::tool::{Catalog, MAX_ERROR_TEXT_BYTES, Output, ResultStore, Tool, ToolError};
 
@@ -75,7 +81,13 @@ struct Inner {
     /// For calls made outside any session.
     approvals: Approvals,
     cut_results: Arc<ResultStore>,
-    sinks: Vec<Arc<dyn EventSink>>,
+    /// For the calls that wait for approval, in any session.
+    unanswered: Arc<Room>,
+    sinks: Arc<Sinks>,
+    /// A task reloads when the folders change.
+    is_watched: bool,
+    /// Asks that task to reload, though it has seen no change.
+    wants_reload: AtomicBool,
     records: bool,
 }
 
@@ -101,14 +113,15 @@ impl Toolbox {
         self.0.snapshot.load().find(name).ok().map(|offered| offered.tool.clone())
     }
 
-    /// Why each plugin that is left out, or is out of date, failed to load.
+    /// Why each plugin that is left out, or is out of date, failed to load, and what in the policies
+    /// has no effect.
     pub fn warnings(&self) -> Vec<String> {
         self.diagnostics().iter().map(Diagnostic::to_text).collect()
     }
 
     /// The same as [`Self::warnings`], with each hint apart from its message.
     pub fn diagnostics(&self) -> Vec<Diagnostic> {
-        self.0.snapshot.load().warnings.clone()
+        self.0.snapshot.load().diagnostics().cloned().collect()
     }
 
     /// Runs one call in a new instance. `arguments` is a JSON object, as a value or as text.
@@ -119,7 +132,7 @@ impl Toolbox {
         tool: &str,
         arguments: impl Into<Arguments>,
     ) -> Result<Output, ToolError> {
-        self.call_with(tool, arguments, CallOptions::default()).await.result
+        self.call_unrepaired(tool, arguments.into(), CallOptions::default()).await.result
     }
 
     /// Like [`Self::call`], with options and a report of what the call did.
@@ -131,12 +144,22 @@ impl Toolbox {
         arguments: impl Into<Arguments>,
         options: CallOptions,
     ) -> CallReport {
-        let request = CallRequest::new(tool, arguments.into().parse());
-        self.run(request, options, &self.0.approvals).await
+        self.call_unrepaired(tool, arguments.into(), options).await.filled_in().await
+    }
+
+    async fn call_unrepaired(
+        &self,
+        tool: &str,
+        arguments: Arguments,
+        options: CallOptions,
+    ) -> CallReport {
+        let arguments = crate::offload::by_size(arguments.len(), || arguments.parse()).await;
+        self.run(CallRequest::new(tool, arguments), options, &self.0.approvals).await
     }
 
     /// Reads the plugins and policies again. Running calls finish on the version that they started
-    /// with. A plugin whose new file is broken keeps its old code; one whose policy is invalid stops.
+    /// with. A plugin whose new file is broken keeps its old code; one whose policy is invalid or
+    /// gone stops.
     pub async fn reload(&self) {
         let _ = load::reload(&self.0).await;
     }
@@ -168,8 +191,19 @@ impl Toolbox {
         WeakToolbox(Arc::downgrade(&self.0))
     }
 
+    /// Whether the policy of this tool has only just changed, so that it may yet be offered.
+    pub(crate) fn is_settling(&self, name: &str) -> bool {
+        self.0.snapshot.load().is_settling(name)
+    }
+
     pub(crate) fn find(&self, name: &str) -> Result<Arc<OfferedTool>, ToolError> {
         self.0.snapshot.load().find(name).cloned()
+    }
+
+    /// Those of the diagnostics that keep no plugin out.
+    #[cfg(feature = "cli")]
+    pub(crate) fn notices(&self) -> Vec<Diagnostic> {
+        self.0.snapshot.load().notices.clone()
     }
 
     /// It grows with each change to the plugins or policies.

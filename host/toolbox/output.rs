@@ -1,37 +1,88 @@
 //! The checks on what a tool returns, whichever backend ran it.
 
 use std::borrow::Cow;
-
-use serde_json::Value;
+use std::sync::Arc;
 
 use crate::backend::Failure;
-use crate::policy::Redactor;
+use crate::json::Json;
+use crate::offload;
+use crate::policy::{Masked, Redactor};
 use crate::tool::schema::{Mismatch, Schema};
 use crate::tool::text::clip;
 use crate::tool::{Content, ErrorCode, Output};
 
-/// Refuses output that is over `limit` bytes, or whose JSON does not parse or fit the schema.
-pub(super) fn check(output: &Output, schema: Option<&Schema>, limit: u64) -> Result<(), Failure> {
-    if output.content.iter().map(Content::size).sum::<usize>() as u64 > limit {
+const UNFIT_ONCE_MASKED: &str = "holds a secret, and does not fit its schema once that is masked";
+
+/// Output whose JSON parses, with its secrets masked.
+#[derive(Default)]
+struct Read {
+    pieces: Vec<Content>,
+    /// Its last JSON piece, as the tool wrote it.
+    written: Json,
+    /// The same once masked, if that changed it.
+    masked: Option<Json>,
+}
+
+/// Masks every secret. Refuses output that is over `limit` bytes, or whose JSON does not parse or
+/// does not fit the schema, before or after masking.
+pub(super) async fn check(
+    output: Output,
+    schema: Option<&Schema>,
+    limit: u64,
+    redactor: Arc<Redactor>,
+) -> Result<Output, Failure> {
+    let bytes = output.content.iter().map(Content::size).sum::<usize>();
+    if bytes as u64 > limit {
         return Err(Failure::output_too_large(limit));
     }
-    let json = output.content.iter().filter_map(|piece| match piece {
-        Content::Json(text) => Some(text),
-        _ => None,
-    });
-    if schema.is_some() && json.clone().count() != 1 {
+    let is_json = |piece: &Content| matches!(piece, Content::Json(_));
+    if schema.is_some() && output.content.iter().filter(|piece| is_json(piece)).count() != 1 {
         return Err(invalid("must have exactly one JSON value, since it has an output schema"));
     }
-    for text in json {
-        let value = serde_json::from_str(text)
-            .map_err(|error| invalid(&format!("is not valid JSON: {error}")))?;
-        let Some(schema) = schema else { continue };
-        schema.validate(&value).map_err(|mismatch| match mismatch {
-            Mismatch::Faults(faults) => invalid(&format!("fails its schema: {faults}")),
-            Mismatch::TooCostly => invalid("is too costly to check against its schema"),
-        })?;
+    let read = offload::by_size(bytes, move || read(output, &redactor)).await;
+    let Read { pieces, written, masked } =
+        read.map_err(|error| invalid(&format!("is not valid JSON: {error}")))?;
+    let Some(schema) = schema else { return Ok(pieces.into()) };
+    schema.validate(&written).await.map_err(|mismatch| match mismatch {
+        Mismatch::Faults(faults) => invalid(&format!("fails its schema: {faults}")),
+        Mismatch::TooCostly => invalid("is too costly to check against its schema"),
+    })?;
+    if !pieces.iter().any(is_json) {
+        return Err(invalid(UNFIT_ONCE_MASKED));
     }
-    Ok(())
+    if let Some(masked) = masked {
+        schema.validate(&masked).await.map_err(|_| invalid(UNFIT_ONCE_MASKED))?;
+    }
+    Ok(pieces.into())
+}
+
+fn read(output: Output, redactor: &Redactor) -> serde_json::Result<Read> {
+    let mut read = Read::default();
+    for piece in output.content {
+        let piece = match piece {
+            Content::Text(text) => match redactor.text(&text) {
+                Cow::Borrowed(_) => Content::Text(text),
+                Cow::Owned(masked) => Content::Text(masked),
+            },
+            Content::Json(text) => {
+                read.written = Json::parse(&text)?;
+                match redactor.json(&text) {
+                    Masked::Json(Cow::Borrowed(_)) => Content::Json(text),
+                    Masked::Json(Cow::Owned(masked)) => {
+                        read.masked = Some(Json::parse(&masked)?);
+                        Content::Json(masked)
+                    }
+                    Masked::Text(masked) => Content::Text(masked),
+                }
+            }
+            Content::Blob { media_type, bytes } => Content::Blob {
+                media_type: clip(&redactor.text(&media_type), 255).into_owned(),
+                bytes: redactor.bytes(&bytes).into_owned(),
+            },
+        };
+        read.pieces.push(piece);
+    }
+    Ok(read)
 }
 
 fn invalid(fault: &str) -> Failure {
@@ -40,27 +91,4 @@ fn invalid(fault: &str) -> Failure {
         message: format!("the tool's output {fault}"),
         retryable: false,
     }
-}
-
-/// The output with every secret masked.
-pub(super) fn redact(output: Output, redactor: &Redactor) -> Output {
-    let redact_piece = |piece| match piece {
-        Content::Text(text) => match redactor.text(&text) {
-            Cow::Borrowed(_) => Content::Text(text),
-            Cow::Owned(masked) => Content::Text(masked),
-        },
-        Content::Json(text) => match redactor.text(&text) {
-            Cow::Borrowed(_) => Content::Json(text),
-            Cow::Owned(masked) if serde_json::from_str::<Value>(&masked).is_ok() => {
-                Content::Json(masked)
-            }
-            // The secret was a number, or ran across the JSON's syntax.
-            Cow::Owned(masked) => Content::Text(masked),
-        },
-        Content::Blob { media_type, bytes } => Content::Blob {
-            media_type: clip(&redactor.text(&media_type), 255).into_owned(),
-            bytes: redactor.bytes(&bytes).into_owned(),
-        },
-    };
-    output.content.into_iter().map(redact_piece).collect::<Vec<_>>().into()
 }

@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use super::Approval;
 use crate::activity::Activity;
+use crate::json::{Json, numbers};
 use crate::tool::{Output, ToolError};
 
 /// Who called what, and under which versions. Secrets are redacted from it.
@@ -21,8 +22,12 @@ pub struct CallInfo {
     pub caller: Option<String>,
     /// The name that was called.
     pub tool: String,
-    /// The arguments, or their text where it did not parse.
+    /// The arguments, or their text where it did not parse. A number that no 64-bit type holds is
+    /// rounded here, and whole in [`Self::arguments_text`].
     pub arguments: Value,
+    /// The arguments, where the field above is rounded or has not been filled in.
+    #[serde(skip)]
+    pub(crate) exact_arguments: Option<Json>,
     /// The tool's plugin, if the tool was found.
     pub plugin: Option<String>,
     /// SHA-256 of the plugin's file.
@@ -31,6 +36,34 @@ pub struct CallInfo {
     pub policy_sha256: Option<String>,
     /// The answer, if the call needed approval.
     pub approval: Option<Approval>,
+}
+
+impl CallInfo {
+    /// The arguments as JSON, with every digit of every number.
+    pub fn arguments_text(&self) -> String {
+        self.exact_arguments.as_ref().map_or_else(|| self.arguments.to_string(), Json::to_string)
+    }
+
+    /// Fills in `arguments`. That can take far more memory than the text, so it is done only for code
+    /// outside this crate.
+    pub(crate) fn fill_in_arguments(&mut self) {
+        if let Some(json) = self.exact_arguments.take() {
+            self.arguments = json.to_value();
+            self.exact_arguments = Some(json).filter(|json| !numbers::fit_a_value(json.as_str()));
+        }
+    }
+}
+
+impl CallReport {
+    /// The report as a caller outside this crate gets it.
+    pub(crate) async fn filled_in(mut self) -> Self {
+        let bytes = self.info.exact_arguments.as_ref().map_or(0, Json::len);
+        crate::offload::by_size(bytes, move || {
+            self.info.fill_in_arguments();
+            self
+        })
+        .await
+    }
 }
 
 /// A finished call.
@@ -59,7 +92,7 @@ pub enum Event<'a> {
     CallFinished(&'a CallReport),
 }
 
-/// Receives events, on the task of the call that they belong to.
+/// Receives events. The call that an event belongs to waits meanwhile.
 pub trait EventSink: Send + Sync + 'static {
     /// An error fails the call with `host_error`: one that cannot be recorded does not run.
     fn record(&self, event: Event<'_>) -> io::Result<()>;

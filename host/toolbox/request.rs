@@ -8,28 +8,30 @@ use tokio_util::sync::CancellationToken;
 
 use super::{Approver, OfferedTool};
 use crate::activity::Tape;
-use crate::tool::manifest::{MAX_DEPTH, is_too_deep};
+use crate::json::{Json, numbers, tokens};
+use crate::tool::manifest::MAX_DEPTH;
 use crate::tool::text::{clip, size};
 use crate::tool::{ErrorCode, ToolError};
 
 pub(crate) const MAX_ARGUMENT_BYTES: usize = 4 << 20;
+/// White space and needless escapes do not count against the limit, up to this size of the text.
+pub(crate) const MAX_ARGUMENT_TEXT_BYTES: usize = 2 * MAX_ARGUMENT_BYTES;
 pub(crate) const MAX_ID_BYTES: usize = 4096;
 
-/// A call's arguments: a [`Value`], or JSON text as a model sent it.
+/// A call's arguments: a [`Value`], or JSON text as a model sent it. In text, a number keeps every digit.
 #[derive(Clone, Debug)]
 pub struct Arguments(Form);
 
 #[derive(Clone, Debug)]
 enum Form {
     Text(String),
-    Value(Value),
     /// The model was stopped while it wrote this.
     CutOff(String),
 }
 
 impl From<Value> for Arguments {
     fn from(value: Value) -> Self {
-        Self(Form::Value(value))
+        value.to_string().into()
     }
 }
 
@@ -65,52 +67,77 @@ impl Arguments {
         }
     }
 
+    pub(crate) fn len(&self) -> usize {
+        let (Form::Text(text) | Form::CutOff(text)) = &self.0;
+        text.len()
+    }
+
     /// Parses the arguments, and checks that they are an object within the limits.
     pub(crate) fn parse(self) -> ParsedArguments {
-        let malformed = |value: Value, message: &str| ParsedArguments {
-            value,
-            fault: Some(ToolError::retryable(ErrorCode::MALFORMED_ARGUMENTS, message)),
-        };
-        let over_the_limit = |value: Value, limit: String| {
-            let message = format!("the arguments are over the limit of {limit}");
-            let fault = Some(ToolError::permanent(ErrorCode::LIMIT_EXCEEDED, message));
-            ParsedArguments { value, fault }
-        };
-        let too_large = || over_the_limit(Value::Null, size(MAX_ARGUMENT_BYTES as u64));
-        let value = match self.0 {
-            Form::Text(text) | Form::CutOff(text) if text.len() > MAX_ARGUMENT_BYTES => {
-                return too_large();
-            }
-            Form::Value(value) if is_too_large(&value) => return too_large(),
-            Form::Value(value) => value,
-            Form::CutOff(text) => {
-                let message = "the arguments were cut off by the token limit; send shorter ones";
-                return malformed(text.into(), message);
-            }
-            Form::Text(text) => match serde_json::from_str(text.trim_start_matches('\u{feff}')) {
-                Ok(value) => value,
-                Err(error) => {
-                    let message = format!("the arguments are not valid JSON: {error}");
-                    return malformed(text.into(), &message);
-                }
-            },
-        };
-        if is_too_deep(&value) {
-            let limit = format!("{MAX_DEPTH} levels of nesting");
-            return over_the_limit(value.to_string().into(), limit);
+        let too_large =
+            || ParsedArguments::over_the_limit(Json::default(), &size(MAX_ARGUMENT_BYTES as u64));
+        let (Form::Text(text) | Form::CutOff(text)) = &self.0;
+        if text.len() > MAX_ARGUMENT_TEXT_BYTES {
+            return too_large();
         }
-        if !value.is_object() {
-            return malformed(value, "the arguments must be a JSON object");
+        match self.read() {
+            Ok(json) if json.len() > MAX_ARGUMENT_BYTES => too_large(),
+            Ok(json) if json.as_str().starts_with('{') => ParsedArguments { json, fault: None },
+            Ok(json) => ParsedArguments::malformed(json, "the arguments must be a JSON object"),
+            Err(_) if text.len() > MAX_ARGUMENT_BYTES => too_large(),
+            Err(Unreadable::TooDeep) => ParsedArguments::over_the_limit(
+                Json::string(text),
+                &format!("{MAX_DEPTH} levels of nesting"),
+            ),
+            Err(Unreadable::Malformed(message)) => {
+                ParsedArguments::malformed(Json::string(text), &message)
+            }
         }
-        ParsedArguments { value, fault: None }
     }
+
+    fn read(&self) -> Result<Json, Unreadable> {
+        let Form::Text(text) = &self.0 else {
+            let message = "the arguments were cut off by the token limit; send shorter ones";
+            return Err(Unreadable::Malformed(message.into()));
+        };
+        if tokens::depth(text) > MAX_DEPTH {
+            return Err(Unreadable::TooDeep);
+        }
+        let json = Json::parse(text.trim_start_matches('\u{feff}')).map_err(|error| {
+            Unreadable::Malformed(format!("the arguments are not valid JSON: {error}"))
+        })?;
+        // No schema could be checked against it, and most guests would read it as infinity.
+        if let Some(number) = numbers::out_of_range(json.as_str()) {
+            let number = clip(number, 40);
+            return Err(Unreadable::Malformed(format!(
+                "the number {number} is over the limit of about 1.8e308; send it as a string"
+            )));
+        }
+        Ok(json)
+    }
+}
+
+enum Unreadable {
+    TooDeep,
+    Malformed(String),
 }
 
 /// [`Arguments`] that have been read.
 pub(crate) struct ParsedArguments {
     /// An object, or if there is a fault, whatever can stand for the arguments in a log.
-    pub value: Value,
+    pub json: Json,
     pub fault: Option<ToolError>,
+}
+
+impl ParsedArguments {
+    fn malformed(json: Json, message: &str) -> Self {
+        Self { json, fault: Some(ToolError::retryable(ErrorCode::MALFORMED_ARGUMENTS, message)) }
+    }
+
+    fn over_the_limit(json: Json, limit: &str) -> Self {
+        let message = format!("the arguments are over the limit of {limit}");
+        Self { json, fault: Some(ToolError::permanent(ErrorCode::LIMIT_EXCEEDED, message)) }
+    }
 }
 
 /// A call as the toolbox takes it.
@@ -129,23 +156,6 @@ impl CallRequest {
     }
 }
 
-fn is_too_large(value: &Value) -> bool {
-    struct Room(usize);
-
-    impl std::io::Write for Room {
-        fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
-            self.0 = self.0.checked_sub(bytes.len()).ok_or(std::io::ErrorKind::StorageFull)?;
-            Ok(bytes.len())
-        }
-
-        fn flush(&mut self) -> std::io::Result<()> {
-            Ok(())
-        }
-    }
-
-    serde_json::to_writer(Room(MAX_ARGUMENT_BYTES), value).is_err()
-}
-
 /// Options for one call.
 #[derive(Clone, Default)]
 #[must_use]
@@ -157,6 +167,8 @@ pub struct CallOptions {
     pub(super) approver: Option<Arc<dyn Approver>>,
     /// The call takes everything in from this, and gets no folder.
     pub(crate) replay: Option<Arc<Tape>>,
+    /// The approver reads only `arguments_text`, so no [`Value`] is made for it.
+    pub(crate) approver_reads_text: bool,
     /// While this is true the caller has no room for a result, so the call waits before it starts.
     pub(crate) paused: Option<tokio::sync::watch::Receiver<bool>>,
 }
@@ -174,8 +186,8 @@ impl CallOptions {
         self
     }
 
-    /// Ends the call with `timeout` at this time, even while it waits for approval. The policy's
-    /// `timeout` still holds if it comes first.
+    /// Ends the call with `timeout` at this time, even while it waits for approval or a slot. Once it
+    /// has passed, no tool starts. The policy's `timeout` still holds if it comes first.
     pub fn deadline(mut self, deadline: Instant) -> Self {
         self.deadline = Some(deadline);
         self

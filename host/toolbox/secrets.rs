@@ -3,22 +3,17 @@
 use std::sync::Arc;
 
 use super::Toolbox;
-use crate::policy::Policy;
+use crate::policy::{Policy, is_long_enough_to_mask};
 use crate::util::paths_in;
 
 impl Toolbox {
     /// The values of the policies' secrets, and of these further variables.
     pub(crate) fn secrets<'a>(&self, further: impl Iterator<Item = &'a str>) -> Vec<String> {
         let variables = &*self.0.variables;
-        let mut values: Vec<_> = further.filter_map(variables).collect();
+        let mut values: Vec<_> =
+            further.filter_map(variables).filter(|value| is_long_enough_to_mask(value)).collect();
         for policy in self.all_policies() {
-            for (template, is_secret) in policy.templates() {
-                if is_secret {
-                    values.extend(template.variables().filter_map(variables));
-                }
-            }
-            let secret_settings = policy.env.iter().filter(|entry| entry.secret);
-            values.extend(secret_settings.filter_map(|entry| entry.value.expand(variables).ok()));
+            values.extend(policy.secrets(variables));
         }
         values
     }

@@ -2,11 +2,17 @@
 
 use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
+use std::time::Instant;
 
+use super::kinds::PluginFile;
 use super::plugin::OfferedTool;
 use super::protected::Protected;
+use crate::backend::Stamp;
 use crate::diagnostic::Diagnostic;
-use crate::tool::{Catalog, ToolError};
+use crate::tool::text::clip;
+use crate::tool::{Catalog, ErrorCode, ToolError, names_meant};
+
+const MAX_PLUGINS_NAMED: usize = 5;
 
 /// It never changes. A reload puts a new one in its place, so calls take no lock.
 #[derive(Default)]
@@ -17,17 +23,43 @@ pub(super) struct Snapshot {
     /// The same tools for listing and searching, made when first asked for.
     catalog: OnceLock<Arc<Catalog>>,
     pub protected: Protected,
-    pub warnings: Vec<Diagnostic>,
+    pub left_out: Vec<LeftOut>,
+    /// By plugin, if the folders are watched.
+    pub policies: HashMap<String, PolicyState>,
+    /// Why plugins and tools are left out, or are out of date.
+    pub faults: Vec<Diagnostic>,
+    /// What in the policies has no effect.
+    pub notices: Vec<Diagnostic>,
+}
+
+/// A policy's file as it was when it was read.
+#[derive(Clone, Default)]
+pub(super) struct PolicyState {
+    pub stamp: Option<Stamp>,
+    /// Until then, its writer may not have finished.
+    pub settles_at: Option<Instant>,
+}
+
+/// A plugin that is not on offer.
+pub(super) struct LeftOut {
+    pub plugin: String,
+    /// The last version that loaded, which tells its tools.
+    pub file: Option<PluginFile>,
+    pub why: &'static str,
+    /// It needs nothing from the operator.
+    pub may_return: bool,
 }
 
 impl Snapshot {
-    pub fn new(tools: Vec<OfferedTool>, protected: Protected, warnings: Vec<Diagnostic>) -> Self {
-        let mut by_name = HashMap::new();
+    pub fn offering(mut self, tools: Vec<OfferedTool>) -> Self {
         for (position, tool) in tools.iter().enumerate() {
-            by_name.extend(tool.names.iter().map(|name| (name.clone(), position)));
+            self.by_name.extend(tool.names.iter().map(|name| (name.clone(), position)));
         }
-        let tools = tools.into_iter().map(Arc::new).collect();
-        Self { tools, by_name, catalog: OnceLock::new(), protected, warnings }
+        Self { tools: tools.into_iter().map(Arc::new).collect(), ..self }
+    }
+
+    pub fn diagnostics(&self) -> impl Iterator<Item = &Diagnostic> {
+        self.faults.iter().chain(&self.notices)
     }
 
     pub fn catalog(&self) -> &Arc<Catalog> {
@@ -44,7 +76,59 @@ impl Snapshot {
     pub fn find(&self, name: &str) -> Result<&Arc<OfferedTool>, ToolError> {
         match self.by_name.get(name) {
             Some(&position) => Ok(&self.tools[position]),
-            None => Err(ToolError::unknown_tool(name, self.tools.iter().map(|tool| &tool.tool))),
+            None => Err(self.why_unknown(name)),
+        }
+    }
+
+    /// The name and the policy of the plugin whose tool this is, or was until it was left out.
+    pub fn policy_of(&self, tool: &str) -> Option<(&String, &PolicyState)> {
+        let plugin = match self.by_name.get(tool) {
+            _ if self.policies.is_empty() => return None,
+            Some(&position) => &self.tools[position].plugin.name,
+            None => &self.left_out.iter().find(|out| out.has(tool))?.plugin,
+        };
+        self.policies.get_key_value(plugin)
+    }
+
+    pub fn is_settling(&self, tool: &str) -> bool {
+        self.policy_of(tool)
+            .and_then(|(_, policy)| policy.settles_at)
+            .is_some_and(|at| Instant::now() < at)
+    }
+
+    fn why_unknown(&self, name: &str) -> ToolError {
+        let (name, tools) = (clip(name, 100), self.tools.iter().map(|tool| &tool.tool));
+        let meant = names_meant(&name, tools.clone());
+        if let Some(LeftOut { plugin, why, may_return, .. }) =
+            self.left_out.iter().find(|out| out.has(&name))
+        {
+            let message =
+                format!("`{name}` is not on offer: the plugin `{plugin}` is left out, since {why}");
+            return ToolError::new(ErrorCode::UNKNOWN_TOOL, message, *may_return);
+        }
+        // A plugin that has never loaded has not told its tools.
+        let unread: Vec<_> =
+            self.left_out.iter().filter(|out| out.file.is_none()).take(MAX_PLUGINS_NAMED).collect();
+        if unread.is_empty() {
+            return ToolError::unknown_tool(&name, tools);
+        }
+        let reasons: Vec<_> =
+            unread.iter().map(|out| format!("`{}`, since {}", out.plugin, out.why)).collect();
+        let message = format!(
+            "there is no tool `{name}`{meant}; it may be in a plugin that is left out: {}",
+            reasons.join("; ")
+        );
+        let may_succeed = !meant.is_empty() || unread.iter().any(|out| out.may_return);
+        ToolError::new(ErrorCode::UNKNOWN_TOOL, message, may_succeed)
+    }
+}
+
+impl LeftOut {
+    fn has(&self, tool: &str) -> bool {
+        let own_name = tool.strip_prefix(&self.plugin).and_then(|rest| rest.strip_prefix("__"));
+        match &self.file {
+            Some(file) => file.backend.manifest().tool_names().contains(&own_name.unwrap_or(tool)),
+            None => own_name.is_some() || tool == self.plugin,
         }
     }
 }

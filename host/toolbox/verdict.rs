@@ -1,5 +1,7 @@
 //! What the model is told of a call that started and failed: its code, and whether to retry.
 
+use std::time::Duration;
+
 use super::deadline::Interrupted;
 use crate::activity::Closed;
 use crate::backend::Failure;
@@ -9,7 +11,10 @@ use crate::tool::{ErrorCode, ToolError};
 
 /// How a call that had started came to have no output.
 pub(super) enum RunError {
+    /// By the caller's deadline or cancellation.
     Interrupted(Interrupted),
+    /// By the policy's `timeout`.
+    OverTimeout(Duration),
     Panicked,
     Failed(Failure),
 }
@@ -20,11 +25,13 @@ pub(super) fn judge(error: RunError, ledger: &Closed, redactor: &Redactor) -> To
     let changed_something = ledger.activity.changed_something;
     // Text is cut only after it is redacted, or half a secret could be left.
     match (error, ledger.cause_of_failure()) {
-        (RunError::Interrupted(how), _) if changed_something => {
-            let effect = "after it wrote or sent something, which may have taken effect";
-            ToolError::permanent(how.code(), format!("{} {effect}", how.describe()))
+        (RunError::Interrupted(how), _) => stopped(how.code(), how.describe(), changed_something),
+        (RunError::OverTimeout(timeout), _) => {
+            let timeout = humantime::format_duration(timeout);
+            let what =
+                format!("{} (`[limits] timeout` is {timeout})", Interrupted::TimedOut.describe());
+            stopped(ErrorCode::TIMEOUT, &what, changed_something)
         }
-        (RunError::Interrupted(how), _) => ToolError::retryable(how.code(), how.describe()),
         (RunError::Failed(Failure::Limit { code, message }), _) => {
             ToolError::permanent(code, redactor.text(&message))
         }
@@ -48,4 +55,14 @@ pub(super) fn judge(error: RunError, ledger: &Closed, redactor: &Redactor) -> To
             ToolError::permanent(ErrorCode::HOST_ERROR, "the host failed while it ran the tool")
         }
     }
+}
+
+fn stopped(code: ErrorCode, what: &str, changed_something: bool) -> ToolError {
+    if !changed_something {
+        return ToolError::retryable(code, what);
+    }
+    ToolError::permanent(
+        code,
+        format!("{what} after it wrote or sent something, which may have taken effect"),
+    )
 }

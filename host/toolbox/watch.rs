@@ -1,15 +1,16 @@
 //! Notices changes to the folders, and tells who is interested in changes to the tools.
 
 use std::path::PathBuf;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use tokio::sync::watch;
 
 use super::folder::Folders;
-use super::{Inner, kinds, load};
+use super::{Inner, kinds, load, strays};
 use crate::backend::Stamp;
-use crate::util::paths_in;
+use crate::util::{lock, paths_in};
 
 const INTERVAL: Duration = Duration::from_millis(200);
 /// An editor may empty a policy, or move it away, before it writes the new one.
@@ -25,7 +26,9 @@ impl FolderStamps {
         let paths = folders.plugins.iter().chain(&folders.policies).flat_map(|dir| paths_in(dir));
         let is_ours = |path: &PathBuf| {
             kinds::plugin_name(path).is_some()
-                || path.extension().is_some_and(|extension| extension == "toml")
+                || path
+                    .file_name()
+                    .is_some_and(|name| strays::may_be_a_policy(&name.to_string_lossy()))
         };
         let stamped = |path: PathBuf| {
             let stamp = Stamp::of(&path).ok();
@@ -47,7 +50,7 @@ impl FolderStamps {
 pub(super) async fn watch(toolbox: Weak<Inner>, mut known: FolderStamps) -> Option<()> {
     loop {
         let mut now = FolderStamps::after(INTERVAL, &toolbox).await?;
-        if now == known {
+        if now == known && !toolbox.upgrade()?.is_reload_due() {
             continue;
         }
         for _ in 0..MAX_SETTLE_ROUNDS {
@@ -61,6 +64,23 @@ pub(super) async fn watch(toolbox: Weak<Inner>, mut known: FolderStamps) -> Opti
         let toolbox: Arc<Inner> = toolbox.upgrade()?;
         // Compilation goes on by itself, so that it holds up no later change.
         drop(tokio::task::spawn_blocking(move || drop(load::reload(&toolbox))).await);
+    }
+}
+
+impl Inner {
+    /// Whether this tool's policy has been read as it now is, and has since been left alone.
+    pub(super) fn policy_is_settled(&self, tool: &str) -> bool {
+        let snapshot = self.snapshot.load();
+        let Some((plugin, policy)) = snapshot.policy_of(tool) else { return true };
+        if self.folders.policy_stamp(plugin) != policy.stamp {
+            self.wants_reload.store(true, Relaxed);
+            return false;
+        }
+        !snapshot.is_settling(tool)
+    }
+
+    fn is_reload_due(&self) -> bool {
+        self.wants_reload.swap(false, Relaxed) || lock(&self.loader).is_retry_due()
     }
 }
 

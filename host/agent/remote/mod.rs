@@ -23,6 +23,8 @@ pub use self::settings::{Provider, RemoteModelBuilder};
 use self::wire::Options;
 use super::{Ending, Message, Model, ModelError, Progress, ProgressFn, Request, Turn, Usage};
 use crate::diagnostic::Diagnostic;
+use crate::json::verbatim;
+use crate::policy::is_long_enough_to_mask;
 
 const MAX_RETRY_WAIT: Duration = Duration::from_mins(1);
 
@@ -128,7 +130,7 @@ impl RemoteModel {
             Options { provider: self.provider, model: &self.model, stream: self.stream, images };
         let mut body = wire.body(request, options);
         merge(&mut body, &self.params);
-        let body = body.to_string();
+        let body = verbatim::to_string(&body);
         let sent_bytes = body.len();
         let mut url = self.url(&wire.path(options));
         if self.provider == Provider::Gemini && self.stream {
@@ -150,6 +152,8 @@ impl RemoteModel {
             return Err(Fault::transient(format!("sent an empty reply{reason}")));
         }
         turn.origin = self.provider.to_string();
+        // Its calls are sent back from their own text, which has every digit.
+        verbatim::round(&mut turn.raw);
         if turn.usage.total() == 0 {
             let written =
                 turn.text.len() + turn.calls.iter().map(|call| call.arguments.len()).sum::<usize>();
@@ -190,7 +194,7 @@ impl RemoteModel {
     fn without_key(&self, text: &str) -> String {
         self.key
             .as_ref()
-            .filter(|key| key.len() >= 6)
+            .filter(|key| is_long_enough_to_mask(key))
             .map_or_else(|| text.into(), |key| text.replace(key, "***"))
     }
 

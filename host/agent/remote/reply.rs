@@ -12,6 +12,7 @@ use sse_stream::SseStream;
 use super::fault::Fault;
 use super::wire::{Assembler, OnText};
 use crate::agent::Turn;
+use crate::json::verbatim;
 use crate::tool::text::clip;
 use crate::util::lock;
 
@@ -61,7 +62,7 @@ pub(super) async fn whole(body: Body) -> Result<Value, Fault> {
 
 fn parse(text: &str) -> Result<Value, Fault> {
     // The key is masked later, in whole, so nothing that could be half of it is quoted here.
-    serde_json::from_str(text).map_err(|error| {
+    verbatim::parse(text).map_err(|error| {
         Fault::transient(format!(
             "sent something that is not JSON: {}",
             clip(&error.to_string(), 200)

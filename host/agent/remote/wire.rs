@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use super::Provider;
 use super::fault::Fault;
 use crate::agent::{Call, CallResult, Image, Request, Turn};
+use crate::json::verbatim;
 use crate::tool::is_name_char;
 
 /// The most calls, blocks or items in one reply. Finding one's place among them is linear.
@@ -63,7 +64,7 @@ pub(super) struct Echo {
 
 impl Echo {
     pub fn of(call: &Call) -> Self {
-        let parsed = serde_json::from_str(&call.arguments).ok().filter(Value::is_object);
+        let parsed = verbatim::parse(&call.arguments).ok().filter(Value::is_object);
         let arguments_text = if parsed.is_some() { call.arguments.clone() } else { "{}".into() };
         Self {
             name: echo_name(&call.name),
@@ -88,7 +89,7 @@ pub(super) fn arguments_text(value: &Value) -> String {
     match value {
         Value::Null => String::new(),
         Value::String(text) => text.clone(),
-        value => value.to_string(),
+        value => verbatim::to_string(value),
     }
 }
 

@@ -15,7 +15,6 @@ use super::terminal::{self, counted};
 use crate::install::PluginFolder;
 use crate::policy::Policy;
 use crate::tool::manifest::Manifest;
-use crate::tool::text::suggestion;
 use crate::util::paths_in;
 
 #[derive(Args)]
@@ -52,9 +51,15 @@ pub(super) async fn check(setup: &Setup, args: CheckArgs) -> Result<Status> {
     let toolbox =
         library_messages::without_warnings(setup.builder(setup.runtime()?, &[])?.build()).await?;
     let (plugins, tools, mut tally) = (toolbox.plugins(), toolbox.tools(), Tally::default());
+    let notices = toolbox.notices();
     for fault in toolbox.diagnostics() {
-        tally.errors += 1;
-        terminal::error(fault);
+        if notices.contains(&fault) {
+            tally.warnings += 1;
+            terminal::warning(fault);
+        } else {
+            tally.errors += 1;
+            terminal::error(fault);
+        }
     }
     if plugins.is_empty() && tally.errors == 0 {
         tally.show(
@@ -62,8 +67,7 @@ pub(super) async fn check(setup: &Setup, args: CheckArgs) -> Result<Status> {
             [Finding::Error(format!("there is no plugin in `{}`", setup.plugins.display()))],
         );
     }
-    let names: Vec<_> = plugins.iter().map(|plugin| &*plugin.name).collect();
-    tally.show("", stray_policies(&setup.plugin_folder()?, &names));
+    tally.show("", invalid_stray_policies(&setup.plugin_folder()?));
     for plugin in &plugins {
         let manifest = plugin.backend.manifest();
         tally.show(&format!("{}: ", plugin.name), whole_plugin(manifest));
@@ -110,8 +114,8 @@ fn whole_plugin(manifest: &Manifest) -> Vec<Finding> {
     findings
 }
 
-/// A misnamed policy leaves its plugin without its rules.
-fn stray_policies(folder: &PluginFolder, plugins: &[&str]) -> Vec<Finding> {
+/// Loading does not read a policy that has no plugin.
+fn invalid_stray_policies(folder: &PluginFolder) -> Vec<Finding> {
     let mut files: Vec<_> = paths_in(&folder.policies).collect();
     files.sort();
     let mut findings = Vec::new();
@@ -119,11 +123,7 @@ fn stray_policies(folder: &PluginFolder, plugins: &[&str]) -> Vec<Finding> {
         let name = path.file_name().and_then(|name| name.to_str()?.strip_suffix(".toml"));
         let is_stray = |name: &&str| !name.starts_with('.') && !folder.plugin_file(name).exists();
         let Some(name) = name.filter(is_stray) else { continue };
-        let nearest = suggestion(name, plugins.iter().copied());
-        findings.push(match folder.policy(name) {
-            Ok(_) => Finding::Warning(format!("`{}` governs no plugin{nearest}", path.display())),
-            Err(fault) => Finding::Error(fault.to_string()),
-        });
+        findings.extend(folder.policy(name).err().map(|fault| Finding::Error(fault.to_string())));
     }
     findings
 }

@@ -3,14 +3,15 @@
 use serde_json::Value;
 
 use super::finding::Finding::{self, Error, Warning};
+use crate::tool::keywords::resolve;
 use crate::tool::manifest::DeclaredTool;
-use crate::tool::portable::is_anchored;
+use crate::tool::portable::{REFUSED_AT_ROOT, is_anchored};
 use crate::tool::schema::Mismatch;
 
 pub(super) fn check(tool: &DeclaredTool) -> Vec<Finding> {
     let mut findings = Vec::new();
     for (number, example) in (1..).zip(&tool.examples) {
-        match tool.input.validate(example) {
+        match tool.input.validate_here(&example.into()) {
             Ok(()) => {}
             Err(Mismatch::Faults(faults)) => {
                 findings.push(Error(format!("example {number} fails the schema: {faults}")))
@@ -21,10 +22,7 @@ pub(super) fn check(tool: &DeclaredTool) -> Vec<Finding> {
         }
     }
     let root = &*tool.input.value;
-    for keyword in ["allOf", "anyOf", "oneOf", "not", "enum"]
-        .into_iter()
-        .filter(|keyword| root.get(keyword).is_some())
-    {
+    for keyword in REFUSED_AT_ROOT.into_iter().filter(|keyword| root.get(keyword).is_some()) {
         findings.push(Warning(format!("OpenAI and Anthropic take no `{keyword}` at a schema's root, so their models are not told of it")));
     }
     for (name, parameter) in root["properties"].as_object().into_iter().flatten() {
@@ -32,9 +30,7 @@ pub(super) fn check(tool: &DeclaredTool) -> Vec<Finding> {
         {
             findings.push(Error(format!("Anthropic refuses the parameter name `{name}`; use up to 64 ASCII letters, digits, `_`, `.` and `-`")));
         }
-        let target = parameter["$ref"]
-            .as_str()
-            .and_then(|reference| root.pointer(reference.strip_prefix('#')?));
+        let target = resolve(root, &parameter["$ref"]);
         let is_described = |schema: &Value| {
             schema["description"].as_str().is_some_and(|text| !text.trim().is_empty())
         };

@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use super::convert;
 use crate::activity::Recording;
+use crate::json::Json;
 use crate::tool::base64_text;
 use crate::{CallInfo, CallReport, ErrorCode, HttpExchange, ToolError};
 
@@ -16,11 +17,32 @@ pub(in crate::log) struct Call {
     id: String,
     caller: Option<String>,
     tool: String,
-    arguments: Value,
+    arguments: Arguments,
     plugin: Option<String>,
     plugin_sha256: Option<String>,
     policy_sha256: Option<String>,
     approval: Option<Approval>,
+}
+
+/// A line is read into a `Value`, and then again for the exact text if that rounded a number.
+#[derive(Serialize, Deserialize)]
+#[serde(untagged)]
+enum Arguments {
+    Nearest(Value),
+    #[serde(skip_deserializing)]
+    Exact(Json),
+}
+
+impl Default for Arguments {
+    fn default() -> Self {
+        Self::Nearest(Value::Null)
+    }
+}
+
+impl Call {
+    pub fn set_exact_arguments(&mut self, arguments: Json) {
+        self.arguments = Arguments::Exact(arguments);
+    }
 }
 
 impl From<&CallInfo> for Call {
@@ -29,7 +51,10 @@ impl From<&CallInfo> for Call {
             id: call.id.clone(),
             caller: call.caller.clone(),
             tool: call.tool.clone(),
-            arguments: call.arguments.clone(),
+            arguments: match &call.exact_arguments {
+                Some(json) => Arguments::Exact(json.clone()),
+                None => Arguments::Nearest(call.arguments.clone()),
+            },
             plugin: call.plugin.clone(),
             plugin_sha256: call.plugin_sha256.clone(),
             policy_sha256: call.policy_sha256.clone(),
@@ -40,11 +65,16 @@ impl From<&CallInfo> for Call {
 
 impl From<Call> for CallInfo {
     fn from(call: Call) -> Self {
+        let (arguments, exact_arguments) = match call.arguments {
+            Arguments::Nearest(value) => (value, None),
+            Arguments::Exact(json) => (json.to_value(), Some(json)),
+        };
         Self {
             id: call.id,
             caller: call.caller,
             tool: call.tool,
-            arguments: call.arguments,
+            arguments,
+            exact_arguments,
             plugin: call.plugin,
             plugin_sha256: call.plugin_sha256,
             policy_sha256: call.policy_sha256,
@@ -89,7 +119,7 @@ impl From<Approval> for crate::Approval {
 
 #[derive(Serialize, Deserialize)]
 pub(in crate::log) struct Finished {
-    call: Call,
+    pub call: Call,
     started: bool,
     elapsed_us: u64,
     output: Option<Vec<Content>>,

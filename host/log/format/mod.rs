@@ -10,10 +10,12 @@ mod turn;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
 
 use self::call::{Call, Finished};
 use self::tool::Tool;
 use super::entry::{Entry, Record};
+use crate::json::{Json, numbers};
 
 pub(super) const VERSION: u64 = 1;
 
@@ -59,6 +61,31 @@ pub(super) enum StoredEntry {
     },
     #[serde(other)]
     Unknown,
+}
+
+impl Line {
+    pub fn parse(text: &[u8]) -> serde_json::Result<Self> {
+        #[derive(Deserialize)]
+        struct Outside<'a> {
+            #[serde(borrow)]
+            call: Inside<'a>,
+        }
+        #[derive(Deserialize)]
+        struct Inside<'a> {
+            #[serde(borrow)]
+            arguments: &'a RawValue,
+        }
+
+        let mut line: Self = serde_json::from_slice(text)?;
+        if let StoredEntry::CallStarted { call } | StoredEntry::CallFinished(Finished { call, .. }) =
+            &mut line.entry
+            && let Ok(Outside { call: Inside { arguments } }) = serde_json::from_slice(text)
+            && !numbers::fit_a_value(arguments.get())
+        {
+            call.set_exact_arguments(Json::parse(arguments.get())?);
+        }
+        Ok(line)
+    }
 }
 
 impl From<Line> for Record {

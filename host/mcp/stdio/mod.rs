@@ -22,7 +22,8 @@ const GRACE: Duration = Duration::from_secs(5);
 
 pub(super) async fn serve(server: &Arc<Server>, stop: CancellationToken) -> io::Result<()> {
     let output = Arc::new(QueuedWriter::start(io::stdout(), MAX_UNREAD_BYTES)?);
-    let transport = StdioTransport::new(input::start(output.is_full())?, output.clone());
+    let transport =
+        StdioTransport::new(input::start(output.is_full())?, output.clone(), server.outbox.clone());
     let handler = Handler::new(server).pausing_while(output.is_full());
 
     let started = rmcp::service::serve_server_with_ct(handler, transport, stop.child_token()).await;

@@ -12,8 +12,10 @@ use rmcp::model::{
 };
 use rmcp::transport::Transport;
 use tokio::sync::mpsc;
+use tokio_util::sync::CancellationToken;
 
 use crate::mcp::message::{self, Incoming};
+use crate::mcp::outbox::Outbox;
 use crate::queued_writer::QueuedWriter;
 
 /// Waking a sleeping core, with cold caches, takes longer than a small call.
@@ -22,6 +24,7 @@ const STAY_AWAKE: Duration = Duration::from_micros(200);
 pub(super) struct StdioTransport {
     input: mpsc::Receiver<Incoming>,
     output: Arc<QueuedWriter<Stdout>>,
+    outbox: Arc<Outbox>,
     /// The requests that have been neither answered nor cancelled.
     open: HashMap<RequestId, RequestKind>,
     last_reply: Instant,
@@ -37,14 +40,21 @@ enum RequestKind {
 }
 
 impl StdioTransport {
-    pub fn new(input: mpsc::Receiver<Incoming>, output: Arc<QueuedWriter<Stdout>>) -> Self {
+    pub fn new(
+        input: mpsc::Receiver<Incoming>,
+        output: Arc<QueuedWriter<Stdout>>,
+        outbox: Arc<Outbox>,
+    ) -> Self {
         let (open, last_reply) = (HashMap::new(), Instant::now());
-        Self { input, output, open, last_reply, client_is_quick: false }
+        Self { input, output, outbox, open, last_reply, client_is_quick: false }
     }
 
     fn write_line(&self, mut json: Vec<u8>) {
         json.push(b'\n');
-        self.output.write(&json);
+        // The output takes a copy at once, so no part is held long enough to lose its room.
+        for piece in self.outbox.fill(json.into(), &CancellationToken::new()) {
+            self.output.write(&piece);
+        }
     }
 
     /// Keeps the thread from sleeping, if there is no other work and the next message is due soon.

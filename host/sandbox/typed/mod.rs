@@ -14,11 +14,13 @@ use self::schema::{Direction, Schemas, TypeError};
 use super::context::Context;
 use super::linked::Returned;
 use crate::backend::{Failure, PluginError};
+use crate::json::{Json, tokens};
+use crate::offload;
 use crate::tool::manifest::{
     DeclarationError, DeclaredTool, MAX_DESCRIPTION_BYTES, MAX_TOOLS, Manifest, ManifestError,
 };
 use crate::tool::schema::Schema;
-use crate::tool::text::clip;
+use crate::tool::text::{clip, size};
 use crate::tool::{Content, Effect, ErrorCode, ToolError};
 
 const MAX_ARGUMENT_MEMORY: usize = 16 << 20;
@@ -103,31 +105,17 @@ impl Typed {
         &self,
         store: &mut Store<Context>,
         tool: &str,
-        arguments: &Value,
+        arguments: &Json,
     ) -> wasmtime::Result<Returned> {
         let missing = || wasmtime::format_err!("the function is not exported");
         let function =
             self.functions.iter().find(|function| function.tool == tool).ok_or_else(missing)?;
-        let mut room = MAX_ARGUMENT_MEMORY;
-        for (name, ty) in function.signature.params() {
-            if values::spend(&arguments[name], &ty, &mut room).is_none() {
-                let message = "the arguments hold too many values".into();
-                return Ok(Err(Failure::Limit { code: ErrorCode::LIMIT_EXCEEDED, message }));
-            }
-        }
-        let parameters = function
-            .signature
-            .params()
-            .map(|(name, ty)| values::from_json(&arguments[name], &ty).ok_or(name));
-        let parameters = match parameters.collect::<Result<Vec<_>, _>>() {
-            Ok(parameters) => parameters,
-            Err(name) => {
-                let message = format!(
-                    "`{name}` does not fit its type exactly; write whole numbers in plain digits"
-                );
-                return Ok(Err(ToolError::retryable(ErrorCode::INVALID_ARGUMENTS, message).into()));
-            }
-        };
+        let (signature, json) = (function.signature.clone(), arguments.clone());
+        let parameters =
+            match offload::by_size(json.len(), move || parameters(&signature, &json)).await {
+                Ok(parameters) => parameters,
+                Err(failure) => return Ok(Err(failure)),
+            };
         let instance = self.linked.instantiate_async(&mut *store).await?;
         let export = instance.get_func(&mut *store, function.index).ok_or_else(missing)?;
         let mut results = vec![Val::Bool(false); function.signature.results().len()];
@@ -188,6 +176,32 @@ impl Function {
         tool.check(&mut 0)?;
         Ok(tool)
     }
+}
+
+/// The arguments as a function's parameters.
+fn parameters(signature: &ComponentFunc, arguments: &Json) -> Result<Vec<Val>, Failure> {
+    let too_many = || {
+        let limit = size(MAX_ARGUMENT_MEMORY as u64);
+        let message = format!(
+            "the arguments hold too many values: as WIT values they are over the limit of {limit}"
+        );
+        Failure::Limit { code: ErrorCode::LIMIT_EXCEEDED, message }
+    };
+    // Reading them would take more still. A record's keys are tokens too.
+    if tokens::scan(arguments.as_str()).count() > 4 * MAX_ARGUMENT_MEMORY / size_of::<Val>() {
+        return Err(too_many());
+    }
+    let arguments = arguments.to_value();
+    let mut room = MAX_ARGUMENT_MEMORY;
+    let mut parameters = Vec::new();
+    for (name, ty) in signature.params() {
+        values::spend(&arguments[name], &ty, &mut room).ok_or_else(too_many)?;
+        parameters.push(values::from_json(&arguments[name], &ty).ok_or_else(|| {
+            let message = format!("`{name}` does not fit its type exactly; keep numbers in range, and write whole ones in plain digits");
+            ToolError::retryable(ErrorCode::INVALID_ARGUMENTS, message)
+        })?);
+    }
+    Ok(parameters)
 }
 
 /// `forecast`, of `example:weather/forecast@1.0.0`.

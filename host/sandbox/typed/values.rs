@@ -40,7 +40,8 @@ pub(super) fn spend(value: &Value, ty: &Type, room: &mut usize) -> Option<()> {
     }
 }
 
-/// `value` has passed the type's schema, so this fails only on an inexact whole number.
+/// `value` has passed the type's schema, so this fails only on an inexact whole number, or one too
+/// large for an `f32`.
 pub(super) fn from_json(value: &Value, ty: &Type) -> Option<Val> {
     let boxed = |value, ty: Option<Type>| {
         ty.map_or(Some(None), |ty| Some(Some(Box::new(from_json(value, &ty)?))))
@@ -56,7 +57,9 @@ pub(super) fn from_json(value: &Value, ty: &Type) -> Option<Val> {
         Type::U16 => Val::U16(integer(value)?),
         Type::U32 => Val::U32(integer(value)?),
         Type::U64 => Val::U64(integer(value)?),
-        Type::Float32 => Val::Float32(value.as_number()?.to_string().parse().ok()?),
+        Type::Float32 => Val::Float32(
+            value.as_number()?.to_string().parse().ok().filter(|float: &f32| float.is_finite())?,
+        ),
         Type::Float64 => Val::Float64(value.as_f64()?),
         Type::Char => Val::Char(value.as_str()?.parse().ok()?),
         Type::String => Val::String(text(value)?),

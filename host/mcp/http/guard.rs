@@ -10,11 +10,9 @@ use subtle::ConstantTimeEq;
 use url::Url;
 
 use super::HttpOptions;
+use super::routes::Refusal;
 
-pub(super) fn check(
-    headers: &HeaderMap,
-    options: &HttpOptions,
-) -> Result<(), (StatusCode, &'static str)> {
+pub(super) fn check(headers: &HeaderMap, options: &HttpOptions) -> Result<(), Refusal> {
     let host = headers.get(HOST).and_then(|host| Authority::try_from(host.as_bytes()).ok());
     if !host.is_some_and(|host| is_allowed_host(host.host(), &options.hosts)) {
         return Err((

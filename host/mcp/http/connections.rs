@@ -1,0 +1,132 @@
+//! The bound on connections. Idle ones give way, so that they cannot keep a new client out.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use tokio::sync::Notify;
+use tokio_util::sync::CancellationToken;
+
+use crate::util::{descriptor_limit, lock};
+
+pub(super) const MAX_CONNECTIONS: usize = 2048;
+/// A connection gets this long to send its request before it counts as idle.
+const MIN_IDLE_TIME: Duration = Duration::from_millis(100);
+
+/// In the order in which they give way.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum State {
+    Idle,
+    /// It only waits for notifications, and its client opens it again.
+    Listening,
+    /// It waits for a reply, and never gives way.
+    Busy,
+}
+
+pub(super) struct Connections {
+    max: usize,
+    open: Mutex<Open>,
+    one_has_closed: Notify,
+}
+
+#[derive(Default)]
+struct Open {
+    by_id: HashMap<u64, Entry>,
+    next_id: u64,
+    busy: usize,
+}
+
+struct Entry {
+    state: State,
+    since: Instant,
+    close: CancellationToken,
+}
+
+/// It is counted until it is dropped.
+pub(super) struct Connection {
+    all: Arc<Connections>,
+    id: u64,
+    /// Ends the connection at once.
+    pub close: CancellationToken,
+}
+
+/// Keeps a connection from being idle until it is dropped.
+pub(super) struct InUse(Arc<Connection>);
+
+impl Connections {
+    /// Calls have half of the descriptors, and an eighth is left for plugins, policies and the log.
+    pub fn new() -> Arc<Self> {
+        let max = (descriptor_limit() / 8 * 3).clamp(8, MAX_CONNECTIONS);
+        Arc::new(Self { max, open: Mutex::default(), one_has_closed: Notify::new() })
+    }
+
+    /// Waits until one more connection fits.
+    pub async fn make_room(&self) {
+        while !self.has_room_or_closes_one() {
+            let _ = tokio::time::timeout(MIN_IDLE_TIME / 4, self.one_has_closed.notified()).await;
+        }
+    }
+
+    fn has_room_or_closes_one(&self) -> bool {
+        let open = lock(&self.open);
+        if open.by_id.len() < self.max {
+            return true;
+        }
+        let first = open.by_id.values().min_by_key(|entry| (entry.state, entry.since));
+        if let Some(entry) = first
+            .filter(|entry| entry.state != State::Busy && entry.since.elapsed() > MIN_IDLE_TIME)
+        {
+            entry.close.cancel();
+        }
+        false
+    }
+
+    pub fn add(self: &Arc<Self>) -> Arc<Connection> {
+        let mut open = lock(&self.open);
+        let (id, close) = (open.next_id, CancellationToken::new());
+        open.next_id += 1;
+        open.by_id
+            .insert(id, Entry { state: State::Idle, since: Instant::now(), close: close.clone() });
+        Arc::new(Connection { all: self.clone(), id, close })
+    }
+}
+
+impl Connection {
+    /// Calls leave an eighth of the connections free, for probes and for answers to questions.
+    pub fn may_make_a_call(&self) -> bool {
+        lock(&self.all.open).busy < self.all.max - self.all.max / 8
+    }
+
+    pub fn keep(self: &Arc<Self>, state: State) -> InUse {
+        self.set(state);
+        InUse(self.clone())
+    }
+
+    pub fn set(&self, state: State) {
+        let Open { by_id, busy, .. } = &mut *lock(&self.all.open);
+        if let Some(entry) = by_id.get_mut(&self.id) {
+            *busy =
+                *busy + usize::from(state == State::Busy) - usize::from(entry.state == State::Busy);
+            (entry.state, entry.since) = (state, Instant::now());
+        }
+    }
+}
+
+impl InUse {
+    pub fn close(&self) -> &CancellationToken {
+        &self.0.close
+    }
+}
+
+impl Drop for Connection {
+    fn drop(&mut self) {
+        lock(&self.all.open).by_id.remove(&self.id);
+        self.all.one_has_closed.notify_one();
+    }
+}
+
+impl Drop for InUse {
+    fn drop(&mut self) {
+        self.0.set(State::Idle);
+    }
+}

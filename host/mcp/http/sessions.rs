@@ -1,0 +1,160 @@
+//! HTTP sessions for clients of the older revisions, without tying them to one replica.
+//!
+//! A session lets such a client be asked for approval, be told of changes, and cancel. A request
+//! for a session that another process holds is served without one.
+
+use std::collections::{HashMap, VecDeque};
+use std::sync::{Arc, Mutex};
+use std::time::Instant;
+
+use axum::body::Body;
+use axum::response::{IntoResponse, Response};
+use http::request::Parts;
+use http::{Method, Request, StatusCode};
+use http_body_util::BodyExt;
+use rmcp::model::Extensions;
+use rmcp::transport::streamable_http_server::session::local::LocalSessionManager;
+use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
+use rmcp::transport::streamable_http_server::{
+    SessionManager, StreamableHttpServerConfig, StreamableHttpService,
+};
+use tokio_util::sync::{CancellationToken, DropGuard};
+
+use super::HttpOptions;
+use crate::mcp::handler::Handler;
+use crate::mcp::{MAX_MESSAGE_BYTES, Server};
+use crate::util::lock;
+
+const MAX_SESSIONS: usize = 1024;
+const SESSION_ID: &str = "mcp-session-id";
+
+pub(super) struct HttpSessions {
+    held: Option<Arc<LocalSessionManager>>,
+    with_session: StreamableHttpService<Handler, LocalSessionManager>,
+    without_session: StreamableHttpService<Handler, NeverSessionManager>,
+    server_closed: CancellationToken,
+    open: Mutex<HashMap<String, OpenSession>>,
+    /// The latest ids that this process has given out, whether or not they have ended.
+    issued: Mutex<VecDeque<String>>,
+}
+
+/// Its calls are cancelled when it is dropped.
+struct OpenSession {
+    /// Each request that is still being answered holds a clone.
+    end: SessionEnd,
+    _cancel_on_drop: DropGuard,
+    last_used: Instant,
+}
+
+/// In a request's extensions, what is cancelled when its session ends.
+#[derive(Clone)]
+struct SessionEnd(Arc<CancellationToken>);
+
+/// What is cancelled when this request's HTTP session ends, if it has one.
+pub(in crate::mcp) fn end_of_session(extensions: &Extensions) -> Option<&CancellationToken> {
+    Some(&extensions.get::<Parts>()?.extensions.get::<SessionEnd>()?.0)
+}
+
+impl HttpSessions {
+    pub fn new(server: &Arc<Server>, options: &HttpOptions) -> Self {
+        let config = StreamableHttpServerConfig::default()
+            // `guard` has checked the host, for every route.
+            .disable_allowed_hosts()
+            .with_json_response(true)
+            .with_max_request_body_bytes(MAX_MESSAGE_BYTES)
+            .with_cancellation_token(server.closed.child_token());
+        let mut held = LocalSessionManager::default();
+        // rmcp keeps each reply for a client that lost its connection, with no bound but this.
+        held.session_config.completed_cache_ttl = options.client_timeout;
+        let (server_closed, server, held) = (server.closed.clone(), server.clone(), Arc::new(held));
+        let handler = move || Ok(Handler::new(&server));
+        Self {
+            with_session: StreamableHttpService::new(handler.clone(), held.clone(), config.clone()),
+            without_session: StreamableHttpService::new(
+                handler,
+                Arc::default(),
+                config.with_legacy_session_mode(false),
+            ),
+            held: (!options.stateless).then_some(held),
+            server_closed,
+            open: Mutex::default(),
+            issued: Mutex::default(),
+        }
+    }
+
+    pub async fn handle(&self, request: Request<Body>) -> Response {
+        let Some(held) = &self.held else {
+            return self.without_session.handle(request).await.into_response();
+        };
+        let Some(id) = request.headers().get(SESSION_ID) else {
+            let response = self.with_session.handle(request).await.into_response();
+            if let Some(Ok(new)) = response.headers().get(SESSION_ID).map(|id| id.to_str()) {
+                self.add(new.into(), held).await;
+            }
+            return response;
+        };
+        let id = id.to_str().unwrap_or_default().to_owned();
+        if let Some(end) = self.touch(&id) {
+            return self.handle_in_session(request, &id, end).await;
+        }
+        if uuid::Uuid::try_parse(&id).is_err() || lock(&self.issued).contains(&id) {
+            // The client then starts a new one.
+            return (StatusCode::NOT_FOUND, "there is no such session\n").into_response();
+        }
+        self.without_session.handle(request).await.into_response()
+    }
+
+    fn touch(&self, id: &str) -> Option<SessionEnd> {
+        let mut open = lock(&self.open);
+        let session = open.get_mut(id)?;
+        session.last_used = Instant::now();
+        Some(session.end.clone())
+    }
+
+    async fn handle_in_session(
+        &self,
+        mut request: Request<Body>,
+        id: &str,
+        end: SessionEnd,
+    ) -> Response {
+        let is_deletion = request.method() == Method::DELETE;
+        request.extensions_mut().insert(end.clone());
+        let response = self.with_session.handle(request).await;
+        if is_deletion && response.status().is_success() {
+            lock(&self.open).remove(id);
+        }
+        response.map(|body| {
+            Body::new(body.map_frame(move |frame| {
+                let _in_use = &end;
+                frame
+            }))
+        })
+    }
+
+    /// Most clients leave without a word, so past the limit the session that has been idle longest ends.
+    async fn add(&self, id: String, held: &LocalSessionManager) {
+        let end = self.server_closed.child_token();
+        let session = OpenSession {
+            _cancel_on_drop: end.clone().drop_guard(),
+            end: SessionEnd(end.into()),
+            last_used: Instant::now(),
+        };
+        let evicted = {
+            let (mut open, mut issued) = (lock(&self.open), lock(&self.issued));
+            issued.truncate(4 * MAX_SESSIONS);
+            issued.push_front(id.clone());
+            let is_in_use = |session: &OpenSession| Arc::strong_count(&session.end.0) > 1;
+            let idlest =
+                open.iter().min_by_key(|(_, session)| (is_in_use(session), session.last_used));
+            let evicted = idlest.filter(|_| open.len() >= MAX_SESSIONS).map(|(id, _)| id.clone());
+            open.insert(id, session);
+            if let Some(id) = &evicted {
+                open.remove(id);
+            }
+            evicted
+        };
+        if let Some(id) = evicted {
+            let _ = held.close_session(&id.into()).await;
+        }
+    }
+}

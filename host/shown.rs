@@ -1,0 +1,91 @@
+//! A call's arguments, laid out for the person who must approve them.
+
+use crate::json;
+use crate::json::tokens::{self, Kind};
+use crate::printable::printable;
+
+/// A text of several lines is set apart from this length on, and any other value from the next.
+const MIN_TEXT_BYTES: usize = 80;
+const MIN_VALUE_BYTES: usize = 600;
+/// Indenting more than this would multiply its size, and nobody reads it by eye.
+const MAX_INDENTED_BYTES: usize = 16 * 1024;
+
+/// All of the arguments, safe to print.
+pub(crate) struct ShownArguments {
+    /// The object, with a label such as `<value 1>` for each long value, so that it fits on a screen.
+    pub outline: String,
+    /// The long values under their labels. A bar before each line keeps it from passing for ours.
+    pub long_values: String,
+}
+
+impl ShownArguments {
+    pub fn of(arguments: &str) -> Self {
+        let mut long = LongValues::default();
+        let mut outline = String::from("{");
+        for (name, value) in json::fields(arguments).unwrap_or_default() {
+            let mut value = long.take_texts(value.get());
+            if value.len() >= MIN_VALUE_BYTES {
+                value = long.add(&indented(&value));
+            }
+            outline.extend([&*json::quoted(&name), ":", &value, ","]);
+        }
+        json::close(&mut outline, '}');
+        Self { outline: printable(&indented(&outline)), long_values: long.shown }
+    }
+}
+
+#[derive(Default)]
+struct LongValues {
+    shown: String,
+    count: usize,
+}
+
+impl LongValues {
+    /// The JSON, with a label in place of each text that has several lines.
+    fn take_texts(&mut self, json: &str) -> String {
+        let labelled = tokens::replace(json, |token| {
+            let is_long_text = token.kind == Kind::String
+                && token.text.len() >= MIN_TEXT_BYTES
+                && !token.is_key(json);
+            let text = is_long_text.then(|| json::unquoted(token.text))??;
+            text.contains('\n').then(|| self.add(&text))
+        });
+        labelled.into_owned()
+    }
+
+    /// Returns the label. It has no quotes, so no argument can look like one.
+    fn add(&mut self, text: &str) -> String {
+        self.count += 1;
+        let label = format!("<value {}>", self.count);
+        self.shown += &format!("{label} is:\n");
+        for line in printable(text).split('\n') {
+            self.shown.extend(["  │ ", line, "\n"]);
+        }
+        label
+    }
+}
+
+fn indented(json: &str) -> String {
+    if json.len() > MAX_INDENTED_BYTES { json.into() } else { json::pretty(json) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn long_values_are_set_apart_with_their_own_lines_and_nothing_is_left_out() {
+        let (line, numbers) = ("x".repeat(80), ["7"; 400]);
+        let arguments = format!(
+            r#"{{"edits":[{{"new":"{line}\n\u001b[2J"}}],"list":[{}],"id":89014103211118510720,"note":"a\nb"}}"#,
+            numbers.join(",")
+        );
+        let ShownArguments { outline, long_values } = ShownArguments::of(&arguments);
+        let expected = "{\n  \"edits\": [\n    {\n      \"new\": <value 1>\n    }\n  ],\n  \"list\": <value 2>,\n  \"id\": 89014103211118510720,\n  \"note\": \"a\\nb\"\n}";
+        assert_eq!(outline, expected);
+        assert!(long_values.starts_with(&format!(
+            "<value 1> is:\n  │ {line}\n  │ \\u{{1b}}[2J\n<value 2> is:\n  │ [\n"
+        )));
+        assert_eq!(long_values.matches('7').count(), numbers.len());
+    }
+}

@@ -1,0 +1,183 @@
+//! What a call may wait for: its policy, approval, its plugin's state, and a slot.
+
+use std::time::Duration;
+
+use tokio::sync::watch;
+use tokio::time::Instant;
+
+use super::{ActiveCall, never_started};
+use crate::offload::SMALL_BYTES;
+use crate::sandbox::queue::{Full, MAX_QUEUED_BYTES};
+use crate::tool::text::size;
+use crate::tool::{ErrorCode, ToolError};
+use crate::toolbox::approval::{Answer, Approval, MAX_UNANSWERED_BYTES};
+use crate::toolbox::deadline::{Deadline, Interrupted};
+use crate::toolbox::plugin::{OfferedTool, Plugin};
+use crate::toolbox::state::StateLock;
+
+const MAX_POLICY_WAIT: Duration = Duration::from_secs(30);
+const POLICY_RECHECK: Duration = Duration::from_millis(25);
+
+/// What a call holds while it runs, beside its slot.
+pub(super) struct Admission<'a> {
+    pub deadline: Deadline<'a>,
+    pub state: Option<StateLock<'a>>,
+}
+
+impl<'a> ActiveCall<'a> {
+    pub(super) fn join_queue(&mut self) -> Result<(), ToolError> {
+        if self.queued.is_some() {
+            return Ok(());
+        }
+        let joined = self.toolbox.runtime.queue().join(self.request.arguments.json.len());
+        self.queued = Some(joined.map_err(|full| match full {
+            Full::Calls => host_is_full("its queue is full (`--max-queued`)"),
+            Full::Bytes => {
+                let limit = size(MAX_QUEUED_BYTES as u64);
+                host_is_full(&format!("their arguments are at the limit of {limit} together"))
+            }
+        })?);
+        Ok(())
+    }
+
+    /// A policy that is half written may lack its strictest line.
+    pub(super) async fn wait_for_policy(&mut self) -> Result<(), ToolError> {
+        self.join_queue()?;
+        let (toolbox, name) = (self.toolbox, &self.request.name);
+        let settled = async {
+            while !toolbox.policy_is_settled(name) {
+                tokio::time::sleep(POLICY_RECHECK).await;
+            }
+        };
+        let waited =
+            self.deadline(None).enforce(tokio::time::timeout(MAX_POLICY_WAIT, settled)).await;
+        waited.map_err(never_started)?.map_err(|_| {
+            ToolError::retryable(
+                ErrorCode::TIMEOUT,
+                "the tool's policy keeps changing, so the call has not started",
+            )
+        })
+    }
+
+    pub(super) async fn approve(&mut self, tool: &OfferedTool) -> Result<(), ToolError> {
+        let asked = Instant::now();
+        let answer = self.ask(tool).await;
+        self.time_on_approval += asked.elapsed();
+        let Answer { approval, reason } = answer?;
+        self.info.approval = Some(approval);
+        if approval.is_granted() {
+            self.approved = Some(tool.plugin.clone());
+            return self.join_queue();
+        }
+        let name = &tool.tool.name;
+        let message = match (approval, reason) {
+            (Approval::No, Some(reason)) => {
+                format!("the user did not approve this call to `{name}`, and said: {reason}")
+            }
+            (Approval::No, None) => format!("the user did not approve this call to `{name}`"),
+            _ => format!(
+                "`{name}` needs approval, and nobody could be asked; the operator can allow it with `--approve {name}`"
+            ),
+        };
+        Err(ToolError::permanent(ErrorCode::APPROVAL_DENIED, message))
+    }
+
+    /// The call leaves the queue meanwhile, so that questions which nobody answers keep no call out.
+    async fn ask(&mut self, tool: &OfferedTool) -> Result<Answer, ToolError> {
+        let arguments = &self.request.arguments.json;
+        let mut decision = std::pin::pin!(self.approvals.decide(tool, arguments, self.options));
+        if let Some(answer) = futures_util::future::poll_immediate(&mut decision).await {
+            return Ok(answer);
+        }
+        self.queued = None;
+        let session = std::ptr::from_ref(self.approvals).addr();
+        let place = self.toolbox.unanswered.take(session, arguments.len().max(SMALL_BYTES));
+        let answer = self.deadline(None).enforce(place.lost.run_until_cancelled(decision)).await;
+        answer.map_err(never_started)?.ok_or_else(|| {
+            let limit = size(MAX_UNANSWERED_BYTES as u64);
+            host_is_full(&format!(
+                "those that wait for approval are at the limit of {limit} together"
+            ))
+        })
+    }
+
+    /// Starts the policy's `timeout`, and waits for the plugin's `[state]` and for a slot.
+    pub(super) async fn wait_for_slot<'p>(
+        &mut self,
+        plugin: &'p Plugin,
+    ) -> Result<Admission<'p>, ToolError>
+    where
+        'a: 'p,
+    {
+        loop {
+            let deadline = self
+                .deadline(Some(plugin.policy.limits.timeout.saturating_sub(self.time_on_checks)));
+            // The state is locked first, so that calls that wait for it hold no slot.
+            let state = self.lock_state(plugin, deadline).await?;
+            let mut slot = None;
+            if plugin.backend.is_queued() {
+                let waited = deadline.enforce(self.toolbox.runtime.queue().slot()).await;
+                slot = Some(
+                    waited
+                        .map_err(|how| self.left_the_queue(how, "no slot (`--max-concurrent`)"))?,
+                );
+            }
+            match &self.options.paused {
+                // The caller has no room for a result. Others may run meanwhile, and the `timeout`
+                // starts again afterwards.
+                Some(paused) if *paused.borrow() => {
+                    drop((slot, state));
+                    self.wait_until_unpaused(paused.clone()).await?;
+                }
+                _ => {
+                    self.slot = slot;
+                    return Ok(Admission { deadline, state });
+                }
+            }
+        }
+    }
+
+    async fn wait_until_unpaused(
+        &self,
+        mut paused: watch::Receiver<bool>,
+    ) -> Result<(), ToolError> {
+        let resumed = async { paused.wait_for(|&paused| !paused).await.is_ok() };
+        if !self.deadline(None).enforce(resumed).await.map_err(never_started)? {
+            // The caller has gone.
+            return Err(never_started(Interrupted::Cancelled));
+        }
+        Ok(())
+    }
+
+    async fn lock_state<'p>(
+        &mut self,
+        plugin: &'p Plugin,
+        deadline: Deadline<'_>,
+    ) -> Result<Option<StateLock<'p>>, ToolError> {
+        let has_state = plugin.policy.state_size.is_some() && self.options.replay.is_none();
+        let Some(root) = self.toolbox.folders.state.as_ref().filter(|_| has_state) else {
+            return Ok(None);
+        };
+        match deadline.enforce(Box::pin(StateLock::acquire(plugin, root))).await {
+            Ok(Ok(lock)) => Ok(Some(lock)),
+            Ok(Err(error)) => {
+                Err(self
+                    .host_error("open the tool's state", format!("{}: {error}", root.display())))
+            }
+            Err(how) => Err(self.left_the_queue(how, "no turn at its `[state]`")),
+        }
+    }
+
+    /// The caller's own deadline is a `timeout` wherever it passes.
+    fn left_the_queue(&self, how: Interrupted, lacking: &str) -> ToolError {
+        if how == Interrupted::Cancelled || self.deadline(None).check().is_err() {
+            return never_started(how);
+        }
+        host_is_full(&format!("this one got {lacking} within its `[limits] timeout`"))
+    }
+}
+
+fn host_is_full(why: &str) -> ToolError {
+    let message = format!("the host is busy with other calls, and {why}; try again shortly");
+    ToolError::retryable(ErrorCode::RATE_LIMITED, message)
+}
