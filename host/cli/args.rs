@@ -113,6 +113,7 @@ Examples:
     #[command(after_help = "\
 Examples:
   toolcell log
+  toolcell log last --full
   toolcell log last --html run.html
   toolcell log calls.jsonl --json")]
     Log(LogArgs),

@@ -39,6 +39,20 @@ fn text_from_models_and_plugins_stays_text() {
 }
 
 #[test]
+fn a_call_takes_three_lines_unless_all_is_asked_for() {
+    let project = Project::with(&["fixture"]);
+    let arguments = serde_json::json!({"text": "a line\n", "times": 400}).to_string();
+    Model::start(Wire::Chat, [calls(&[("repeat", &*arguments); 30]), text("Done.")])
+        .run(&project, &[])
+        .exits(0);
+    let short = project.run(&["log", "last"]).exits(0).says("--full").stdout;
+    assert!(short.lines().count() <= 30 * 3 + 15, "{short}");
+    assert_eq!(short.matches("│ a line … (399 more lines)\n").count(), 30);
+    let full = project.run(&["log", "last", "--full"]).exits(0).stdout;
+    assert_eq!((full.matches("│ a line\n").count(), full.matches(" fuel, ").count()), (12_000, 30));
+}
+
+#[test]
 fn a_torn_line_is_passed_over_and_the_log_goes_on() {
     let project = Project::with(&["fixture"]);
     let call =

@@ -67,7 +67,7 @@ fn shown(text: &str) -> String {
 }
 
 fn without_results(calls: &[CallInfo]) -> Markup {
-    html! { @for call in calls { section.lost { p { (one_line(&wording::without_result(call))) } } } }
+    html! { @for call in calls { section.lost { p { (one_line(&wording::without_result(call, SHOWN_BYTES))) } } } }
 }
 
 fn row(report: &CallReport, end: i64) -> Row {

@@ -22,6 +22,9 @@ use crate::util::private_file;
 pub(super) struct LogArgs {
     /// A run's id, `last`, or a file; without one, the runs are listed
     run: Option<String>,
+    /// Show all of each message, argument and result, and all that each call did
+    #[arg(long, requires = "run", conflicts_with_all = ["json", "html"])]
+    full: bool,
     /// Print JSON, an event or a run to a line
     #[arg(long)]
     json: bool,
@@ -46,7 +49,7 @@ pub(super) fn log(args: LogArgs) -> Result<Status> {
             terminal::out_line(&reader.last_line());
         }
     } else {
-        timeline::show(reader)?;
+        timeline::show(reader, args.full)?;
     }
     Ok(Status::Done)
 }

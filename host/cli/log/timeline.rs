@@ -3,61 +3,112 @@
 use anyhow::Result;
 
 use super::wording;
-use crate::CallInfo;
-use crate::cli::terminal::{self, one_line, printable};
+use crate::cli::terminal::{self, counted, one_line, printable};
 use crate::log::{Entry, Reader, Record, UnfinishedCalls};
 use crate::tool::text::clip;
+use crate::{CallInfo, CallReport};
 
-const SHOWN_BYTES: usize = 2000;
 const MARGIN: &str = "              ";
 
-pub(super) fn show(reader: Reader) -> Result<()> {
-    let mut unfinished = UnfinishedCalls::default();
+/// What the short form shows of each thing.
+const LINE_BYTES: usize = 160;
+const MESSAGE: Room = Room { lines: 5, line_bytes: 600 };
+const RESULT: Room = Room { lines: 1, line_bytes: LINE_BYTES };
+const FAILED_ACTIVITY_LINES: usize = 4;
+
+struct Room {
+    lines: usize,
+    line_bytes: usize,
+}
+
+/// Unless it is `full`, a call takes about three lines.
+pub(super) fn show(reader: Reader, full: bool) -> Result<()> {
+    let (timeline, mut unfinished) = (Timeline { full }, UnfinishedCalls::default());
     for record in reader {
         let record = record?;
-        show_without_result(&unfinished.follow(&record));
-        terminal::out(&lines(&record));
+        timeline.show_without_result(&unfinished.follow(&record));
+        terminal::out(&timeline.lines(&record));
     }
-    show_without_result(&unfinished.finish());
+    timeline.show_without_result(&unfinished.finish());
+    if !full {
+        terminal::note("this is the short form; `--full` shows everything");
+    }
     Ok(())
 }
 
-fn show_without_result(calls: &[CallInfo]) {
-    for call in calls {
-        terminal::out(&format!("{MARGIN}! {}\n", one_line(&wording::without_result(call))));
-    }
+struct Timeline {
+    full: bool,
 }
 
-fn lines(record: &Record) -> String {
-    let heading = |text: String| format!("{}  {}\n", wording::time_of_day(record), one_line(&text));
-    let detail = |text: &str| format!("{MARGIN}  {}\n", one_line(text));
-    let request = |call: &CallInfo| {
-        heading(format!("→ {} {}", call.tool, clip(&call.arguments.to_string(), SHOWN_BYTES)))
-            + &detail(&wording::provenance(call))
-    };
-    match &record.entry {
-        Entry::CallStarted(call) => request(call),
-        Entry::CallFinished(report) => {
-            let (call, outcome, cost) =
-                (&report.info, wording::outcome(report), wording::cost(report));
-            let mut text = if report.started { String::new() } else { request(call) };
-            text += &heading(format!("← {} {outcome} (call {}; {cost})", call.tool, call.id));
-            for line in wording::activity_lines(&report.activity) {
-                text += &detail(&line);
-            }
-            text + &quoted(&wording::result_text(report))
+impl Timeline {
+    fn show_without_result(&self, calls: &[CallInfo]) {
+        for call in calls {
+            let line = one_line(&wording::without_result(call, self.limit(LINE_BYTES)));
+            terminal::out(&format!("{MARGIN}! {line}\n"));
         }
-        _ => match wording::message(record) {
-            Some((title, text)) => heading(title) + &quoted(text),
-            None => String::new(),
-        },
+    }
+
+    fn lines(&self, record: &Record) -> String {
+        match &record.entry {
+            Entry::CallStarted(call) => self.request(record, call),
+            Entry::CallFinished(report) if report.started => self.result(record, report),
+            Entry::CallFinished(report) => {
+                self.request(record, &report.info) + &self.result(record, report)
+            }
+            _ => match wording::message(record) {
+                Some((title, text)) => heading(record, &title) + &self.quoted(text, MESSAGE),
+                None => String::new(),
+            },
+        }
+    }
+
+    fn request(&self, record: &Record, call: &CallInfo) -> String {
+        let request = format!("→ {}", wording::request(call, self.limit(LINE_BYTES)));
+        if self.full {
+            return heading(record, &request) + &detail(&wording::provenance(call));
+        }
+        heading(record, &format!("{request} ({})", wording::caller(call)))
+    }
+
+    fn result(&self, record: &Record, report: &CallReport) -> String {
+        let (call, outcome) = (&report.info, wording::outcome(report));
+        let cost = if self.full { wording::cost(report) } else { wording::tally(report) };
+        let mut text =
+            heading(record, &format!("← {} {outcome} (call {}; {cost})", call.tool, call.id));
+        let mut activity = wording::activity_lines(&report.activity);
+        if !self.full {
+            // What a call did last is what most often explains its failure.
+            let shown = if report.result.is_ok() { 0 } else { FAILED_ACTIVITY_LINES };
+            activity.drain(..activity.len().saturating_sub(shown));
+        }
+        for line in activity {
+            text += &detail(&clip(&line, self.limit(LINE_BYTES)));
+        }
+        text + &self.quoted(&wording::result_text(report), RESULT)
+    }
+
+    /// With a bar before each line, so that it cannot pass for an event.
+    fn quoted(&self, text: &str, room: Room) -> String {
+        let (mut lines, mut shown) = (text.trim_end().lines(), Vec::new());
+        for line in lines.by_ref().take(self.limit(room.lines)) {
+            shown.push(printable(&clip(line, self.limit(room.line_bytes))));
+        }
+        let left_out = lines.count() as u64;
+        if let Some(last) = shown.last_mut().filter(|_| left_out > 0) {
+            *last += &format!(" … ({})", counted(left_out, "more line"));
+        }
+        shown.iter().map(|line| format!("{MARGIN}│ {line}\n")).collect()
+    }
+
+    fn limit(&self, in_short_form: usize) -> usize {
+        if self.full { usize::MAX } else { in_short_form }
     }
 }
 
-/// With a bar before each line, so that it cannot pass for an event.
-fn quoted(text: &str) -> String {
-    printable(&clip(text.trim_end(), SHOWN_BYTES))
-        .lines()
-        .map(|line| format!("{MARGIN}│ {line}\n"))
-        .collect()
+fn heading(record: &Record, text: &str) -> String {
+    format!("{}  {}\n", wording::time_of_day(record), one_line(text))
+}
+
+fn detail(text: &str) -> String {
+    format!("{MARGIN}  {}\n", one_line(text))
 }

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use crate::cli::terminal::counted;
 use crate::log::{Entry, Record};
-use crate::tool::text::size;
+use crate::tool::text::{clip, size};
 use crate::{Activity, CallInfo, CallReport};
 
 /// Every time in a log was a timestamp there, so this cannot fail for one.
@@ -42,16 +42,22 @@ pub(super) fn message(record: &Record) -> Option<(String, &str)> {
     })
 }
 
-/// Who called, and under what.
+/// Who called, and under what code and policy.
 pub(super) fn provenance(call: &CallInfo) -> String {
-    let mut text = format!("call {}", call.id);
-    if let Some(caller) = &call.caller {
-        text += &format!(", by {caller}");
-    }
+    let mut text = caller(call);
     if let Some(plugin) = &call.plugin {
         let code = call.plugin_sha256.as_deref().unwrap_or("none");
         let policy = call.policy_sha256.as_deref().unwrap_or("none");
         text += &format!(", plugin {plugin} {code:.12}, policy {policy:.12}");
+    }
+    text
+}
+
+/// Who called, and with what approval.
+pub(super) fn caller(call: &CallInfo) -> String {
+    let mut text = format!("call {}", call.id);
+    if let Some(caller) = &call.caller {
+        text += &format!(", by {caller}");
     }
     if let Some(approval) = call.approval {
         text +=
@@ -89,6 +95,25 @@ pub(super) fn cost(report: &CallReport) -> String {
     format!("{}, {fuel} of {fuel_limit} fuel, {}", milliseconds(report), size(peak_memory))
 }
 
+/// How long a call took, and how much it touched and was denied.
+pub(super) fn tally(report: &CallReport) -> String {
+    if !guest_ran(report) {
+        return cost(report);
+    }
+    let Activity { requests, files_written, denials, .. } = &report.activity;
+    let mut text = milliseconds(report);
+    for (count, noun) in [
+        (requests.len(), "request"),
+        (files_written.len(), "written file"),
+        (denials.len(), "denial"),
+    ] {
+        if count > 0 {
+            text += &format!(", {}", counted(count as u64, noun));
+        }
+    }
+    text
+}
+
 /// What a call touched, was denied and printed, a line each.
 pub(super) fn activity_lines(activity: &Activity) -> Vec<String> {
     let mut lines = Vec::new();
@@ -103,11 +128,12 @@ pub(super) fn activity_lines(activity: &Activity) -> Vec<String> {
     lines
 }
 
-pub(super) fn without_result(call: &CallInfo) -> String {
-    format!(
-        "{} {} started and has no result; it may have taken effect ({})",
-        call.tool,
-        call.arguments,
-        provenance(call)
-    )
+/// The tool, and at most `limit` bytes of its arguments.
+pub(super) fn request(call: &CallInfo, limit: usize) -> String {
+    format!("{} {}", call.tool, clip(&call.arguments.to_string(), limit))
+}
+
+pub(super) fn without_result(call: &CallInfo, limit: usize) -> String {
+    let (request, provenance) = (request(call, limit), provenance(call));
+    format!("{request} started and has no result; it may have taken effect ({provenance})")
 }
