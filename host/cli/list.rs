@@ -3,11 +3,15 @@
 use anyhow::Result;
 use clap::{Args, ValueEnum};
 
+use super::parameters::{self, Parameter};
 use super::setup::Setup;
 use super::status::Status;
 use super::terminal::{self, one_line};
 use crate::tool::text::clip;
 use crate::{Format, Tool};
+
+const HEADER: [&str; 6] = ["TOOL", "PLUGIN", "EFFECT", "TOKENS", "DESCRIPTION", "PARAMETERS"];
+const SUMMARY_BYTES: usize = 120;
 
 #[derive(Args)]
 pub(super) struct ListArgs {
@@ -50,20 +54,30 @@ pub(super) async fn list(setup: &Setup, args: ListArgs) -> Result<Status> {
 }
 
 pub(super) fn table(tools: &[Tool]) -> String {
-    let row = |tool: &Tool| {
-        let effect =
-            format!("{}{}", tool.effect.as_str(), if tool.needs_approval { ", asks" } else { "" });
-        let summary =
-            tool.description.split_inclusive(". ").next().and_then(|first| first.lines().next());
-        let summary = one_line(&clip(summary.unwrap_or_default().trim(), 120));
-        [
-            tool.name.clone(),
-            one_line(&tool.plugin),
-            effect,
-            format!("~{}", tool.approximate_tokens()),
-            summary,
-        ]
-    };
-    let header = ["TOOL", "PLUGIN", "EFFECT", "TOKENS", "DESCRIPTION"].map(String::from);
-    terminal::columns(header, tools.iter().map(row).collect())
+    super::table::table::<4, _>(HEADER, tools.iter().map(row).collect())
+}
+
+fn row(tool: &Tool) -> [String; 6] {
+    let asks = if tool.needs_approval { ", asks" } else { "" };
+    let parameters: Vec<_> =
+        parameters::of(&tool.input_schema).iter().map(Parameter::signature).collect();
+    [
+        tool.name.clone(),
+        one_line(&tool.plugin),
+        format!("{}{asks}", tool.effect.as_str()),
+        format!("~{}", tool.approximate_tokens()),
+        one_line(&summary(&tool.description)),
+        one_line(&format!("({})", parameters.join(", "))),
+    ]
+}
+
+/// The first sentence, or as many of its words as fit.
+fn summary(description: &str) -> String {
+    let sentence = description.split_inclusive(". ").next().and_then(|first| first.lines().next());
+    let sentence = sentence.unwrap_or_default().trim();
+    let clipped = clip(sentence, SUMMARY_BYTES);
+    match clipped.rsplit_once(' ') {
+        Some((words, _)) if sentence.len() > SUMMARY_BYTES => format!("{words} …"),
+        _ => clipped.into(),
+    }
 }

@@ -17,12 +17,14 @@ mod library_messages;
 mod list;
 mod log;
 mod logged_agent;
+mod parameters;
 mod run;
 mod serve;
 mod setup;
 mod signals;
 mod status;
 mod stderr;
+mod table;
 mod terminal;
 
 use clap::{CommandFactory, Parser};

@@ -5,6 +5,8 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use anstyle::{AnsiColor, Style};
+use textwrap::core::display_width;
+use textwrap::{Options, WordSplitter};
 
 use super::stderr;
 use crate::Diagnostic;
@@ -130,14 +132,33 @@ pub(super) fn columns<const N: usize>(header: [String; N], mut rows: Vec<[String
         rows.insert(0, header);
     }
     let widths: [usize; N] = std::array::from_fn(|column| {
-        rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0)
+        rows.iter().map(|row| display_width(&row[column])).max().unwrap_or(0)
     });
     let line = |row: &[String; N]| {
-        let cells: Vec<_> =
-            row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}")).collect();
+        let padded = |(cell, width): (&String, usize)| {
+            cell.clone() + &" ".repeat(width - display_width(cell))
+        };
+        let cells: Vec<_> = row.iter().zip(widths).map(padded).collect();
         cells.join("  ").trim_end().to_owned() + "\n"
     };
     rows.iter().map(line).collect()
+}
+
+/// The columns that standard output has room for, or `None` if it is no terminal.
+pub(super) fn width() -> Option<usize> {
+    let stdout = std::io::stdout();
+    let size = terminal_size::terminal_size_of(&stdout);
+    stdout.is_terminal().then(|| size.map_or(80, |(columns, _)| columns.0.into()))
+}
+
+/// Lines that break only at spaces. The first begins with `start`, and the others with `indent`.
+pub(super) fn wrap(text: &str, width: usize, start: &str, indent: &str) -> String {
+    let options = Options::new(width)
+        .initial_indent(start)
+        .subsequent_indent(indent)
+        .break_words(false)
+        .word_splitter(WordSplitter::NoHyphenation);
+    textwrap::fill(text, options) + "\n"
 }
 
 pub(super) fn counted(count: u64, noun: &str) -> String {

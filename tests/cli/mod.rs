@@ -3,3 +3,4 @@
 mod call;
 mod loading;
 mod manners;
+mod parameters;

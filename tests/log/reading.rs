@@ -53,6 +53,17 @@ fn a_call_takes_three_lines_unless_all_is_asked_for() {
 }
 
 #[test]
+fn the_list_of_runs_fits_a_screen() {
+    let (project, prompt) = (Project::with(&["fixture"]), "Compare the weather in Oslo and Osaka");
+    let model = Model::start(Wire::Chat, [text("Done.")]);
+    Running::start(&mut model.command(&project, &["run", prompt])).finish().exits(0);
+    let screen = Running::on_terminal(project.command(&["log"])).finish().exits(0).stderr;
+    assert!(screen.lines().all(|line| line.len() <= 80), "{screen}");
+    mentions(&screen, prompt);
+    assert_eq!(project.run(&["log"]).stdout.lines().count(), 2);
+}
+
+#[test]
 fn a_torn_line_is_passed_over_and_the_log_goes_on() {
     let project = Project::with(&["fixture"]);
     let call =

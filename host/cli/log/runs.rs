@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 
 use super::wording::timestamp;
 use crate::cli::status::Status;
+use crate::cli::table::table;
 use crate::cli::terminal;
 use crate::log::{self, Run};
 use crate::tool::text::{clip, size};
@@ -18,8 +19,8 @@ pub(super) fn list(as_json: bool) -> Result<Status> {
     } else if runs.is_empty() {
         terminal::note(format!("there are no runs in `{}`", log::runs_folder()?.display()));
     } else {
-        let header = ["RUN", "STARTED", "COMMAND", "SIZE", "PROMPT"].map(String::from);
-        terminal::out(&terminal::columns(header, runs.iter().map(row).collect()));
+        let header = ["RUN", "STARTED", "COMMAND", "SIZE", "PROMPT"];
+        terminal::out(&table::<4, _>(header, runs.iter().map(row).collect()));
     }
     Ok(Status::Done)
 }
