@@ -52,6 +52,7 @@ Examples:
     #[command(after_help = "\
 Examples:
   toolcell call get_current_time
+  toolcell call calculate expression='2^100'
   toolcell call calculate '{\"expression\": \"5 miles to km\"}'
   toolcell call text_stats - < arguments.json")]
     Call(CallArgs),

@@ -6,32 +6,63 @@ use anyhow::{Context, Result};
 use clap::Args;
 
 use super::call_printer::{CallPrinter, Show};
+use super::error::with_hint;
 use super::flags::CallingArgs;
+use super::pairs::{self, Pairs, QUOTING_HINT};
 use super::setup::{Setup, open_log};
 use super::signals::on_interrupt;
 use super::status::Status;
 use super::terminal;
-use crate::CallOptions;
+use crate::tool::text::clip;
 use crate::toolbox::request::MAX_ARGUMENT_BYTES;
+use crate::{CallOptions, ErrorCode};
 
 #[derive(Args)]
 pub(super) struct CallArgs {
     /// The tool's name
     #[arg(value_name = "TOOL")]
     name: String,
-    /// The arguments, or - to read them from standard input
-    #[arg(value_name = "JSON", default_value = "{}")]
-    arguments: String,
+    /// KEY=VALUE pairs, or one JSON object, or - to read JSON from standard input
+    #[arg(value_name = "ARGUMENTS")]
+    arguments: Vec<String>,
     #[command(flatten)]
     calling: CallingArgs,
 }
 
+/// The arguments, in the form in which they were given.
+enum Given {
+    Json(String),
+    StandardInput,
+    Pairs(Pairs),
+}
+
+impl Given {
+    fn of(words: &[String]) -> Result<Self> {
+        Ok(match words {
+            [word] if word == "-" => Self::StandardInput,
+            [word] if pairs::split(word).is_none() => Self::Json(word.clone()),
+            _ => Self::Pairs(
+                Pairs::parse(words).map_err(|error| with_hint(error.to_string(), error.hint()))?,
+            ),
+        })
+    }
+}
+
 pub(super) async fn call(setup: &Setup, args: CallArgs) -> Result<Status> {
+    let given = Given::of(&args.arguments)?;
     let printer = CallPrinter { policies: setup.policies.clone(), show: Show::Diagnostics };
     let log = open_log(&args.calling, "call")?;
     let builder = setup.calling_from_terminal(&args.calling, log.as_ref())?.events(printer);
-    let arguments = if args.arguments == "-" { read_arguments()? } else { args.arguments };
+    let piped = if matches!(given, Given::StandardInput) { read_arguments()? } else { "".into() };
     let toolbox = setup.load(builder).await?;
+    let arguments = match &given {
+        Given::Json(text) => text.clone(),
+        Given::StandardInput => piped,
+        Given::Pairs(pairs) => {
+            let schema = toolbox.tool(&args.name).map(|tool| tool.input_schema);
+            pairs.to_json(&schema.unwrap_or_default())
+        }
+    };
     let options = CallOptions::default().caller("cli").cancel(on_interrupt()?);
     Ok(match toolbox.call_with(&args.name, arguments, options).await.result {
         Ok(output) => {
@@ -40,6 +71,12 @@ pub(super) async fn call(setup: &Setup, args: CallArgs) -> Result<Status> {
         }
         Err(error) => {
             terminal::out_line(&error.to_json());
+            if let Given::Json(text) = &given
+                && error.error_code == ErrorCode::MALFORMED_ARGUMENTS
+            {
+                let message = format!("the arguments arrived as: {}", clip(text, 200));
+                terminal::note(with_hint(message, QUOTING_HINT));
+            }
             Status::Failed
         }
     })

@@ -29,6 +29,34 @@ fn the_output_or_the_error_object_goes_to_standard_output() {
 }
 
 #[test]
+fn pairs_take_their_parameters_types() {
+    let project = Project::with(&["fixture"]);
+    let call = |args: &[&str]| project.run(&[&["call"], args].concat());
+    assert_eq!(call(&["add", "a=9007199254740993", "b=-2"]).stdout, "{\"sum\":9007199254740991}\n");
+    for text in ["1.10", "true", "null", "a=b c", r#"{"x": "\"}"#, "-", "茶\n茶"] {
+        assert_eq!(call(&["fixture__echo", &format!("text={text}")]).stdout, format!("{text}\n"));
+    }
+    assert_eq!(call(&["echo", r#"{"text": "a=b"}"#]).stdout, "a=b\n");
+    let nested = call(&["nested", r#"reading={"unit": "celsius", "values": [1]}"#]).exits(0);
+    assert_eq!(nested.json()["values"], json!([1]));
+    assert_eq!(call(&["add", "a=one", "b=2"]).exits(1).json()["error_code"], "invalid_arguments");
+    call(&["add", "a=1", "a=2"]).exits(2).says("`a` is given twice");
+}
+
+#[test]
+fn a_quoting_mistake_is_explained() {
+    let project = Project::with(&["fixture"]);
+    // What sh or cmd.exe leaves of JSON whose quotes are missing or of the wrong kind.
+    for mangled in ["{text: hi}", "'{text:hi}'", "{'text': 'hi'}", "hi"] {
+        let ran = project.run(&["call", "echo", mangled]).exits(1).says("text='two words'");
+        assert_eq!(ran.says(mangled).json()["error_code"], "malformed_arguments");
+    }
+    for words in [["{text:", "hi}"], ["text=two", "words"]] {
+        project.run(&["call", "echo", words[0], words[1]]).exits(2).says("text='two words'");
+    }
+}
+
+#[test]
 fn arguments_come_from_standard_input() {
     let project = Project::with(&["fixture"]);
     let mut running = Running::start(&mut project.command(&["call", "echo", "-"]));
