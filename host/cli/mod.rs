@@ -10,6 +10,7 @@ mod call_printer;
 mod chat;
 mod check;
 mod compile;
+mod env_file;
 mod error;
 mod flags;
 mod install;

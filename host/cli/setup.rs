@@ -9,7 +9,7 @@ use anyhow::{Context, Result, bail};
 use super::approve::TerminalApprover;
 use super::error::with_hint;
 use super::flags::{CallingArgs, FolderArgs};
-use super::terminal;
+use super::{env_file, terminal};
 use crate::install::PluginFolder;
 use crate::log::{Log, LogError};
 use crate::policy::Variables;
@@ -179,16 +179,9 @@ pub(super) fn read_ca_file(path: Option<&Path>) -> Result<Option<Vec<u8>>> {
 fn read_env_file(path: &Path) -> Result<HashMap<String, String>> {
     let text = std::fs::read_to_string(path)
         .with_context(|| format!("cannot read the env file `{}`", path.display()))?;
-    let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
-    dotenvy::from_read_iter(text.as_bytes()).collect::<Result<_, _>>().map_err(|error| {
-        // The library's message quotes the line, which may hold a secret.
-        let culprit = match &error {
-            dotenvy::Error::LineParse(rest, _) => rest.lines().next().unwrap_or_default().trim(),
-            _ => "",
-        };
-        let line = text.lines().position(|line| line.trim().ends_with(culprit)).unwrap_or(0) + 1;
-        let message = format!("{}:{line}: expected NAME=value", path.display());
-        with_hint(message, "put a value with spaces, quotes or `$` in single quotes").into()
+    env_file::parse(&text, &|name| std::env::var(name).ok()).map_err(|error| {
+        let message = format!("{}:{}: {}", path.display(), error.line, error.fault);
+        with_hint(message, error.fault.hint()).into()
     })
 }
 
