@@ -11,24 +11,15 @@ use crate::Pager;
 #[derive(Args)]
 #[command(next_help_heading = "Plugins")]
 pub(super) struct FolderArgs {
-    /// The folder of .wasm plugins [default: toolcell/plugins in your configuration folder]
-    #[arg(
-        long,
-        global = true,
-        env = "TOOLCELL_PLUGINS",
-        hide_env_values = true,
-        value_name = "DIR"
-    )]
+    /// The folder of .wasm plugins [default: toolcell/plugins in your configuration folder] [env: TOOLCELL_PLUGINS]
+    #[arg(long, global = true, value_name = "DIR")]
     pub plugins: Option<PathBuf>,
-    /// The folder of policies [default: policies, beside the plugins folder]
-    #[arg(
-        long,
-        global = true,
-        env = "TOOLCELL_POLICIES",
-        hide_env_values = true,
-        value_name = "DIR"
-    )]
+    /// The folder of policies [default: policies, beside the plugins folder] [env: TOOLCELL_POLICIES]
+    #[arg(long, global = true, value_name = "DIR")]
     pub policies: Option<PathBuf>,
+    /// The folder of plugins' private state [default: state, beside the plugins folder] [env: TOOLCELL_STATE]
+    #[arg(long, global = true, value_name = "DIR")]
+    pub state: Option<PathBuf>,
     /// A file of NAME=value lines, for variables that the environment does not set
     #[arg(long, global = true, value_name = "FILE")]
     pub env_file: Option<PathBuf>,

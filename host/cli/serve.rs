@@ -170,6 +170,9 @@ fn client_settings(setup: &Setup, args: &ServeArgs) -> Result<serde_json::Value>
     if let Some(policies) = &setup.args.policies {
         words.extend(["--policies".into(), absolute(policies)?]);
     }
+    if let Some(state) = &setup.args.state {
+        words.extend(["--state".into(), absolute(state)?]);
+    }
     // Some clients hand a model all of `structuredContent`, which is never cut.
     words.push("--text-only".into());
     // Every other flag that is left takes a value.
@@ -185,10 +188,8 @@ fn client_settings(setup: &Setup, args: &ServeArgs) -> Result<serde_json::Value>
             None => (word, given.next().unwrap_or_default()),
         };
         match &*flag {
-            "--plugins" | "--policies" => {}
-            "--env-file" | "--ca-file" | "--log" | "--state" => {
-                words.extend([flag, absolute(value.as_ref())?])
-            }
+            "--plugins" | "--policies" | "--state" => {}
+            "--env-file" | "--ca-file" | "--log" => words.extend([flag, absolute(value.as_ref())?]),
             _ => words.extend([flag, value]),
         }
     }

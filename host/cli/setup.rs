@@ -20,20 +20,26 @@ use crate::{Network, Runtime, RuntimeBuilder, Toolbox, ToolboxBuilder};
 pub(super) struct Setup {
     pub plugins: PathBuf,
     pub policies: PathBuf,
+    state: PathBuf,
+    cache: Option<PathBuf>,
     /// The environment, then the env file.
     pub variables: Arc<Variables>,
     pub args: FolderArgs,
 }
 
 impl Setup {
-    pub fn new(args: FolderArgs) -> Result<Self> {
+    pub fn new(mut args: FolderArgs) -> Result<Self> {
+        let from_file =
+            args.env_file.as_deref().map(read_env_file).transpose()?.unwrap_or_default();
+        args.plugins = args.plugins.or_else(|| folder_in("TOOLCELL_PLUGINS", &from_file));
+        args.policies = args.policies.or_else(|| folder_in("TOOLCELL_POLICIES", &from_file));
+        args.state = args.state.or_else(|| folder_in("TOOLCELL_STATE", &from_file));
+        let cache = folder_in("TOOLCELL_CACHE", &from_file);
         // Never the working folder: any cloned repository could then grant itself the user's keys.
         let default = || Some(dirs::config_dir()?.join("toolcell").join("plugins"));
         let plugins = args.plugins.clone().or_else(default);
         let plugins = plugins
             .ok_or_else(|| with_hint("there is no configuration folder", "pass `--plugins DIR`"))?;
-        let from_file =
-            args.env_file.as_deref().map(read_env_file).transpose()?.unwrap_or_default();
         let variables = Arc::new(move |name: &str| {
             let from_environment = std::env::var(name).ok().filter(|value| !value.is_empty());
             from_environment
@@ -41,7 +47,11 @@ impl Setup {
                 .filter(|value| !value.is_empty())
         });
         let policies = args.policies.clone().unwrap_or_else(|| beside(&plugins, "policies"));
-        Ok(Self { plugins, policies, variables, args })
+        let state = args.state.clone().unwrap_or_else(|| beside(&plugins, "state"));
+        if args.state.is_some() {
+            check_state_folder(&state, [&plugins, &policies])?;
+        }
+        Ok(Self { plugins, policies, state, cache, variables, args })
     }
 
     pub fn runtime(&self) -> Result<RuntimeBuilder> {
@@ -50,15 +60,26 @@ impl Setup {
         let program = running
             .map_or_else(std::env::current_exe, Ok)
             .context("cannot find this program's file")?;
-        Ok(Runtime::builder().compile_in_child(program).compile_timeout(*self.args.compile_timeout))
+        let mut runtime = Runtime::builder()
+            .compile_in_child(program)
+            .compile_timeout(*self.args.compile_timeout);
+        if let Some(cache) = &self.cache {
+            runtime = runtime.cache(cache);
+        }
+        Ok(runtime)
     }
 
     /// For commands that change the folder, or look at one file.
     pub fn plugin_folder(&self) -> Result<PluginFolder> {
         let runtime = self.runtime()?.build();
         let (toolbox, _never_loaded) = self.unchecked_builder(&runtime).start()?;
-        let (plugins, policies) = (self.plugins.clone(), self.policies.clone());
-        Ok(PluginFolder { toolbox, runtime, plugins, policies })
+        Ok(PluginFolder {
+            toolbox,
+            runtime,
+            plugins: self.plugins.clone(),
+            policies: self.policies.clone(),
+            state: self.state.clone(),
+        })
     }
 
     /// A toolbox for commands that only look.
@@ -85,6 +106,7 @@ impl Setup {
         let mut builder = Toolbox::builder()
             .runtime(runtime)
             .folder(&self.plugins)
+            .state(&self.state)
             .variables(move |name| variables(name));
         if let Some(policies) = &self.args.policies {
             builder = builder.policies(policies);
@@ -145,6 +167,32 @@ impl Setup {
         };
         format!("put .wasm plugins in `{}`, or {other}", self.plugins.display())
     }
+}
+
+/// The folder that a variable names: in the environment, or else in the env file.
+fn folder_in(variable: &str, from_file: &HashMap<String, String>) -> Option<PathBuf> {
+    if let Some(path) = std::env::var_os(variable).filter(|path| !path.is_empty()) {
+        return Some(path.into());
+    }
+    let path = Path::new(from_file.get(variable).filter(|path| !path.is_empty())?);
+    // No shell has read the file, so a `~` is still there.
+    match (path.strip_prefix("~"), dirs::home_dir()) {
+        (Ok(in_home), Some(home)) => Some(home.join(in_home)),
+        _ => Some(path.into()),
+    }
+}
+
+/// A plugin writes to `STATE/NAME`, which with the right name would be one of the `others`.
+fn check_state_folder(state: &Path, others: [&Path; 2]) -> Result<()> {
+    let resolved = |path: &Path| path.canonicalize().or_else(|_| std::path::absolute(path));
+    for other in others {
+        if resolved(other)?.starts_with(resolved(state)?) {
+            let message =
+                format!("the state folder `{}` holds `{}`", state.display(), other.display());
+            bail!(with_hint(message, "give `--state` a folder of its own"));
+        }
+    }
+    Ok(())
 }
 
 fn network(args: &CallingArgs) -> Result<Network> {

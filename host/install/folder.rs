@@ -18,6 +18,7 @@ pub(crate) struct PluginFolder {
     pub runtime: Runtime,
     pub plugins: PathBuf,
     pub policies: PathBuf,
+    pub state: PathBuf,
 }
 
 impl PluginFolder {

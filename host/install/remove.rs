@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::{InstallError, PluginFolder};
-use crate::toolbox::folder::{beside, check_name};
+use crate::toolbox::folder::check_name;
 
 /// What the operator may want back.
 pub(crate) struct Removed {
@@ -15,7 +15,7 @@ pub(crate) struct Removed {
 impl PluginFolder {
     /// It also clears up after a plugin whose file is gone already. The state stays.
     pub fn remove(&self, given: &str) -> Result<Removed, InstallError> {
-        let state_of = |name: &str| beside(&self.plugins, "state").join(name);
+        let state_of = |name: &str| self.state.join(name);
         let has_leftovers = check_name(given).is_ok()
             && (self.policy_file(given).exists() || state_of(given).exists());
         let name = if has_leftovers { given.into() } else { self.installed(given)? };

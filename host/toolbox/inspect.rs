@@ -236,7 +236,8 @@ impl Toolbox {
         if let Err(fault) = self.check_dirs(policy) {
             faults.push(fault.cause);
         }
-        for (template, _) in policy.templates() {
+        let needed = policy.env.iter().filter(|entry| !entry.optional).map(|entry| &entry.value);
+        for template in policy.http.iter().flat_map(HttpRule::templates).chain(needed) {
             if let Err(name) = template.expand(&*self.0.variables) {
                 faults.push(format!("the variable {name} is not set"));
             }
