@@ -79,6 +79,7 @@ impl Setup {
             plugins: self.plugins.clone(),
             policies: self.policies.clone(),
             state: self.state.clone(),
+            variables: self.variables.clone(),
         })
     }
 

@@ -1,26 +1,34 @@
 //! Installs or updates a plugin, pinned by its digest.
 
+use std::path::Path;
+
 use bytes::Bytes;
 use sha2::{Digest, Sha256};
 
 use super::draft::Draft;
-use super::staged::Staged;
-use super::{FetchError, InstallError, Origin, PluginFolder, changes};
+use super::folder::Reviewed;
+use super::staged::FolderLock;
+use super::{FetchError, InstallError, Origin, PluginFolder, changes, wassette};
 use crate::backend::Source;
 use crate::policy::{Pin, Policy};
+use crate::tool::text::with_causes;
 use crate::toolbox::Inspection;
 use crate::toolbox::folder::check_name;
 use crate::toolbox::kinds::{self, PluginFile};
 
-/// A plugin that has been fetched and opened, and is not on the disk.
+/// A plugin that has been fetched and opened, and is not in the plugins folder.
 pub(crate) struct Download {
     bytes: Bytes,
     pub file: PluginFile,
+    /// The text of a Wassette policy that came with it.
+    bundled_policy: Option<String>,
 }
 
 /// What installing a [`Download`] would do.
 pub(crate) struct AddPlan<'a> {
     pub inspection: Inspection,
+    /// This very file is installed and pinned already, so a commit only tidies up.
+    pub is_installed: bool,
     /// How it differs from the installed version, if there is one.
     pub changes: Option<Vec<String>>,
     /// What the policy that is there would let the new code do. A policy may outlive its plugin.
@@ -29,7 +37,9 @@ pub(crate) struct AddPlan<'a> {
     name: &'a str,
     download: &'a Download,
     policy: Policy,
-    policy_text: String,
+    reviewed: Reviewed,
+    /// The digest of the installed file, if the policy allows it.
+    old_digest: Option<String>,
 }
 
 impl PluginFolder {
@@ -44,7 +54,8 @@ impl PluginFolder {
         sha256: Option<&str>,
         authorities: Option<&[u8]>,
     ) -> Result<Download, FetchError> {
-        let bytes = Bytes::from(origin.fetch(authorities).await?);
+        let fetched = origin.fetch(authorities).await?;
+        let bytes = Bytes::from(fetched.plugin);
         if let Some(expected) = sha256 {
             let digest = hex::encode(Sha256::digest(&bytes));
             if !digest.eq_ignore_ascii_case(expected.trim().trim_start_matches("sha256:")) {
@@ -53,29 +64,64 @@ impl PluginFolder {
         }
         let file =
             kinds::open(&self.runtime, Source::Bytes(bytes.clone()), &Pin::default()).await?;
-        Ok(Download { bytes, file })
+        let bundled_policy = fetched.policy.and_then(|layer| self.accept_bundled(layer));
+        Ok(Download { bytes, file, bundled_policy })
     }
 
-    /// `None` if this very file is installed and pinned already.
+    /// Opens the operator's own build.
+    pub async fn open_build(&self, path: &Path) -> Result<Download, InstallError> {
+        let bytes = Bytes::from(std::fs::read(path).map_err(InstallError::file("read", path))?);
+        let (label, source) = (path.to_string_lossy(), Source::Bytes(bytes.clone()));
+        let file = self.toolbox.open_plugin(&label, Ok(source), &Pin::default()).await?;
+        Ok(Download { bytes, file, bundled_policy: None })
+    }
+
+    /// Whether the policy of this name allows only other files than `build`.
+    pub fn is_pinned_against(&self, name: &str, build: &Download) -> Result<bool, InstallError> {
+        match self.policy(name) {
+            Ok(policy) => Ok(!policy.pin.allows(&build.file.digest)),
+            // An author may mend a policy later, unless it could hold a pin.
+            Err(_) if !self.policy_text(name)?.contains("sha256") => Ok(false),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// Puts a build in the folder, and leaves its policy alone, which must allow it.
+    pub fn copy_in(&self, name: &str, build: &Download) -> Result<(), InstallError> {
+        let lock = self.lock(name)?;
+        if self.is_pinned_against(name, build)? {
+            return Err(InstallError::ChangedMeanwhile(self.policy_file(name)));
+        }
+        lock.stage(&build.bytes, &self.plugin_file(name))?.commit()
+    }
+
     pub async fn plan_add<'a>(
         &'a self,
         name: &'a str,
         download: &'a Download,
-    ) -> Result<Option<AddPlan<'a>>, InstallError> {
+    ) -> Result<AddPlan<'a>, InstallError> {
         Self::check_new_name(name)?;
-        let (policy, policy_text) = (self.policy(name)?, self.policy_text(name)?);
-        let (new, pin) = (&download.file, &policy.pin);
-        let old = self.open(&self.plugin_file(name), pin).await.ok();
-        if !pin.digests().is_empty() && old.as_ref().is_some_and(|old| old.digest == new.digest) {
-            return Ok(None);
+        let (reviewed, policy) = self.review(name)?;
+        let (new, pin, path) = (&download.file, &policy.pin, self.plugin_file(name));
+        // Hashed apart from opening, so that a version which fails to load just now stays allowed.
+        let mut old_digest = None;
+        if let Ok(source) = Source::file(&path) {
+            old_digest = self.runtime.digest(&source).await.ok().filter(|old| pin.allows(old));
         }
+        let old = self.open(&path, pin).await.ok();
+
         let mut inherited_grants = policy.grants();
         let mut tools = new.backend.manifest().tool_names().into_iter().chain(["*"]);
         if tools.any(|tool| policy.tools.approval(tool) == Some(false)) {
             inherited_grants.push("run without approval".into());
         }
-        Ok(Some(AddPlan {
-            inspection: self.toolbox.report_on(name, new, &policy),
+        let mut inspection = self.toolbox.report_on(name, new, &policy);
+        if let Some(request) = download.bundled_request(self) {
+            inspection.add_request(Policy::parse(&request, "".as_ref()), &policy);
+        }
+        Ok(AddPlan {
+            inspection,
+            is_installed: !pin.digests().is_empty() && old_digest.as_ref() == Some(&new.digest),
             changes: old
                 .map(|old| changes::between(old.backend.manifest(), new.backend.manifest())),
             inherited_grants,
@@ -83,23 +129,33 @@ impl PluginFolder {
             name,
             download,
             policy,
-            policy_text,
-        }))
+            reviewed,
+            old_digest,
+        })
     }
 }
 
 impl Download {
     /// Whether the plugin asks for anything beyond the default policy.
-    pub fn asks_for_grants(&self) -> bool {
-        let request = self.file.backend.manifest().requested_policy.as_deref().unwrap_or_default();
-        Policy::parse(request, "".as_ref()).is_ok_and(|request| !request.allowances().is_empty())
+    pub fn asks_for_grants(&self, folder: &PluginFolder) -> bool {
+        let own = self.file.backend.manifest().requested_policy.clone();
+        own.into_iter().chain(self.bundled_request(folder)).any(|request| {
+            Policy::parse(&request, "".as_ref()).is_ok_and(|asked| !asked.allowances().is_empty())
+        })
+    }
+
+    /// The bundled policy, as the text of one of ours.
+    fn bundled_request(&self, folder: &PluginFolder) -> Option<String> {
+        let converted = wassette::convert(self.bundled_policy.as_ref()?, &*folder.variables);
+        Some(converted.ok()?.to_string())
     }
 }
 
 impl AddPlan<'_> {
-    /// Refuses a plan that must not be committed. Only a person can hand grants to new code.
-    pub fn check(&self, a_person_decides: bool) -> Result<(), InstallError> {
-        if !a_person_decides && !self.inherited_grants.is_empty() {
+    /// Refuses a plan that must not be committed. Grants go to new code only if the operator
+    /// vouches for it: in person, by its digest, or by building it.
+    pub fn check(&self, is_vouched_for: bool) -> Result<(), InstallError> {
+        if !is_vouched_for && !self.inherited_grants.is_empty() {
             return Err(InstallError::HasGrants(self.name.into()));
         }
         self.download.file.check_policy(&self.policy).map_err(|fault| {
@@ -108,26 +164,63 @@ impl AddPlan<'_> {
         })
     }
 
-    /// Both files are written before either is put in place. The pin goes first, so that at no moment
-    /// can the new code run under a policy that was not meant for it.
     pub fn commit(self) -> Result<(), InstallError> {
-        let Self { folder, name, download, policy_text, .. } = self;
-        folder.check_unchanged(name, &policy_text)?;
-        let path = folder.policy_file(name);
-        let plugin = Staged::write(&download.bytes, &folder.plugin_file(name))?;
-        let old_policy =
-            if path.exists() { Some(Staged::write(policy_text.as_bytes(), &path)?) } else { None };
-        let pinned = Draft::of(&policy_text)?.pinned(&download.file.digest);
-        Staged::write(pinned.to_string().as_bytes(), &path)?.commit()?;
-
-        let installed = plugin.commit();
-        if installed.is_err() {
-            // The first error is the one to report, whatever comes of putting the policy back.
-            match old_policy {
-                Some(old) => drop(old.commit()),
-                None => drop(std::fs::remove_file(&path)),
+        let Self { folder, name, download, .. } = self;
+        let digest = &download.file.digest;
+        let lock = folder.lock_unchanged(name, &self.reviewed)?;
+        // The request goes first, so that the new version is never without it.
+        if let Some(text) = &download.bundled_policy {
+            let path = folder.bundled_file(name, digest);
+            if !std::fs::read(&path).is_ok_and(|stored| stored == text.as_bytes()) {
+                lock.stage(text.as_bytes(), &path)?.commit()?;
             }
         }
-        installed
+        if !self.is_installed {
+            if let Err(error) = self.swap(&lock) {
+                folder.delete_bundled(&lock, name, self.old_digest.as_deref());
+                return Err(error);
+            }
+        } else if self.policy.pin.digests().len() > 1 {
+            lock.stage(self.pinned(&[digest])?.as_bytes(), &folder.policy_file(name))?.commit()?;
+            tracing::info!("the policy's `sha256` now names this file alone");
+        }
+        folder.delete_bundled(&lock, name, Some(digest));
+        Ok(())
+    }
+
+    /// Pins both versions, replaces the file, and pins the new one. So wherever the process is
+    /// killed, the file that is there loads, and no other code does.
+    fn swap(&self, lock: &FolderLock) -> Result<(), InstallError> {
+        let (policy_file, new) = (self.folder.policy_file(self.name), &*self.download.file.digest);
+        let mut both: Vec<_> = self.old_digest.as_deref().into_iter().chain([new]).collect();
+        both.dedup();
+        // All is written before anything is put in place, so a full disk changes nothing.
+        let plugin = lock.stage(&self.download.bytes, &self.folder.plugin_file(self.name))?;
+        let pin_both = lock.stage(self.pinned(&both)?.as_bytes(), &policy_file)?;
+        let pin_new = lock.stage(self.pinned(&[new])?.as_bytes(), &policy_file)?;
+        let mut old_policy = None;
+        if policy_file.exists() {
+            old_policy = Some(lock.stage(self.reviewed.policy_text.as_bytes(), &policy_file)?);
+        }
+
+        pin_both.commit()?;
+        if let Err(error) = plugin.commit() {
+            // The first error is the one to report, whatever comes of putting the policy back.
+            let _ = match old_policy {
+                Some(old) => old.commit(),
+                None => lock.delete(&policy_file),
+            };
+            return Err(error);
+        }
+        if let Err(error) = pin_new.commit() {
+            let hint = tracing::field::display("run this command again");
+            tracing::warn!(hint, "the old version is still pinned too: {}", with_causes(&error));
+        }
+        Ok(())
+    }
+
+    /// The policy's text with this pin.
+    fn pinned(&self, digests: &[&str]) -> Result<String, InstallError> {
+        Ok(Draft::of(&self.reviewed.policy_text)?.pinned(digests).to_string())
     }
 }

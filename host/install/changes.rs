@@ -43,6 +43,25 @@ fn diff(what: &str, before: &str, after: &str) -> Vec<String> {
     [format!("changed {what}:")].into_iter().chain(lines).collect()
 }
 
+/// The lines of a policy that differ, each below the unchanged lines that say which table it is in.
+pub(super) fn policy_changes(before: &str, after: &str) -> Vec<String> {
+    let [before, after] = [before, after].map(|text| text.replace("\r\n", "\n") + "\n");
+    let (mut lines, mut context) = (Vec::new(), Vec::new());
+    for change in similar::TextDiff::from_lines(&before, &after).iter_all_changes() {
+        let line = change.value().trim();
+        if line.starts_with('[') {
+            context.clear();
+        }
+        if change.tag() != similar::ChangeTag::Equal && !line.is_empty() {
+            lines.append(&mut context);
+            lines.push(format!("{} {line}", change.tag()));
+        } else if ["[", "url", "mount"].iter().any(|start| line.starts_with(start)) {
+            context.push(format!("  {line}"));
+        }
+    }
+    lines
+}
+
 /// The lines that differ, marked with `-` and `+`.
 pub(crate) fn changed_lines(before: &str, after: &str) -> Vec<String> {
     let (before, after) = (format!("{before}\n"), format!("{after}\n"));

@@ -1,4 +1,4 @@
-//! Edits to an operator's policy. Its comments stay, and so does every value that it has.
+//! Edits to an operator's policy. Its comments and layout stay.
 
 use std::fmt;
 
@@ -16,19 +16,30 @@ impl Draft {
             .map_err(|error: toml_edit::TomlError| InstallError::NotToml(error.into()))
     }
 
-    pub fn pinned(mut self, digest: &str) -> Self {
-        let mut pin = toml_edit::Value::from(digest);
-        if let Some(old) = self.0.get("sha256").and_then(Item::as_value) {
-            *pin.decor_mut() = old.decor().clone();
-        }
-        self.0["sha256"] = pin.into();
+    /// Lets only the files with these digests load.
+    pub fn pinned(mut self, digests: &[&str]) -> Self {
+        let pin = match digests {
+            [digest] => toml_edit::Value::from(*digest),
+            _ => digests.iter().copied().collect(),
+        };
+        set(self.0.as_table_mut(), "sha256", pin);
         self
     }
 
     /// Adds what the policy does not have. Lists of rules grow.
-    pub fn with(mut self, additions: &toml::Table) -> Self {
+    pub fn add(&mut self, additions: &toml::Table) {
         merge(self.0.as_table_mut(), additions);
-        self
+    }
+
+    /// Changes tables that the policy has. Lists grow, and other values are replaced.
+    pub fn update(&mut self, changes: &toml::Table) {
+        update(self.0.as_table_mut(), changes);
+    }
+
+    /// The same, within one entry of `[[key]]`.
+    pub fn update_entry(&mut self, key: &str, index: usize, changes: &toml::Table) {
+        let entry = self.0[key][index].as_table_like_mut();
+        update(entry.expect("a policy's rules are tables"), changes);
     }
 }
 
@@ -50,16 +61,39 @@ fn merge(table: &mut dyn TableLike, additions: &toml::Table) {
             (Some(Item::Value(toml_edit::Value::Array(rules))), toml::Value::Array(more)) => {
                 rules.extend(more.iter().map(inline))
             }
-            // Two schemas, or two values of a setting, do not mix.
-            (Some(known), toml::Value::Table(more))
-                if key != "arguments" && !more.contains_key("value") =>
-            {
+            (Some(known), toml::Value::Table(more)) => {
                 if let Some(known) = known.as_table_like_mut() {
                     merge(known, more);
                 }
             }
             _ => {}
         }
+    }
+}
+
+fn update(table: &mut dyn TableLike, changes: &toml::Table) {
+    for (key, value) in changes {
+        if let Some(more) = value.as_table()
+            && let Some(known) = table.get_mut(key).and_then(Item::as_table_like_mut)
+        {
+            update(known, more);
+        } else if let Some(more) = value.as_array()
+            && let Some(known) = table.get_mut(key).and_then(Item::as_array_mut)
+        {
+            known.extend(more.iter().map(inline));
+        } else {
+            set(table, key, inline(value));
+        }
+    }
+}
+
+/// Keeps the comments above and beside the key.
+fn set(table: &mut dyn TableLike, key: &str, mut value: toml_edit::Value) {
+    if let Some(old) = table.get_mut(key).and_then(Item::as_value_mut) {
+        *value.decor_mut() = old.decor().clone();
+        *old = value;
+    } else {
+        table.insert(key, value.into());
     }
 }
 

@@ -35,8 +35,10 @@ pub(crate) enum InstallError {
     HasGrants(String),
     #[error("the requested policy is over {0} bytes, too long to review")]
     RequestTooLong(usize),
-    #[error("`{plugin}` asks for no new folder at `{mount}`")]
+    #[error("`{plugin}` asks for no folder at `{mount}`")]
     NoSuchMount { plugin: String, mount: String },
+    #[error("the policy has another folder at `{0}` already")]
+    MountTaken(String),
     #[error("cannot convert `{}`", path.display())]
     Wassette { path: PathBuf, source: WassetteError },
     #[error("`{}` changed meanwhile; try again", .0.display())]
@@ -51,7 +53,9 @@ impl InstallError {
         match self {
             Self::Name { .. } => Some("choose a name with `--name`".into()),
             Self::Plugin(error) => error.hint().map(Into::into),
-            Self::OutdatedPolicy { .. } => Some("edit the policy first".into()),
+            Self::OutdatedPolicy { .. } | Self::MountTaken(_) => {
+                Some("edit the policy first".into())
+            }
             Self::HasGrants(name) => Some(format!(
                 "run this at a terminal without `--yes`, or `toolcell remove {name}` first"
             )),
@@ -85,7 +89,9 @@ pub(crate) enum FetchError {
     CutShort(#[source] AnyError),
     #[error("it is over the limit of {}", size(MAX_PLUGIN_BYTES))]
     TooLarge,
-    #[error("it is not a Wasm artifact, which has exactly one layer of type `application/wasm`")]
+    #[error(
+        "it is not a Wasm artifact, which has exactly one layer of a type such as `application/wasm`"
+    )]
     NotAnArtifact,
     #[error("its layer is kept outside the registry")]
     ForeignLayer,

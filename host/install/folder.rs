@@ -1,11 +1,12 @@
 //! The files of a plugins folder and its policies.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use super::InstallError;
-use super::staged::Staged;
-use crate::backend::Source;
-use crate::policy::{Pin, Policy, PolicyError};
+use super::staged::FolderLock;
+use crate::backend::{Source, Stamp};
+use crate::policy::{Pin, Policy, PolicyError, Variables};
 use crate::sandbox::Runtime;
 use crate::toolbox::Toolbox;
 use crate::toolbox::kinds::{self, PluginFile};
@@ -19,6 +20,20 @@ pub(crate) struct PluginFolder {
     pub plugins: PathBuf,
     pub policies: PathBuf,
     pub state: PathBuf,
+    pub variables: Arc<Variables>,
+}
+
+/// A plugin's files as they were when a change to them was planned.
+pub(super) struct Reviewed {
+    /// Empty if there is no policy.
+    pub policy_text: String,
+    plugin: Option<Stamp>,
+}
+
+impl Reviewed {
+    pub fn has_plugin(&self) -> bool {
+        self.plugin.is_some()
+    }
 }
 
 impl PluginFolder {
@@ -53,24 +68,35 @@ impl PluginFolder {
         Ok(self.toolbox.open_plugin(&path.to_string_lossy(), Source::file(path), pin).await?)
     }
 
-    /// Puts the operator's own build in the folder, and leaves its policy alone.
-    pub fn copy_in(&self, name: &str, built: &Path) -> Result<(), InstallError> {
-        let bytes = std::fs::read(built).map_err(InstallError::file("read", built))?;
-        Staged::write(&bytes, &self.plugin_file(name))?.commit()
-    }
-
     /// The policy's text, which is empty if it has no file.
     pub(super) fn policy_text(&self, name: &str) -> Result<String, InstallError> {
         let text = Policy::read(&self.policy_file(name));
         text.map(Option::unwrap_or_default).map_err(|fault| self.policy_error(name, fault))
     }
 
-    /// Refuses to go on if the policy is no longer the one that the operator has reviewed.
-    pub(super) fn check_unchanged(&self, name: &str, reviewed: &str) -> Result<(), InstallError> {
-        if self.policy_text(name)? != reviewed {
+    /// The plugin's files as they are now, and the policy in them.
+    pub(super) fn review(&self, name: &str) -> Result<(Reviewed, Policy), InstallError> {
+        let plugin = Stamp::of(&self.plugin_file(name)).ok();
+        let policy_text = self.policy_text(name)?;
+        let policy =
+            self.parse_policy(&policy_text).map_err(|fault| self.policy_error(name, fault))?;
+        Ok((Reviewed { policy_text, plugin }, policy))
+    }
+
+    /// Locks the folder, unless the plugin's files are no longer those that the operator reviewed.
+    pub(super) fn lock_unchanged(
+        &self,
+        name: &str,
+        reviewed: &Reviewed,
+    ) -> Result<FolderLock, InstallError> {
+        let lock = self.lock(name)?;
+        if self.policy_text(name)? != reviewed.policy_text {
             return Err(InstallError::ChangedMeanwhile(self.policy_file(name)));
         }
-        Ok(())
+        if Stamp::of(&self.plugin_file(name)).ok() != reviewed.plugin {
+            return Err(InstallError::ChangedMeanwhile(self.plugin_file(name)));
+        }
+        Ok(lock)
     }
 
     fn policy_error(&self, name: &str, fault: PolicyError) -> InstallError {

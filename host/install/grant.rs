@@ -2,16 +2,16 @@
 
 use std::collections::BTreeSet;
 
+use super::changes::policy_changes;
+use super::difference::{Widened, widen};
 use super::draft::Draft;
-use super::staged::Staged;
-use super::{InstallError, PluginFolder, PolicyRequest, changed_lines};
+use super::folder::Reviewed;
+use super::{InstallError, PluginFolder, PolicyRequest};
 use crate::policy::Policy;
 use crate::toolbox::kinds::PluginFile;
 
 /// What granting a [`PolicyRequest`] would do.
 pub(crate) struct GrantPlan<'a> {
-    /// The lines of the policy that change, marked with `-` and `+`.
-    pub changed_lines: Vec<String>,
     /// What the plugin can then do, and cannot now.
     pub gained: Vec<String>,
     /// The operator's variables that the new policy uses.
@@ -20,7 +20,7 @@ pub(crate) struct GrantPlan<'a> {
     pub leaves_approval_open: bool,
     folder: &'a PluginFolder,
     name: &'a str,
-    before: String,
+    reviewed: Reviewed,
     draft: Draft,
 }
 
@@ -32,26 +32,28 @@ impl PluginFolder {
         plugin: &PluginFile,
         request: PolicyRequest,
     ) -> Result<Option<GrantPlan<'a>>, InstallError> {
-        let before = self.policy_text(name)?;
-        let draft = Draft::of(&before)?.with(&request.into_additions());
+        let (reviewed, policy) = self.review(name)?;
+        if !reviewed.has_plugin() || !policy.pin.allows(&plugin.digest) {
+            return Err(InstallError::ChangedMeanwhile(self.plugin_file(name)));
+        }
+        let Widened { draft, kept } = widen(&reviewed.policy_text, &policy, request.into_table())?;
+        for what in kept {
+            tracing::info!("the request differs in {what}; yours stays as it is");
+        }
         let after = draft.to_string();
-        let had = self.policy(name)?.allowances();
         let new = self.check_draft(&after, plugin)?;
-        if after == Draft::of(&before)?.to_string() {
+        if after == Draft::of(&reviewed.policy_text)?.to_string() {
             return Ok(None);
         }
-        let mut changed_lines = changed_lines(before.replace("\r\n", "\n").trim(), after.trim());
-        // A blank line has only its mark.
-        changed_lines.retain(|line| line.len() > 2);
+        let had = policy.allowances();
         let variables = new.templates().flat_map(|(template, _)| template.variables());
         Ok(Some(GrantPlan {
-            changed_lines,
             gained: new.allowances().into_iter().filter(|grant| !had.contains(grant)).collect(),
             variables: variables.map(Into::into).collect(),
             leaves_approval_open: new.tools.approval("*").is_none() && new.grants_outward_change(),
             folder: self,
             name,
-            before,
+            reviewed,
             draft,
         }))
     }
@@ -65,14 +67,20 @@ impl PluginFolder {
 }
 
 impl GrantPlan<'_> {
-    /// Makes each of the plugin's calls need approval.
-    pub fn requiring_approval(self) -> Self {
-        Self { draft: self.draft.with(&toml::toml! { tools."*".approval = true }), ..self }
+    /// Every line of the policy that would change, marked with `-` or `+`.
+    pub fn changed_lines(&self) -> Vec<String> {
+        policy_changes(&self.reviewed.policy_text, &self.draft.to_string())
+    }
+
+    /// Makes each of the plugin's calls need approval, and returns the lines that this changes.
+    pub fn require_approval(&mut self) -> Vec<String> {
+        let before = self.draft.to_string();
+        self.draft.add(&toml::toml! { tools."*".approval = true });
+        policy_changes(&before, &self.draft.to_string())
     }
 
     pub fn commit(self) -> Result<(), InstallError> {
-        self.folder.check_unchanged(self.name, &self.before)?;
-        let path = self.folder.policy_file(self.name);
-        Staged::write(self.draft.to_string().as_bytes(), &path)?.commit()
+        let lock = self.folder.lock_unchanged(self.name, &self.reviewed)?;
+        lock.stage(self.draft.to_string().as_bytes(), &self.folder.policy_file(self.name))?.commit()
     }
 }

@@ -4,7 +4,9 @@
 //! shows the plan, and commits it if the operator agrees. Notes go to `tracing`.
 
 mod add;
+mod bundled;
 mod changes;
+mod difference;
 mod download;
 mod draft;
 mod error;
@@ -17,6 +19,7 @@ mod request;
 mod staged;
 mod wassette;
 
+pub(crate) use add::AddPlan;
 pub(crate) use changes::changed_lines;
 pub(crate) use error::{FetchError, InstallError};
 pub(crate) use folder::PluginFolder;

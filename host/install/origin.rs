@@ -13,6 +13,13 @@ pub(crate) enum Origin {
     Registry(Reference),
 }
 
+/// What an origin gave.
+pub(super) struct Fetched {
+    pub plugin: Vec<u8>,
+    /// A Wassette policy, which only a registry can bundle.
+    pub policy: Option<Vec<u8>>,
+}
+
 impl Origin {
     /// `source` is a path, a URL, or `oci://REGISTRY/REPOSITORY:TAG`.
     pub fn parse(source: &str) -> Result<Self, InstallError> {
@@ -36,11 +43,12 @@ impl Origin {
     }
 
     /// `authorities` are certificates in PEM, to trust beside the system's.
-    pub(super) async fn fetch(&self, authorities: Option<&[u8]>) -> Result<Vec<u8>, FetchError> {
-        match self {
-            Self::File(path) => download::from_file(path),
-            Self::Url(url) => download::from_url(url, authorities).await,
-            Self::Registry(reference) => oci::pull(reference, authorities).await,
-        }
+    pub(super) async fn fetch(&self, authorities: Option<&[u8]>) -> Result<Fetched, FetchError> {
+        let plugin = match self {
+            Self::File(path) => download::from_file(path)?,
+            Self::Url(url) => download::from_url(url, authorities).await?,
+            Self::Registry(reference) => return oci::pull(reference, authorities).await,
+        };
+        Ok(Fetched { plugin, policy: None })
     }
 }

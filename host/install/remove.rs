@@ -1,5 +1,6 @@
 //! Deletes a plugin and its policy.
 
+use std::io::ErrorKind;
 use std::path::PathBuf;
 
 use super::{InstallError, PluginFolder};
@@ -19,11 +20,13 @@ impl PluginFolder {
         let has_leftovers = check_name(given).is_ok()
             && (self.policy_file(given).exists() || state_of(given).exists());
         let name = if has_leftovers { given.into() } else { self.installed(given)? };
+        let lock = self.lock(&name)?;
         let policy = self.policy_text(&name).unwrap_or_default();
-        // The plugin goes first, or it could run for a moment without its rules.
+        self.delete_bundled(&lock, &name, None);
+        // The plugin goes before its policy, or a kill would leave it to run without its rules.
         for path in [self.plugin_file(&name), self.policy_file(&name)] {
-            if path.symlink_metadata().is_ok() {
-                std::fs::remove_file(&path).map_err(InstallError::file("delete", &path))?;
+            if !path.symlink_metadata().is_err_and(|error| error.kind() == ErrorKind::NotFound) {
+                lock.delete(&path)?;
                 tracing::info!("deleted `{}`", path.display());
             }
         }

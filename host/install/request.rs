@@ -1,10 +1,11 @@
 //! What is asked to be added to a policy. A plugin's request is untrusted, so what it may not ask
 //! for is taken out.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use toml::{Table, Value};
 
+use super::difference::widen;
 use super::{InstallError, PluginFolder, wassette};
 use crate::agent::Provider;
 use crate::policy::{Policy, Template};
@@ -12,9 +13,9 @@ use crate::toolbox::kinds::PluginFile;
 
 const MAX_BYTES: usize = 8192;
 
-/// Additions to one plugin's policy, less what that policy has decided already.
+/// What is asked of one plugin's policy, which may have some of it already.
 pub(crate) struct PolicyRequest {
-    additions: Table,
+    asked: Table,
     /// The folders that the plugin asks for. None is granted until the operator gives it a path.
     pub folders: Vec<RequestedFolder>,
 }
@@ -24,102 +25,128 @@ pub(crate) struct RequestedFolder {
     pub mount: String,
     pub write: bool,
     /// The operator's choice. The plugin's own `path` is never used: it could name the user's keys.
+    /// The folder that the policy has at this mount.
+    pub granted: Option<PathBuf>,
+    /// The policy allows all that is asked here.
+    pub is_settled: bool,
     path: Option<String>,
     entry: Table,
 }
 
 impl PluginFolder {
-    /// What the plugin itself asks for.
+    /// What the plugin asks for, itself and in a policy that was bundled with it.
     pub fn own_request(
         &self,
         name: &str,
         plugin: &PluginFile,
     ) -> Result<PolicyRequest, InstallError> {
-        let manifest = plugin.backend.manifest();
+        let (manifest, policy) = (plugin.backend.manifest(), self.policy(name)?);
         let text = manifest.requested_policy.as_deref().unwrap_or_default();
-        let mut additions = sanitised(text, &manifest.tool_names())?;
-        self.drop_settled(name, &mut additions)?;
-        let dirs = additions.remove("dirs").and_then(|dirs| dirs.try_into::<Vec<Table>>().ok());
-        let folders = dirs.unwrap_or_default().into_iter().map(RequestedFolder::of).collect();
-        Ok(PolicyRequest { additions, folders })
+        let mut asked = sanitised(text, &manifest.tool_names())?;
+        if let Some(bundled) = self.bundled_request(name, &plugin.digest)? {
+            let bundled = sanitised(&bundled.to_string(), &[])?;
+            self.explain_secrets(&bundled, &policy);
+            let both = widen(&asked.to_string(), &parse_request(&asked)?, bundled)?;
+            asked = parse_toml(&both.draft.to_string())?;
+        }
+
+        let mut folders = Vec::new();
+        for (entry, dir) in entries(&asked, "dirs").iter().zip(parse_request(&asked)?.dirs) {
+            let granted = policy.dirs.iter().find(|known| known.mount == dir.mount);
+            folders.push(RequestedFolder {
+                granted: granted.map(|known| known.path.clone()),
+                is_settled: granted.is_some_and(|known| known.write || !dir.write),
+                path: None,
+                mount: dir.mount,
+                write: dir.write,
+                entry: entry.as_table().cloned().unwrap_or_default(),
+            });
+        }
+        asked.remove("dirs");
+        Ok(PolicyRequest { asked, folders })
     }
 
     /// What a Wassette policy grants. The file is the operator's own, so nothing is taken out.
     pub fn wassette_request(&self, name: &str, path: &Path) -> Result<PolicyRequest, InstallError> {
-        let mut additions = wassette::convert(path)
-            .map_err(|source| InstallError::Wassette { path: path.into(), source })?;
-        self.drop_settled(name, &mut additions)?;
-        Ok(PolicyRequest { additions, folders: Vec::new() })
+        let asked = self.convert_file(path)?;
+        self.explain_secrets(&asked, &self.policy(name)?);
+        Ok(PolicyRequest { asked, folders: Vec::new() })
     }
 
-    /// Takes out what the operator's policy has already decided.
-    fn drop_settled(&self, name: &str, request: &mut Table) -> Result<(), InstallError> {
-        let policy = self.policy(name)?;
-        let asked =
-            Policy::parse(&request.to_string(), "".as_ref()).map_err(InstallError::InvalidDraft)?;
-        let mut new_rules = Vec::new();
-        for (entry, rule) in entries(request, "http").iter().zip(&asked.http) {
-            if !policy.http.iter().any(|known| known.ties_with(rule)) {
-                new_rules.push(entry.clone());
+    /// Wassette does not say which variables are secrets, so the operator hears of each guess.
+    fn explain_secrets(&self, converted: &Table, policy: &Policy) {
+        for (name, entry) in converted.get("env").and_then(Value::as_table).into_iter().flatten() {
+            if policy.env.iter().any(|known| known.name == *name) {
+                continue;
+            }
+            if entry.get("secret").is_none() {
+                tracing::warn!("{name} is too short to be a secret, so it will not be masked");
+            } else if (self.variables)(name).is_none() {
+                tracing::info!(
+                    "{name} is not set, and is taken for a secret; if it will hold a value as \
+                     short as `1`, remove its `secret = true`"
+                );
             }
         }
-        let mut new_dirs = Vec::new();
-        for (entry, dir) in entries(request, "dirs").iter().zip(&asked.dirs) {
-            if !policy.dirs.iter().any(|known| known.mount == dir.mount) {
-                // The mount would otherwise follow the host path, which may yet change.
-                let mut entry = entry.as_table().cloned().unwrap_or_default();
-                entry.insert("mount".into(), dir.mount.as_str().into());
-                new_dirs.push(entry.into());
-            }
-        }
-        set_entries(request, "http", new_rules);
-        set_entries(request, "dirs", new_dirs);
+    }
 
-        // A tool's own key would override the operator's default for every tool.
-        let own = parse_toml(&self.policy_text(name)?)?;
-        let defaults = own.get("tools").and_then(|tools| tools.get("*"));
-        let has_default = |key: &str| defaults.is_some_and(|defaults| defaults.get(key).is_some());
-        for (_, settings) in tool_settings(request) {
-            settings.retain(|key, _| key == "approval" || !has_default(key));
-        }
-        Ok(())
+    pub(super) fn convert_file(&self, path: &Path) -> Result<Table, InstallError> {
+        wassette::read(path)
+            .and_then(|text| wassette::convert(&text, &*self.variables))
+            .map_err(|source| InstallError::Wassette { path: path.into(), source })
     }
 }
 
 impl PolicyRequest {
-    pub(super) fn into_additions(self) -> Table {
-        let (mut additions, mut chosen) = (self.additions, Vec::new());
-        for RequestedFolder { path, mut entry, .. } in self.folders {
+    /// Whether the plugin asks for a folder, or to write in one, and the operator has not agreed.
+    pub fn withholds_a_folder(&self) -> bool {
+        self.folders.iter().any(|folder| !folder.is_settled && folder.path.is_none())
+    }
+
+    /// The request as a policy, with the folders that the operator has chosen.
+    pub(super) fn into_table(self) -> Table {
+        let (mut asked, mut chosen) = (self.asked, Vec::new());
+        for RequestedFolder { path, mount, mut entry, .. } in self.folders {
             if let Some(path) = path {
                 entry.insert("path".into(), path.into());
+                // The mount would otherwise follow the path.
+                entry.insert("mount".into(), mount.into());
                 chosen.push(entry);
             }
         }
         if !chosen.is_empty() {
-            additions.insert("dirs".into(), chosen.into());
+            asked.insert("dirs".into(), chosen.into());
         }
-        additions.retain(|_, value| value.as_array().is_none_or(|rules| !rules.is_empty()));
-        additions
+        asked
     }
 }
 
 impl RequestedFolder {
-    fn of(entry: Table) -> Self {
-        let mount = entry.get("mount").and_then(Value::as_str).unwrap_or_default().into();
-        let write = entry.get("write").and_then(Value::as_bool) == Some(true);
-        Self { mount, write, path: None, entry }
-    }
-
     /// Grants this folder at the mount. A relative path starts at the working folder.
     pub fn choose(&mut self, path: String) -> Result<(), InstallError> {
-        if Path::new(&path).starts_with("~") {
-            self.path = Some(path);
-        } else {
-            let absolute = std::path::absolute(&path).map_err(InstallError::file("find", path))?;
-            self.path = Some(absolute.display().to_string());
+        let mut chosen = PathBuf::from(&path);
+        if !chosen.starts_with("~") {
+            chosen = std::path::absolute(&path).map_err(InstallError::file("find", path))?;
         }
+        if self.granted.as_ref().is_some_and(|granted| !is_same_folder(granted, &chosen)) {
+            return Err(InstallError::MountTaken(self.mount.clone()));
+        }
+        self.path = Some(chosen.display().to_string());
         Ok(())
     }
+}
+
+/// Whether two paths, which may start with `~`, lead to one place.
+pub(super) fn is_same_folder(one: &Path, other: &Path) -> bool {
+    let resolved = |path: &Path| match path.strip_prefix("~") {
+        Ok(in_home) => dirs::home_dir()?.join(in_home).canonicalize().ok(),
+        Err(_) => path.canonicalize().ok(),
+    };
+    one == other || resolved(one).is_some_and(|one| Some(one) == resolved(other))
+}
+
+pub(super) fn parse_request(request: &Table) -> Result<Policy, InstallError> {
+    Policy::parse(&request.to_string(), "".as_ref()).map_err(InstallError::InvalidDraft)
 }
 
 /// A plugin's request as plain data, with none of its comments or layout.
@@ -193,12 +220,12 @@ fn host_variable(template: &Template) -> Option<&str> {
     })
 }
 
-fn parse_toml(text: &str) -> Result<Table, InstallError> {
+pub(super) fn parse_toml(text: &str) -> Result<Table, InstallError> {
     text.parse().map_err(|error: toml::de::Error| InstallError::NotToml(error.into()))
 }
 
 /// The entries of `[[key]]`.
-fn entries<'a>(policy: &'a Table, key: &str) -> &'a [Value] {
+pub(super) fn entries<'a>(policy: &'a Table, key: &str) -> &'a [Value] {
     policy.get(key).and_then(Value::as_array).map_or(&[], Vec::as_slice)
 }
 
@@ -210,7 +237,7 @@ fn set_entries(policy: &mut Table, key: &str, entries: Vec<Value>) {
 }
 
 /// Each `[tools.NAME]`, with its name.
-fn tool_settings(policy: &mut Table) -> impl Iterator<Item = (&String, &mut Table)> {
+pub(super) fn tool_settings(policy: &mut Table) -> impl Iterator<Item = (&String, &mut Table)> {
     let tools = policy.get_mut("tools").and_then(Value::as_table_mut).into_iter().flatten();
     tools.filter_map(|(name, settings)| Some((name, settings.as_table_mut()?)))
 }

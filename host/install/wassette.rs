@@ -7,8 +7,9 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use toml::{Table, Value, toml};
 
-use crate::policy::{Policy, PolicyError};
+use crate::policy::{MIN_SECRET_BYTES, Policy, PolicyError, Variables};
 
+const MAX_BYTES: usize = 1 << 20;
 const ORDINARY_METHODS: [&str; 7] = ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"];
 
 #[derive(Debug, thiserror::Error)]
@@ -17,6 +18,8 @@ pub(crate) enum WassetteError {
     Unreadable(PolicyError),
     #[error("there is no such file")]
     Missing,
+    #[error("it is not UTF-8 text of at most 1 MiB")]
+    NotText,
     #[error(transparent)]
     NotYaml(Box<serde_saphyr::Error>),
     #[error("it is not a policy, which has a `version` and `permissions`")]
@@ -93,6 +96,8 @@ struct Environment {
 #[serde(deny_unknown_fields)]
 struct Resources {
     limits: Option<Limits>,
+    /// The older spelling of `limits.memory`, which wins over it.
+    memory: Option<serde_json::Value>,
 }
 
 #[derive(Deserialize)]
@@ -101,10 +106,24 @@ struct Limits {
     memory: Option<serde_json::Value>,
 }
 
-pub(super) fn convert(path: &Path) -> Result<Table, WassetteError> {
-    let Permissions { storage, network, environment, resources } = read(path)?;
+pub(super) fn read(path: &Path) -> Result<String, WassetteError> {
+    Policy::read(path).map_err(WassetteError::Unreadable)?.ok_or(WassetteError::Missing)
+}
+
+pub(super) fn text_of(bytes: Vec<u8>) -> Result<String, WassetteError> {
+    String::from_utf8(bytes)
+        .ok()
+        .filter(|text| text.len() <= MAX_BYTES)
+        .ok_or(WassetteError::NotText)
+}
+
+/// The present `variables` decide which of them count as secrets.
+pub(super) fn convert(text: &str, variables: &Variables) -> Result<Table, WassetteError> {
+    let Permissions { storage, network, environment, resources } = parse(text)?;
     let mut policy = Table::new();
-    if let Some(memory) = resources.and_then(|resources| resources.limits?.memory) {
+    if let Some(Resources { limits, memory }) = resources
+        && let Some(memory) = limits.and_then(|limits| limits.memory).or(memory)
+    {
         // Wassette reads a bare number as mebibytes.
         let size = match memory.as_u64() {
             Some(mebibytes) => format!("{mebibytes}MiB"),
@@ -126,8 +145,12 @@ pub(super) fn convert(path: &Path) -> Result<Table, WassetteError> {
     let mut env = Table::new();
     for Environment { key } in allowed(environment) {
         // Wassette runs a component whose variables are unset.
-        let value = format!("${{{key}:-}}");
-        env.insert(key, table([("value", value.into()), ("secret", true.into())]).into());
+        let mut entry = table([("value", format!("${{{key}}}").into()), ("optional", true.into())]);
+        // Masking a value as short as `1` would corrupt results.
+        if variables(&key).is_none_or(|value| value.trim().len() >= MIN_SECRET_BYTES) {
+            entry.insert("secret".into(), true.into());
+        }
+        env.insert(key, entry.into());
     }
     if !env.is_empty() {
         policy.insert("env".into(), env.into());
@@ -135,11 +158,9 @@ pub(super) fn convert(path: &Path) -> Result<Table, WassetteError> {
     Ok(policy)
 }
 
-fn read(path: &Path) -> Result<Permissions, WassetteError> {
-    let text =
-        Policy::read(path).map_err(WassetteError::Unreadable)?.ok_or(WassetteError::Missing)?;
+fn parse(text: &str) -> Result<Permissions, WassetteError> {
     let parsed: serde_json::Value =
-        serde_saphyr::from_str(&text).map_err(|error| WassetteError::NotYaml(error.into()))?;
+        serde_saphyr::from_str(text).map_err(|error| WassetteError::NotYaml(error.into()))?;
     if !parsed.is_object() {
         return Err(WassetteError::NotAPolicy);
     }

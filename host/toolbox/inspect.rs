@@ -12,11 +12,11 @@ use super::kinds::{self, PluginFile};
 use super::protected::Protected;
 use crate::backend::{PluginError, Source};
 use crate::diagnostic::Diagnostic;
-use crate::policy::http::rule_for;
-use crate::policy::{Pin, Policy, PolicyError};
+use crate::policy::http::{HttpRule, rule_for};
+use crate::policy::{Limits, Pin, Policy, PolicyError};
 use crate::tool::Effect;
 use crate::tool::manifest::DeclaredTool;
-use crate::tool::text::{clip, suggestion};
+use crate::tool::text::{clip, size, suggestion};
 
 const HTTP: &str = "send HTTP requests";
 const FILES: &str = "use files";
@@ -192,37 +192,32 @@ impl Toolbox {
         for fault in self.faults_of_every_call(file, policy) {
             will_fail.push(format!("every call: {}", clip(&fault, 500)));
         }
-        let request = manifest.requested_policy.as_deref().unwrap_or_default();
-        let requested = match Policy::parse(request, "".as_ref()) {
-            Ok(request) => {
-                let unmet = not_granted(&request, policy).into_iter();
-                will_fail.extend(unmet.map(|what| format!("whatever needs to {what}")));
-                request.allowances()
-            }
-            Err(fault) => vec![fault.in_file("an invalid policy")],
-        };
-        let has_files = !policy.dirs.is_empty() || policy.state_size.is_some();
-        for (ability, is_granted) in
-            [(HTTP, !policy.http.is_empty()), (FILES, has_files), (SOCKETS, false)]
-        {
-            if !is_granted && abilities.contains(&ability) {
-                will_fail
-                    .push(format!("any attempt to {ability}, which it imports but may never use"));
-            }
-        }
-        Inspection {
+        let mut inspection = Inspection {
             name: name.into(),
             sha256: file.digest.clone(),
             version: manifest.version.clone(),
             tools: manifest.tools.iter().map(InspectedTool::of).collect(),
             skipped: manifest.skipped.clone(),
             imports: manifest.imports.clone(),
-            abilities: abilities.into_iter().map(Into::into).collect(),
+            abilities: abilities.iter().map(|&ability| ability.into()).collect(),
             requested_policy: manifest.requested_policy.clone(),
-            requested,
+            requested: Vec::new(),
             granted: policy.allowances(),
             will_fail,
+        };
+        let request = manifest.requested_policy.as_deref().unwrap_or_default();
+        inspection.add_request(Policy::parse(request, "".as_ref()), policy);
+        let has_files = !policy.dirs.is_empty() || policy.state_size.is_some();
+        for (ability, is_granted) in
+            [(HTTP, !policy.http.is_empty()), (FILES, has_files), (SOCKETS, false)]
+        {
+            if !is_granted && abilities.contains(&ability) {
+                let attempt =
+                    format!("any attempt to {ability}, which it imports but may never use");
+                inspection.will_fail.push(attempt);
+            }
         }
+        inspection
     }
 
     fn faults_of_every_call(&self, file: &PluginFile, policy: &Policy) -> Vec<String> {
@@ -243,6 +238,20 @@ impl Toolbox {
             }
         }
         faults
+    }
+}
+
+impl Inspection {
+    /// Adds what a request asks for, and which of that `policy` does not allow.
+    pub(crate) fn add_request(&mut self, request: Result<Policy, PolicyError>, policy: &Policy) {
+        match request {
+            Ok(request) => {
+                let unmet = not_granted(&request, policy).into_iter();
+                self.will_fail.extend(unmet.map(|what| format!("whatever needs to {what}")));
+                self.requested.extend(request.allowances());
+            }
+            Err(fault) => self.requested.push(fault.in_file("an invalid policy")),
+        }
     }
 }
 
@@ -271,13 +280,10 @@ fn abilities(imports: &[String]) -> Vec<&'static str> {
 }
 
 /// What `request` asks for and `policy` does not allow.
-fn not_granted(request: &Policy, policy: &Policy) -> Vec<String> {
+pub(crate) fn not_granted(request: &Policy, policy: &Policy) -> Vec<String> {
     let mut unmet = Vec::new();
     for asked in &request.http {
-        let rule = rule_for(&policy.http, &asked.prefix);
-        if !rule
-            .is_some_and(|rule| asked.methods.iter().all(|method| rule.methods.contains(method)))
-        {
+        if !rule_for(&policy.http, &asked.prefix).is_some_and(|rule| rule_meets(rule, asked)) {
             unmet.push(asked.summary());
         }
     }
@@ -290,13 +296,43 @@ fn not_granted(request: &Policy, policy: &Policy) -> Vec<String> {
             ));
         }
     }
-    if request.state_size.is_some() && policy.state_size.is_none() {
-        unmet.push("keep state".into());
+    match (request.state_size, policy.state_size) {
+        (Some(_), None) => unmet.push("keep state".into()),
+        (Some(asked), Some(granted)) if asked > granted => {
+            unmet.push(format!("keep more than {} of state", size(granted)));
+        }
+        _ => {}
     }
     for asked in &request.env {
         if !policy.env.iter().any(|entry| entry.name == asked.name) {
             unmet.push(format!("see the setting {}", asked.name));
         }
     }
+    unmet.extend(limits_above(&request.limits, &policy.limits).raised());
     unmet
+}
+
+/// Whether `rule` allows and sends all that `asked` does, whatever values it sends.
+pub(crate) fn rule_meets(rule: &HttpRule, asked: &HttpRule) -> bool {
+    asked.methods.iter().all(|method| rule.methods.contains(method))
+        && asked.headers.iter().all(|(name, _)| rule.headers.iter().any(|(own, _)| own == name))
+        && asked.query.iter().all(|(name, _)| rule.query.iter().any(|(own, _)| own == name))
+        && (rule.allows_private() || !asked.allows_private())
+}
+
+/// The limits of `asked` that are above those `granted`, and zero for the rest.
+fn limits_above(asked: &Limits, granted: &Limits) -> Limits {
+    fn above<T: PartialOrd + Default>(asked: T, granted: T) -> T {
+        if asked > granted { asked } else { T::default() }
+    }
+    Limits {
+        fuel: above(asked.fuel, granted.fuel),
+        memory: above(asked.memory, granted.memory),
+        timeout: above(asked.timeout, granted.timeout),
+        output: above(asked.output, granted.output),
+        disk: above(asked.disk, granted.disk),
+        http_requests: above(asked.http_requests, granted.http_requests),
+        http_bytes: above(asked.http_bytes, granted.http_bytes),
+        ..*asked
+    }
 }

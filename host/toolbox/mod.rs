@@ -5,7 +5,7 @@ mod builder;
 mod call;
 mod deadline;
 pub(crate) mod folder;
-mod inspect;
+pub(crate) mod inspect;
 pub(crate) mod kinds;
 mod load;
 mod names;

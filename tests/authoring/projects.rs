@@ -1,6 +1,10 @@
 //! From `new` to a call, outside this repository.
 
-use crate::support::{Project, Running, commands_in, mentions};
+use std::os::unix::fs::PermissionsExt;
+
+use serde_json::json;
+
+use crate::support::{Project, Running, Wat, commands_in, mentions};
 
 /// Runs the guide's three commands, and then what the project's own workflow runs.
 fn follow_the_guide(language: &str, test: &str) -> Project {
@@ -75,4 +79,49 @@ fn bad_names_and_folders_are_refused() {
     project.run(&["new", "taken"]).exits(2).says("already exists");
     project.run(&["new", "two words"]).exits(2).says("cannot be a plugin's name");
     project.run(&["build", "taken"]).exits(2).says("has no Cargo.toml");
+}
+
+#[test]
+fn a_build_replaces_a_pinned_plugin_only_on_a_yes() {
+    let project = Project::with(&[]);
+    project.run(&["new", "hello", "--lang", "python"]).exits(0);
+    // A compiler whose output the test chooses.
+    let script = r#"#!/bin/sh
+        while [ "$1" != --output ]; do shift; done; /bin/cp "$HOME/built.wasm" "$2""#;
+    project.write("bin/componentize-py", script);
+    std::fs::set_permissions(project.path("bin/componentize-py"), PermissionsExt::from_mode(0o755))
+        .unwrap();
+    let version = |tool: &str| Wat::declaring(json!({"tools": [{"name": tool}]})).bytes();
+    let build = |tool: &str, flags: &[&str]| {
+        project.write("home/built.wasm", version(tool));
+        let mut command = project.command(&["build", "hello"]);
+        command.args(flags).env("PATH", project.path("bin"));
+        command
+    };
+    project.write("hello.wasm", version("installed"));
+    project.run(&["add", "hello.wasm", "--yes"]).exits(0);
+    let policy = project.read("policies/hello.toml") + "[state]\n";
+    project.write("policies/hello.toml", &policy);
+
+    Running::start(&mut build("installed", &[])).finish().exits(0);
+    Running::start(&mut build("second", &[])).finish().exits(2).says("pinned").says("--yes");
+    let answer = |line: &str| {
+        let mut asking = Running::on_terminal(build("second", &[]));
+        mentions(&asking.until("and pin this build? [y/N]"), "private state");
+        asking.send(line);
+        asking.finish()
+    };
+    answer("\n").exits(1);
+    assert_eq!(project.read("policies/hello.toml"), policy);
+    project.run(&["call", "installed"]).exits(0);
+
+    answer("y\n").exits(0);
+    project.run(&["call", "second"]).exits(0);
+    Running::start(&mut build("third", &["--yes"])).finish().exits(0);
+    project.run(&["call", "third"]).exits(0);
+    mentions(&project.read("policies/hello.toml"), "sha256");
+
+    project.write("policies/hello.toml", "[state]");
+    Running::start(&mut build("unpinned", &[])).finish().exits(0);
+    project.run(&["call", "unpinned"]).exits(0);
 }

@@ -18,14 +18,14 @@ methods = ["POST"]
 headers.Authorization = "Bearer ${A_TOKEN}"
 "#;
 
-fn asking(policy: &str) -> Project {
+pub(super) fn asking(policy: &str) -> Project {
     let project = Project::with(&[]);
     project.write("plugins/p.wasm", version("Runs.", policy));
     project.write("work/file", "");
     project
 }
 
-fn written(project: &Project) -> Value {
+pub(super) fn written(project: &Project) -> Value {
     toml::from_str(&project.read("policies/p.toml")).unwrap()
 }
 

@@ -6,6 +6,7 @@ mod inspect;
 mod registry;
 mod typed;
 mod wassette;
+mod widening;
 
 use serde_json::json;
 

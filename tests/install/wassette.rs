@@ -37,7 +37,10 @@ fn a_converted_policy_grants_what_it_did() {
     convert(&project, &permissions).exits(0);
     let policy: Value = toml::from_str(&project.read("policies/hostile.toml")).unwrap();
     assert_eq!(policy["dirs"], json!([{"path": work, "mount": work, "write": true}]));
-    assert_eq!(policy["env"], json!({"API_KEY": {"value": "${API_KEY:-}", "secret": true}}));
+    assert_eq!(
+        policy["env"],
+        json!({"API_KEY": {"value": "${API_KEY}", "optional": true, "secret": true}})
+    );
     assert_eq!(
         (&policy["limits"]["memory"], &policy["http"][2]["url"]),
         (&json!("512Mi"), &json!("https://*.a.test"))

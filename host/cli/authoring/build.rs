@@ -2,24 +2,32 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
 use clap::Args;
 
 use super::files;
 use super::language::Language;
 use super::toolchain::{BuildFailed, Project};
+use crate::cli::approve::has_a_person;
 use crate::cli::error::{describe, with_hint};
+use crate::cli::install::questions::confirm;
+use crate::cli::install::sections::section;
 use crate::cli::setup::Setup;
 use crate::cli::status::Status;
 use crate::cli::terminal;
-use crate::policy::{Pin, Policy};
+use crate::install::{AddPlan, PluginFolder};
 use crate::toolbox::folder::check_name;
+use crate::toolbox::inspect::not_granted;
+use crate::toolbox::kinds::PluginFile;
 
 #[derive(Args)]
 pub(in crate::cli) struct BuildArgs {
     /// The project's folder
     #[arg(value_name = "DIR", default_value = ".")]
     folder: PathBuf,
+    /// Replace an installed plugin that is pinned, and pin this build, without asking
+    #[arg(long, short)]
+    yes: bool,
 }
 
 pub(in crate::cli) async fn build(setup: &Setup, args: BuildArgs) -> Result<Status> {
@@ -42,30 +50,54 @@ pub(in crate::cli) async fn build(setup: &Setup, args: BuildArgs) -> Result<Stat
 
     // Loading it finds a bad schema now, and leaves the code compiled for the first call.
     let plugins = setup.plugin_folder()?;
-    let component = match plugins.open(&built, &Pin::default()).await {
-        Ok(component) => component,
+    let build = match plugins.open_build(&built).await {
+        Ok(build) => build,
         Err(error) => return Ok(Status::failed(describe(error))),
     };
-    let destination = plugins.plugin_file(&name);
-    plugins.copy_in(&name, &built)?;
-    let manifest = component.backend.manifest();
+    if plugins.is_pinned_against(&name, &build)? {
+        let plan = plugins.plan_add(&name, &build).await?;
+        plan.check(true)?;
+        if !may_replace(&plugins, &name, &plan, args.yes).await? {
+            return Ok(Status::failed("nothing was installed"));
+        }
+        plan.commit()?;
+    } else {
+        plugins.copy_in(&name, &build)?;
+    }
+    report(&plugins, &name, &build.file);
+    Ok(Status::Done)
+}
+
+/// Whether the operator agrees that the build takes a pinned plugin's place, pin and grants.
+async fn may_replace(
+    plugins: &PluginFolder,
+    name: &str,
+    plan: &AddPlan<'_>,
+    yes: bool,
+) -> Result<bool> {
+    let policy = plugins.policy_file(name);
+    let pinned = format!("`{name}` is pinned to another build by `{}`", policy.display());
+    let hint =
+        "pass `--yes` to replace it and pin this build, or `--plugins DIR` to build elsewhere";
+    ensure!(yes || has_a_person(), with_hint(pinned, hint));
+    terminal::note(pinned);
+    if !plan.inherited_grants.is_empty() {
+        terminal::status(section("That policy would let this build", &plan.inherited_grants));
+    }
+    Ok(yes || confirm(&format!("Replace {name}, and pin this build?"), false).await)
+}
+
+fn report(plugins: &PluginFolder, name: &str, built: &PluginFile) {
+    let manifest = built.backend.manifest();
     let tools = manifest.tool_names();
     terminal::note(format!(
         "built `{}`, with {}",
-        destination.display(),
+        plugins.plugin_file(name).display(),
         if tools.is_empty() { "no tools".into() } else { tools.join(", ") }
     ));
-
-    let policy = plugins.policy_file(&name);
-    let asks =
-        |text: &str| plugins.parse_policy(text).is_ok_and(|asked| !asked.grants().is_empty());
-    let is_pinned_elsewhere = |policy: Policy| !policy.pin.allows(&component.digest);
-    if !policy.exists() && manifest.requested_policy.as_deref().is_some_and(asks) {
+    let Ok(policy) = plugins.policy(name) else { return };
+    let request = plugins.parse_policy(manifest.requested_policy.as_deref().unwrap_or_default());
+    if request.is_ok_and(|request| !not_granted(&request, &policy).is_empty()) {
         terminal::note(format!("it asks for grants; review them with `toolcell grant {name}`"));
-    } else if plugins.policy(&name).is_ok_and(is_pinned_elsewhere) {
-        let message =
-            format!("`{}` is pinned to another build, so this one will not load", policy.display());
-        terminal::warning(with_hint(message, "remove its `sha256` line"));
     }
-    Ok(Status::Done)
 }

@@ -43,10 +43,12 @@ pub(in crate::cli) async fn add(setup: &Setup, args: AddArgs) -> Result<Status> 
             Ok(download) => download,
             Err(error) => return Ok(failed(format!("cannot add `{name}`"), error)),
         };
-    let Some(plan) = folder.plan_add(&name, &download).await? else {
+    let plan = folder.plan_add(&name, &download).await?;
+    if plan.is_installed {
+        plan.commit()?;
         terminal::note(format!("`{name}` is already installed"));
         return Ok(Status::Done);
-    };
+    }
 
     let mut shown = offer(&plan.inspection);
     if let Some(changes) = &plan.changes {
@@ -70,7 +72,7 @@ pub(in crate::cli) async fn add(setup: &Setup, args: AddArgs) -> Result<Status> 
     let (plugin, policy) = (folder.plugin_file(&name), folder.policy_file(&name));
     terminal::note(format!("installed `{}`, pinned by `{}`", plugin.display(), policy.display()));
 
-    if download.asks_for_grants() {
+    if download.asks_for_grants(&folder) {
         let is_reviewed =
             !args.yes && review_own_request(&folder, &name, &download.file, &[], false).await?;
         if !is_reviewed {

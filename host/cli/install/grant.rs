@@ -70,14 +70,19 @@ pub(super) async fn review_own_request(
     for asked in &mut request.folders {
         let path = match dirs.iter().find(|(mount, _)| *mount == asked.mount) {
             Some((_, path)) => Some(path.clone()),
+            None if asked.is_settled => continue,
             None if yes || !has_a_person() => None,
             None => ask_for_folder(asked).await,
         };
-        match path {
-            Some(path) => asked.choose(path)?,
-            None => terminal::note(format!(
-                "no folder is granted at `{0}`; name one with `--dir {0}=DIR`",
-                asked.mount
+        let mount = &asked.mount;
+        match (path, &asked.granted) {
+            (Some(path), _) => asked.choose(path)?,
+            (None, Some(granted)) => terminal::note(format!(
+                "it asks to write in `{mount}`, which stays read-only; allow that with `--dir {mount}={}`",
+                granted.display()
+            )),
+            (None, None) => terminal::note(format!(
+                "no folder is granted at `{mount}`; name one with `--dir {mount}=DIR`"
             )),
         }
     }
@@ -85,6 +90,11 @@ pub(super) async fn review_own_request(
 }
 
 async fn ask_for_folder(asked: &RequestedFolder) -> Option<String> {
+    if let Some(granted) = &asked.granted {
+        let path = granted.display().to_string();
+        let question = format!("It may read {path}, as {}. May it write there too?", asked.mount);
+        return confirm(&question, false).await.then_some(path);
+    }
     let (access, mount) =
         (if asked.write { "read and write" } else { "read" }, one_line(&asked.mount));
     let prompt = format!("Which folder may it {access}, as {mount}? Leave empty for none: ");
@@ -100,18 +110,21 @@ async fn review(
     offer_approval: bool,
 ) -> Result<bool> {
     let path = folder.policy_file(name).display().to_string();
+    let more = if request.withholds_a_folder() { " else" } else { "" };
     let Some(mut plan) = folder.plan_grant(name, plugin, request)? else {
-        terminal::note(format!("there is nothing to add to `{path}`"));
+        terminal::note(format!("there is nothing{more} to add to `{path}`"));
         return Ok(true);
     };
+    let offer_approval = offer_approval && plan.leaves_approval_open;
+    if offer_approval && yes {
+        plan.require_approval();
+        terminal::note("it can change things, so each of its calls will need approval");
+    }
     show(&plan, &path);
     need_a_person(yes)?;
     let question = "It can change things. Ask you before each of its calls?";
-    if offer_approval && plan.leaves_approval_open && (yes || confirm(question, true).await) {
-        plan = plan.requiring_approval();
-        terminal::note(
-            "each of its calls will need approval, by `approval = true` under `[tools.\"*\"]`",
-        );
+    if offer_approval && !yes && confirm(question, true).await {
+        terminal::status(section("Further changes", &plan.require_approval()));
     }
     if !yes && !confirm("Write this policy?", false).await {
         return Ok(false);
@@ -122,8 +135,11 @@ async fn review(
 }
 
 fn show(plan: &GrantPlan<'_>, path: &str) {
-    let changes = section(&format!("Changes to {}", one_line(path)), &plan.changed_lines);
-    terminal::status(changes + &section("It will then be able to", &plan.gained));
+    let mut shown = section(&format!("Changes to {}", one_line(path)), &plan.changed_lines());
+    if !plan.gained.is_empty() {
+        shown += &section("It will then be able to", &plan.gained);
+    }
+    terminal::status(shown);
     // Last, so that nothing in the request can push it off the screen.
     if !plan.variables.is_empty() {
         let names = Vec::from_iter(plan.variables.iter().cloned()).join(", ");

@@ -23,9 +23,9 @@ pub(in crate::cli) struct InspectArgs {
 pub(in crate::cli) async fn inspect(setup: &Setup, args: InspectArgs) -> Result<Status> {
     let (folder, file) = (setup.plugin_folder()?, Path::new(&args.plugin));
     let inspected = if file.is_file() || file.components().count() > 1 {
-        folder.toolbox.inspect_file(file).await
+        folder.toolbox.inspect_file(file).await.map_err(Into::into)
     } else {
-        folder.toolbox.inspect(&folder.installed(&args.plugin)?).await
+        folder.inspect(&folder.installed(&args.plugin)?).await
     };
     let plugin = match inspected {
         Ok(plugin) => plugin,

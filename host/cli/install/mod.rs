@@ -3,9 +3,9 @@
 mod add;
 mod grant;
 mod inspect;
-mod questions;
+pub(super) mod questions;
 mod remove;
-mod sections;
+pub(super) mod sections;
 
 pub(super) use add::{AddArgs, add};
 pub(super) use grant::{GrantArgs, grant};

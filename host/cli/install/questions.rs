@@ -15,7 +15,7 @@ pub(super) fn need_a_person(yes: bool) -> Result<()> {
 }
 
 /// The end of input is no.
-pub(super) async fn confirm(question: &str, default: bool) -> bool {
+pub(in crate::cli) async fn confirm(question: &str, default: bool) -> bool {
     let choices = if default { "[Y/n]" } else { "[y/N]" };
     let prompt = format!("{} {choices} ", terminal::one_line(question));
     loop {

@@ -5,7 +5,7 @@ use crate::cli::terminal::{self, one_line};
 use crate::{InspectedTool, Inspection};
 
 /// A heading and its lines, any of which may be a plugin's text.
-pub(super) fn section(heading: &str, lines: &[String]) -> String {
+pub(in crate::cli) fn section(heading: &str, lines: &[String]) -> String {
     let lines: String = lines.iter().map(|line| format!("  {}\n", one_line(line))).collect();
     format!("{heading}:\n{}", if lines.is_empty() { "  nothing\n" } else { &lines })
 }
