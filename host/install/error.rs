@@ -31,7 +31,7 @@ pub(crate) enum InstallError {
     RefusedFolder(PolicyError),
     #[error("the policy is not valid TOML")]
     NotToml(#[source] AnyError),
-    #[error("`{0}` has grants, which `--yes` does not hand to new code")]
+    #[error("`{0}` has grants, which `--yes` alone does not hand to new code")]
     HasGrants(String),
     #[error("the requested policy is over {0} bytes, too long to review")]
     RequestTooLong(usize),
@@ -57,7 +57,8 @@ impl InstallError {
                 Some("edit the policy first".into())
             }
             Self::HasGrants(name) => Some(format!(
-                "run this at a terminal without `--yes`, or `toolcell remove {name}` first"
+                "name the new code with `--sha256 HEX`, run this at a terminal without `--yes`, \
+                 or `toolcell remove {name}` first"
             )),
             _ => None,
         }

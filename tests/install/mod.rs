@@ -5,6 +5,7 @@ mod grant;
 mod inspect;
 mod registry;
 mod typed;
+mod update;
 mod wassette;
 mod widening;
 

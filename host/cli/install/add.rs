@@ -24,7 +24,7 @@ pub(in crate::cli) struct AddArgs {
     /// Install only a file with this digest
     #[arg(long, value_name = "HEX")]
     sha256: Option<String>,
-    /// Ask nothing and grant nothing; a plugin that has a grant is not replaced
+    /// Ask nothing and grant nothing; a plugin that has a grant is replaced only with --sha256
     #[arg(long, short)]
     yes: bool,
     /// Certificate authorities, in PEM, to trust beside the system's
@@ -61,7 +61,7 @@ pub(in crate::cli) async fn add(setup: &Setup, args: AddArgs) -> Result<Status> 
     }
     terminal::status(shown);
 
-    plan.check(!args.yes)?;
+    plan.check(!args.yes || args.sha256.is_some())?;
     need_a_person(args.yes)?;
     if !args.yes && !confirm(&question, false).await {
         return Ok(Status::failed("nothing was installed"));
