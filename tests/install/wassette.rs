@@ -74,3 +74,37 @@ fn what_cannot_be_enforced_is_refused_by_name() {
     convert(&project, " {}").exits(0).says("nothing to add");
     assert!(!project.path("policies/hostile.toml").exists());
 }
+
+#[test]
+fn a_short_variable_is_no_secret_and_an_unset_one_is_absent() {
+    let project = Project::with(&["fixture"]);
+    project.write("keys.env", "DEBUG=1\nPADDED='  12345  '\nKEY=abcdef\n");
+    let keys = "[{key: DEBUG}, {key: PADDED}, {key: KEY}, {key: LATER}]";
+    project.write(
+        "p.yaml",
+        format!("version: '1.0'\npermissions: {{environment: {{allow: {keys}}}}}"),
+    );
+    let run = |args: &[&str]| project.run(&[args, &["--env-file", "keys.env"]].concat()).exits(0);
+    run(&["grant", "fixture", "--from", "p.yaml", "--yes"])
+        .says("DEBUG is too short to be a secret")
+        .says("LATER is not set");
+    assert_eq!(run(&["call", "add", "a=100", "b=23"]).json(), json!({"sum": 123}));
+    for (name, seen) in
+        [("DEBUG", "1"), ("PADDED", "  12345  "), ("KEY", "******"), ("LATER", "unset")]
+    {
+        assert_eq!(run(&["call", "setting", &format!("name={name}")]).stdout, format!("{seen}\n"));
+    }
+}
+
+#[test]
+fn memory_is_read_in_either_spelling() {
+    for (resources, memory) in
+        [("memory: 512", "512MiB"), ("memory: 512, limits: {memory: 1Gi}", "1Gi")]
+    {
+        let project = Project::with(&["hostile"]);
+        convert(&project, &format!(" {{resources: {{{resources}, cpu: null, io: null}}}}"))
+            .exits(0);
+        let policy: Value = toml::from_str(&project.read("policies/hostile.toml")).unwrap();
+        assert_eq!(policy, json!({"limits": {"memory": memory}}));
+    }
+}
