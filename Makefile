@@ -9,7 +9,7 @@ export PATH := $(CURDIR)/$(TOOLS)/python/bin:$(CURDIR)/$(TOOLS)/node/bin:$(CURDI
 override PROMPT := $(value PROMPT)
 export PROMPT
 
-.PHONY: run chat host plugins rust-plugins wasm-target test test-tools lint soak bench
+.PHONY: run chat host plugins rust-plugins wasm-target test test-tools lint soak fuzz bench
 
 run: host rust-plugins
 	$(TOOLCELL) call calculate '{"expression": "2^100"}'
@@ -60,7 +60,10 @@ bench: wasm-target test-tools
 	cargo bench --locked --bench speed -- $(PARTS)
 
 soak: wasm-target
-	cargo bench --locked --bench soak
+	cargo bench --locked --bench soak -- $(PARTS)
+
+fuzz:
+	fuzz/run.sh $(PARTS)
 
 lint: wasm-target test-tools
 	cargo fmt --all --check
@@ -71,7 +74,7 @@ lint: wasm-target test-tools
 	biome ci --error-on-warnings
 	tsc
 	cargo clippy $(GUEST) --workspace --exclude toolcell --all-targets -- -D warnings
-	cargo clippy --locked --all-targets -- -D warnings
+	cargo clippy --locked --all-targets --features fuzzing -- -D warnings
 	for features in '' agent mcp; do \
 	  cargo clippy --locked --no-default-features --features "$$features" -- -D warnings || exit; \
 	done

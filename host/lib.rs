@@ -25,6 +25,9 @@ mod backend;
 pub mod cli;
 mod diagnostic;
 mod egress;
+#[cfg(feature = "fuzzing")]
+#[doc(hidden)]
+pub mod fuzzing;
 #[cfg(feature = "cli")]
 mod install;
 mod json;

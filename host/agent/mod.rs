@@ -16,4 +16,6 @@ pub use message::{Call, CallResult, Ending, Image, Message, Turn, Usage};
 pub use model::{Model, ModelError, Progress, ProgressFn, Request, ToolChoice};
 pub(crate) use outcome::stop_name;
 pub use outcome::{Outcome, Stop, Totals};
+#[cfg(feature = "fuzzing")]
+pub(crate) use remote::fuzzing::fuzz_events;
 pub use remote::{Provider, RemoteModel, RemoteModelBuilder};

@@ -8,14 +8,14 @@ const MAX_SUBSTITUTED_BYTES: usize = 16 << 20;
 /// It holds none of the file's text, since any of that may be a secret.
 #[derive(Debug, PartialEq, thiserror::Error)]
 #[error("line {line}: {fault}")]
-pub(super) struct EnvFileError {
+pub(crate) struct EnvFileError {
     /// Where the faulty entry starts, from 1.
     pub line: usize,
     pub fault: Fault,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
-pub(super) enum Fault {
+pub(crate) enum Fault {
     #[error("expected NAME=value")]
     NotAnEntry,
     #[error("the value has a space outside quotes")]
@@ -50,7 +50,7 @@ impl Fault {
 }
 
 /// The file's variables. `$NAME` is looked up in `environment`, and then in the lines above.
-pub(super) fn parse(
+pub(crate) fn parse(
     text: &str,
     environment: &dyn Fn(&str) -> Option<String>,
 ) -> Result<HashMap<String, String>, EnvFileError> {

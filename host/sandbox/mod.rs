@@ -20,3 +20,13 @@ mod typed;
 
 pub(crate) use component::Component;
 pub use runtime::{Runtime, RuntimeBuilder};
+
+/// The fuzz target for what is read of a component before it is compiled.
+#[cfg(feature = "fuzzing")]
+pub(crate) fn fuzz_sections(wasm: &[u8]) {
+    let _ = binary::check_kind(wasm);
+    let docs = typed::docs::Docs::read(wasm);
+    for interface in ["", "api"] {
+        docs.of(interface, "run");
+    }
+}

@@ -3,6 +3,8 @@
 mod anthropic;
 mod chat;
 mod fault;
+#[cfg(feature = "fuzzing")]
+pub(super) mod fuzzing;
 mod gemini;
 mod reply;
 mod responses;

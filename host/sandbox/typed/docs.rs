@@ -8,7 +8,7 @@ use crate::sandbox::binary::custom_sections;
 const MAX_SECTIONS: usize = 8;
 const MAX_SECTION_BYTES: usize = 2 << 20;
 
-pub(super) struct Docs(Vec<Value>);
+pub(in crate::sandbox) struct Docs(Vec<Value>);
 
 impl Docs {
     pub fn read(wasm: &[u8]) -> Self {

@@ -1,6 +1,6 @@
 //! Components that know nothing of toolcell: each exported function is a tool.
 
-mod docs;
+pub(super) mod docs;
 mod schema;
 mod values;
 
