@@ -119,8 +119,10 @@ pub(crate) enum Failure {
 impl Failure {
     /// The tool went over `limits.output`.
     pub fn output_too_large(limit: u64) -> Self {
-        let message =
-            format!("the tool produced more than its `[limits] output` of {}", size(limit));
+        let message = format!(
+            "the tool produced more than its `output` limit of {}, in `[limits]`",
+            size(limit)
+        );
         Self::Limit { code: ErrorCode::LIMIT_EXCEEDED, message }
     }
 }

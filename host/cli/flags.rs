@@ -23,6 +23,9 @@ pub(super) struct FolderArgs {
     /// A file of NAME=value lines, for variables that the environment does not set
     #[arg(long, global = true, value_name = "FILE")]
     pub env_file: Option<PathBuf>,
+    /// The most that the cache of compiled code keeps [default: 1GiB] [env: TOOLCELL_CACHE_SIZE]
+    #[arg(long, global = true, value_name = "SIZE")]
+    pub cache_size: Option<ByteSize>,
     /// How long one plugin may take to compile
     #[arg(long, global = true, default_value = "3m", value_name = "TIME")]
     pub compile_timeout: humantime::Duration,

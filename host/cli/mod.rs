@@ -10,7 +10,7 @@ mod call_printer;
 mod chat;
 mod check;
 mod compile;
-mod env_file;
+pub(crate) mod env_file;
 mod error;
 mod flags;
 mod install;
@@ -67,7 +67,15 @@ fn start(cli: Cli) -> anyhow::Result<Status> {
 
 async fn dispatch(cli: Cli) -> anyhow::Result<Status> {
     let setup = setup::Setup::new(cli.folders)?;
-    match cli.command {
+    let looks_at_the_folder = matches!(
+        cli.command,
+        Command::Inspect(_)
+            | Command::Add(_)
+            | Command::Grant(_)
+            | Command::Remove(_)
+            | Command::Build(_)
+    );
+    let ended = match cli.command {
         Command::Run(args) => run::run(&setup, args).await,
         Command::Chat(args) => chat::chat(&setup, args).await,
         Command::Serve(args) => serve::serve(&setup, args).await,
@@ -85,7 +93,12 @@ async fn dispatch(cli: Cli) -> anyhow::Result<Status> {
         Command::Compile { .. } | Command::Completions { .. } => {
             unreachable!("they need no runtime")
         }
+    };
+    // Only now, since the command may have added the plugin that a policy was waiting for.
+    if looks_at_the_folder {
+        setup.warn_of_stray_policies();
     }
+    ended
 }
 
 fn completions(shell: clap_complete::Shell) -> Status {

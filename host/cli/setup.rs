@@ -46,6 +46,11 @@ impl Setup {
                 .or_else(|| from_file.get(name).cloned())
                 .filter(|value| !value.is_empty())
         });
+        if let (None, Some(size)) = (args.cache_size, variables("TOOLCELL_CACHE_SIZE")) {
+            let size = size.parse().map_err(anyhow::Error::msg);
+            args.cache_size =
+                Some(size.context("`TOOLCELL_CACHE_SIZE` is not a size such as 500MiB")?);
+        }
         let policies = args.policies.clone().unwrap_or_else(|| beside(&plugins, "policies"));
         let state = args.state.clone().unwrap_or_else(|| beside(&plugins, "state"));
         if args.state.is_some() {
@@ -65,6 +70,9 @@ impl Setup {
             .compile_timeout(*self.args.compile_timeout);
         if let Some(cache) = &self.cache {
             runtime = runtime.cache(cache);
+        }
+        if let Some(size) = self.args.cache_size {
+            runtime = runtime.cache_size(size.as_u64());
         }
         Ok(runtime)
     }
@@ -149,6 +157,13 @@ impl Setup {
         let toolbox = builder.build().await?;
         self.warn_if_empty(&toolbox);
         Ok(toolbox)
+    }
+
+    /// For commands that load no toolbox, which would have said it.
+    pub fn warn_of_stray_policies(&self) {
+        if let Ok(folder) = self.plugin_folder() {
+            folder.toolbox.stray_policies().into_iter().for_each(terminal::warning);
+        }
     }
 
     pub fn warn_if_empty(&self, toolbox: &Toolbox) {

@@ -72,7 +72,7 @@ impl Exchange {
         charged.map(drop).map_err(|_| {
             let limit = size(self.egress.policy.limits.http_bytes);
             self.egress.ledger.note_over_quota(format!(
-                "the tool went over its `[limits] http_bytes` of {limit}"
+                "the tool went over its `http_bytes` limit of {limit}, in `[limits]`"
             ));
             HttpError::TooLarge
         })

@@ -101,7 +101,7 @@ impl Egress {
         if self.requests >= limits.http_requests {
             let limit = limits.http_requests;
             self.ledger.note_over_quota(format!(
-                "the tool reached its `[limits] http_requests` of {limit}"
+                "the tool reached its `http_requests` limit of {limit}, in `[limits]`"
             ));
             return Err(HttpError::TooManyRequests);
         }

@@ -60,7 +60,11 @@ impl PluginFolder {
 
     /// Reads a policy's text as if it were in the policies folder.
     pub fn parse_policy(&self, text: &str) -> Result<Policy, PolicyError> {
-        Policy::parse(text, &std::path::absolute(&self.policies).unwrap_or_default())
+        Policy::parse_with(
+            text,
+            &std::path::absolute(&self.policies).unwrap_or_default(),
+            &*self.variables,
+        )
     }
 
     /// Opens any plugin's file, if it matches `pin`.

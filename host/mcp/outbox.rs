@@ -57,13 +57,13 @@ impl Outbox {
         if text.len() <= SMALL_BYTES { text } else { self.put(json::quoted(&text)) }
     }
 
-    /// Valid JSON as a value, or a placeholder for it.
-    pub fn json(&self, json: &str) -> Value {
+    /// A JSON object as a value, or a placeholder for it, which rmcp wants to be an object too.
+    pub fn object(&self, json: &str) -> Value {
         if json.len() <= MAX_VALUE_BYTES && numbers::fit_a_value(json) {
             return json.parse().unwrap_or_default();
         }
         // In JSON a line end can only be white space, and both transports frame by lines.
-        self.put(json.replace('\n', " ").replace('\r', " ")).into()
+        json!({self.put(json.replace('\n', " ").replace('\r', " ")): 0})
     }
 
     fn put(&self, json: String) -> String {
@@ -90,8 +90,10 @@ impl Outbox {
                 return without_content(&message);
             };
             part.place.hand_over(connection);
-            pieces.extend([message.slice(copied..start), Bytes::from_owner(part)]);
-            copied = id + ID_CHARS + 1;
+            let (before, after) =
+                if part.json.starts_with('"') { ("", "\"") } else { ("{", "\":0}") };
+            pieces.extend([message.slice(copied..start - before.len()), Bytes::from_owner(part)]);
+            copied = id + ID_CHARS + after.len();
         }
         pieces.push(message.slice(copied..));
         pieces
@@ -128,13 +130,13 @@ mod tests {
     #[test]
     fn a_part_is_sent_once_as_it_was_written_and_then_an_error_takes_its_place() {
         let outbox = Outbox::new();
-        let reply = json!({"id": 7, "result": outbox.json("[89014103211118510720,\n1]")});
+        let reply = json!({"id": 7, "result": outbox.object("{\"n\":\n89014103211118510720}")});
         let event = Bytes::from(format!("data: {reply}\n\n"));
         let sent = || {
             String::from_utf8(outbox.fill(event.clone(), &CancellationToken::new()).concat())
                 .unwrap()
         };
-        assert_eq!(sent(), "data: {\"id\":7,\"result\":[89014103211118510720, 1]}\n\n");
+        assert_eq!(sent(), "data: {\"id\":7,\"result\":{\"n\": 89014103211118510720}}\n\n");
         let again: Value = sent().strip_prefix("data: ").unwrap().parse().unwrap();
         assert_eq!((&again["id"], &again["error"]["code"]), (&json!(7), &json!(-32603)));
     }

@@ -18,7 +18,7 @@ pub(super) fn to_mcp(
     // It must fit the declared schema, so only the text is cut.
     let structured = match &result {
         Ok(output) if is_structured => output.content.iter().find_map(|piece| match piece {
-            Content::Json(json) => Some(outbox.json(json)),
+            Content::Json(json) => Some(outbox.object(json)),
             _ => None,
         }),
         _ => None,

@@ -21,11 +21,6 @@ pub(crate) struct DirGrant {
 }
 
 impl DirGrant {
-    #[cfg(feature = "cli")]
-    pub fn has_variable(&self) -> bool {
-        self.written.contains("${")
-    }
-
     /// This grant as policy lines, with writing allowed.
     pub fn writable_lines(&self) -> String {
         let (path, mount) = (quoted(&self.written), quoted(&self.mount));

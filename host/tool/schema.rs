@@ -6,13 +6,13 @@ use jsonschema::error::ValidationErrorKind;
 use jsonschema::json::{JsonText, JsonTextNode};
 use jsonschema::{PatternOptions, ValidationError, Validator};
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Map, Value};
 
-use super::Format;
 use super::pattern_cost::{Backtracking, MAX_BACKTRACKS};
 use super::portable::portable;
 use super::schema_cost::{self, MAX_JSON_DEPTH, MAX_PATTERNS, Meter, Patterns};
 use super::text::clip;
+use super::{Format, keywords};
 use crate::json::{Json, numbers};
 use crate::offload;
 
@@ -89,11 +89,20 @@ impl Schema {
         self.build(Backtracking::Unlimited).map(drop)
     }
 
-    /// Builds the validator, away from the async threads. It is done once, and is no part of a call's time.
+    /// Builds the validator. It is done once, and is no part of a call's time.
     pub async fn prepare(&self) {
-        if self.compiled.get().is_none() {
+        if self.compiled.get().is_some() {
+            return;
+        }
+        // Only regular expressions are slow to build.
+        let has_pattern = |keywords: &Map<String, Value>| {
+            keywords.contains_key("pattern") || keywords.contains_key("patternProperties")
+        };
+        if keywords::any(&self.value, &has_pattern) {
             let schema = self.clone();
             let _ = tokio::task::spawn_blocking(move || schema.compiled().is_ok()).await;
+        } else {
+            self.compiled();
         }
     }
 

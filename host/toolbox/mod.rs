@@ -206,6 +206,14 @@ impl Toolbox {
         self.0.snapshot.load().notices.clone()
     }
 
+    /// A warning for each policy that has no plugin. It needs no load.
+    #[cfg(feature = "cli")]
+    pub(crate) fn stray_policies(&self) -> Vec<Diagnostic> {
+        let found =
+            self.0.folders.scan().and_then(|plugins| strays::find(&self.0.folders, &plugins));
+        found.unwrap_or_default().into_iter().filter_map(|stray| stray.warning).collect()
+    }
+
     /// It grows with each change to the plugins or policies.
     pub(crate) fn version(&self) -> u64 {
         *self.0.version.borrow()

@@ -7,6 +7,8 @@ use super::folder::Folders;
 use crate::policy::{DirGrant, PolicyError};
 use crate::sandbox::Runtime;
 
+const STATE: &str = "plugins' private state";
+
 #[derive(Default)]
 pub(super) struct Protected {
     paths: Vec<ProtectedPath>,
@@ -52,7 +54,7 @@ impl Protected {
         add("the cache of compiled code", false, runtime.cache_dir().map(Into::into));
         add("this program", false, std::env::current_exe().ok());
         add("the compiler", false, runtime.compiler_program().map(Into::into));
-        add("plugins' private state", true, folders.state.clone());
+        add(STATE, true, folders.state.clone());
         add("the logs", true, default_log_dir());
         add("the system's process data", true, Some("/proc".into()));
         add("the system's kernel settings", true, Some("/sys".into()));
@@ -101,8 +103,10 @@ impl Protected {
             let could_replace = || overlaps || parents.iter().any(|step| step.starts_with(&path));
             if (protected.secret && overlaps) || (grant.write && could_replace()) {
                 let access = if protected.secret { "reach" } else { "change" };
+                let or_move =
+                    if protected.what == STATE { ", or move the state with `--state`" } else { "" };
                 return Err(refuse(format!(
-                    "would let the plugin {access} {} (`{}`); grant a narrower folder",
+                    "would let the plugin {access} {} (`{}`); grant a narrower folder{or_move}",
                     protected.what,
                     protected.path.display()
                 )));

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::Approval;
 use crate::activity::Activity;
-use crate::json::{Json, numbers};
+use crate::json::Json;
 use crate::tool::{Output, ToolError};
 
 /// Who called what, and under which versions. Secrets are redacted from it.
@@ -25,7 +25,7 @@ pub struct CallInfo {
     /// The arguments, or their text where it did not parse. A number that no 64-bit type holds is
     /// rounded here, and whole in [`Self::arguments_text`].
     pub arguments: Value,
-    /// The arguments, where the field above is rounded or has not been filled in.
+    /// The arguments, where the field above spells a number another way or has not been filled in.
     #[serde(skip)]
     pub(crate) exact_arguments: Option<Json>,
     /// The tool's plugin, if the tool was found.
@@ -49,7 +49,7 @@ impl CallInfo {
     pub(crate) fn fill_in_arguments(&mut self) {
         if let Some(json) = self.exact_arguments.take() {
             self.arguments = json.to_value();
-            self.exact_arguments = Some(json).filter(|json| !numbers::fit_a_value(json.as_str()));
+            self.exact_arguments = Some(json).filter(|json| *json != Json::from(&self.arguments));
         }
     }
 }

@@ -100,12 +100,18 @@ impl Arguments {
             let message = "the arguments were cut off by the token limit; send shorter ones";
             return Err(Unreadable::Malformed(message.into()));
         };
-        if tokens::depth(text) > MAX_DEPTH {
+        let is_too_deep = tokens::depth(text) > MAX_DEPTH;
+        let json = Json::parse(text.trim_start_matches('\u{feff}')).map_err(|error| {
+            let limit = if is_too_deep {
+                format!("; the limit is {MAX_DEPTH} levels of nesting")
+            } else {
+                String::new()
+            };
+            Unreadable::Malformed(format!("the arguments are not valid JSON: {error}{limit}"))
+        })?;
+        if is_too_deep {
             return Err(Unreadable::TooDeep);
         }
-        let json = Json::parse(text.trim_start_matches('\u{feff}')).map_err(|error| {
-            Unreadable::Malformed(format!("the arguments are not valid JSON: {error}"))
-        })?;
         // No schema could be checked against it, and most guests would read it as infinity.
         if let Some(number) = numbers::out_of_range(json.as_str()) {
             let number = clip(number, 40);

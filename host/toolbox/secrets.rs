@@ -13,7 +13,16 @@ impl Toolbox {
         let mut values: Vec<_> =
             further.filter_map(variables).filter(|value| is_long_enough_to_mask(value)).collect();
         for policy in self.all_policies() {
-            values.extend(policy.secrets(variables));
+            // A plugin may request a policy, and must not blank the log with secrets such as `e`.
+            let is_the_operators = |value: &str| {
+                policy
+                    .templates()
+                    .any(|(template, _)| template.values(variables).any(|(_, set)| set == value))
+            };
+            let secrets = policy.secrets(variables).into_iter();
+            values.extend(
+                secrets.filter(|value| is_long_enough_to_mask(value) || is_the_operators(value)),
+            );
         }
         values
     }

@@ -42,7 +42,12 @@ pub(super) fn judge(error: RunError, ledger: &Closed, redactor: &Redactor) -> To
         }
         (RunError::Failed(Failure::Returned { code, message, retryable }), None) => {
             // A code that holds a secret is ill-formed once masked, and so is replaced.
-            let code = ErrorCode::from_plugin(redactor.text(&code).into_owned());
+            let is_standard = ErrorCode::new(&code).is_standard();
+            let code = ErrorCode::from_plugin(if is_standard {
+                code
+            } else {
+                redactor.text(&code).into_owned()
+            });
             // These two codes promise the same, whoever gives them.
             let was_stopped = code == ErrorCode::TIMEOUT || code == ErrorCode::CANCELLED;
             let retryable = retryable && !(was_stopped && changed_something);

@@ -91,7 +91,7 @@ fn row(report: &CallReport, end: i64) -> Row {
         },
         details: html! {
             ul { @for fact in &facts { li { (one_line(fact)) } } }
-            h3 { "Arguments" } pre { (shown(&format!("{:#}", call.arguments))) }
+            h3 { "Arguments" } pre { (shown(&crate::json::pretty(&call.arguments_text()))) }
             h3 { "Result" } pre { (shown(&wording::result_text(report))) }
         },
     }

@@ -50,7 +50,7 @@ pub(in crate::cli) async fn replay(setup: &Setup, args: ReplayArgs) -> Result<St
 }
 
 fn show(verdict: &str, call: &CallInfo, notes: &[String]) {
-    let arguments = call.arguments.to_string();
+    let arguments = call.arguments_text();
     terminal::out_line(&one_line(&format!("{verdict:9} {} {}", call.tool, clip(&arguments, 200))));
     for note in notes.iter().take(MAX_DIFF_LINES) {
         terminal::out_line(&format!("          {}", one_line(&clip(note, 500))));

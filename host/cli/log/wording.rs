@@ -130,7 +130,7 @@ pub(super) fn activity_lines(activity: &Activity) -> Vec<String> {
 
 /// The tool, and at most `limit` bytes of its arguments.
 pub(super) fn request(call: &CallInfo, limit: usize) -> String {
-    format!("{} {}", call.tool, clip(&call.arguments.to_string(), limit))
+    format!("{} {}", call.tool, clip(&call.arguments_text(), limit))
 }
 
 pub(super) fn without_result(call: &CallInfo, limit: usize) -> String {

@@ -24,7 +24,7 @@ pub(in crate::log) struct Call {
     approval: Option<Approval>,
 }
 
-/// A line is read into a `Value`, and then again for the exact text if that rounded a number.
+/// A line is read into a `Value`, and then again for the exact text if that changed a number.
 #[derive(Serialize, Deserialize)]
 #[serde(untagged)]
 enum Arguments {
@@ -40,8 +40,12 @@ impl Default for Arguments {
 }
 
 impl Call {
-    pub fn set_exact_arguments(&mut self, arguments: Json) {
-        self.arguments = Arguments::Exact(arguments);
+    /// `written` is the text from which the arguments were read.
+    pub fn keep_spelling(&mut self, written: &str) -> serde_json::Result<()> {
+        if serde_json::to_string(&self.arguments)? != written {
+            self.arguments = Arguments::Exact(Json::parse(written)?);
+        }
+        Ok(())
     }
 }
 

@@ -15,7 +15,6 @@ use serde_json::value::RawValue;
 use self::call::{Call, Finished};
 use self::tool::Tool;
 use super::entry::{Entry, Record};
-use crate::json::{Json, numbers};
 
 pub(super) const VERSION: u64 = 1;
 
@@ -80,9 +79,8 @@ impl Line {
         if let StoredEntry::CallStarted { call } | StoredEntry::CallFinished(Finished { call, .. }) =
             &mut line.entry
             && let Ok(Outside { call: Inside { arguments } }) = serde_json::from_slice(text)
-            && !numbers::fit_a_value(arguments.get())
         {
-            call.set_exact_arguments(Json::parse(arguments.get())?);
+            call.keep_spelling(arguments.get())?;
         }
         Ok(line)
     }

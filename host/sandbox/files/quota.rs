@@ -47,7 +47,7 @@ impl StateQuota {
         match self.grow(growth) {
             Ok(true) => None,
             Ok(false) => Some(format!(
-                "the tool's `state` folder is full at its `[state] size` of {}",
+                "the tool's `state` folder is full at its `size` of {}, in `[state]`",
                 size(self.size)
             )),
             // The error's own text has the host's path.
@@ -96,7 +96,7 @@ impl Meter {
     pub fn charge(&self, written: u64, growth: u64) -> Result<(), Full> {
         let Some(left) = self.disk_left.load(Relaxed).checked_sub(written.max(growth)) else {
             self.ledger.note_over_quota(format!(
-                "the tool tried to write more than its `[limits] disk` of {}",
+                "the tool tried to write more than its `disk` limit of {}, in `[limits]`",
                 size(self.disk)
             ));
             return Err(Full);

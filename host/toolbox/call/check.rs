@@ -43,8 +43,7 @@ impl ActiveCall<'_> {
             self.is_counted = true;
             plugin.count_call().map_err(|wait| {
                 let seconds = wait.as_secs() + 1;
-                let message =
-                    format!("the tool is over its `[limits] calls_per_minute`; wait {seconds} s");
+                let message = format!("the tool is over its `calls_per_minute`; wait {seconds} s");
                 ToolError::retryable(ErrorCode::RATE_LIMITED, message)
             })?;
         }
