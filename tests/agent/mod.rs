@@ -6,7 +6,7 @@ mod formats;
 mod library;
 mod many_tools;
 pub mod model;
-mod replies;
+pub mod replies;
 mod rounds;
 mod settings;
 mod strictness;

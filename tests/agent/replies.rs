@@ -221,3 +221,13 @@ fn gemini(say: &Say, calls: &Calls) -> (Value, Vec<Value>) {
         (0..parts.len()).map(|at| reply(&parts[at..=at], at + 1 == parts.len())).collect(),
     )
 }
+
+/// A whole reply with one call, whose arguments stay as they are written here.
+pub fn whole_call(wire: Wire, tool: &str, arguments: &str) -> String {
+    let stand_in = r#"{"as":"written"}"#;
+    let say = Say { calls: vec![(tool.into(), stand_in.into())], ..Say::default() };
+    let reply = events(wire, &say, 1, false)[0].to_string();
+    reply
+        .replace(stand_in, arguments)
+        .replace(&json!(stand_in).to_string(), &json!(arguments).to_string())
+}

@@ -3,6 +3,7 @@
 mod frozen;
 mod library;
 mod reading;
+mod repeats;
 mod replay;
 mod resume;
 mod writing;

@@ -73,3 +73,37 @@ fn a_call_that_awaits_approval_is_checked_again_after_a_reload() {
     client.send(json!({"id": question["id"], "result": {"action": "accept", "content": {}}}));
     assert_eq!(outcome(&client.reply(id)), "permission_denied");
 }
+
+#[test]
+fn the_form_needs_a_yes_or_no_and_a_no_can_carry_a_reason() {
+    let project = Project::with(&["fixture"]);
+    let mut client = asking(&project, CURRENT);
+    let answers = [
+        (json!({"action": "accept", "content": {"approve": true}}), "destroyed it"),
+        (json!({"action": "accept"}), "destroyed it"),
+        (
+            json!({"action": "accept", "content": {"approve": false}}),
+            "did not approve this call to `destroy`\"",
+        ),
+        (json!({"action": "accept", "content": {"approve": "false"}}), "did not approve"),
+        (json!({"action": "decline", "content": {"approve": true}}), "did not approve"),
+        (
+            json!({"action": "accept", "content": {"approve": false, "reason": "keep it"}}),
+            "and said: keep it",
+        ),
+    ];
+    for (answer, expected) in answers {
+        let question = client.request("tools/call", destroy("it"));
+        let form = &question["result"]["inputRequests"]["approval"]["params"]["requestedSchema"];
+        assert_eq!(
+            (&form["required"], &form["properties"]["approve"]["type"]),
+            (&json!(["approve"]), &json!("boolean"))
+        );
+        let mut params = answering(&question, destroy("it"), "");
+        params["inputResponses"]["approval"] = answer;
+        mentions(
+            client.request("tools/call", params)["result"]["content"][0]["text"].as_str().unwrap(),
+            expected,
+        );
+    }
+}

@@ -8,7 +8,7 @@ use crate::support::http_client;
 pub struct Http {
     address: String,
     revision: &'static str,
-    session: Option<String>,
+    pub session: Option<String>,
     /// What it calls itself in the current revision.
     pub name: &'static str,
     /// How it answers a question that comes while its request is open.
@@ -66,7 +66,7 @@ impl Http {
         self.post(message.to_string()).send().await.unwrap().error_for_status().unwrap();
     }
 
-    fn post(&self, body: String) -> reqwest::RequestBuilder {
+    pub fn post(&self, body: String) -> reqwest::RequestBuilder {
         let mut post = http_client()
             .post(format!("http://{}/mcp", self.address))
             .header("accept", "application/json, text/event-stream")

@@ -6,6 +6,7 @@ mod files;
 mod http;
 mod isolation;
 mod loading;
+mod masking;
 mod memory;
 mod network;
 mod output;

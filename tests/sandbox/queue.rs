@@ -1,10 +1,14 @@
 //! The bounds on how many calls run, wait and start.
 
+use std::task::Poll;
 use std::time::{Duration, Instant};
 
-use futures_util::poll;
+use futures_util::stream::FuturesUnordered;
+use futures_util::{StreamExt, poll};
 use serde_json::json;
-use toolcell::{CallOptions, CancellationToken, Runtime, Toolbox};
+use toolcell::{
+    Approval, ApprovalRequest, Approver, CallOptions, CancellationToken, Runtime, Toolbox,
+};
 
 use super::{error_of, fails, hostile, mentions, report};
 use crate::support::Project;
@@ -73,4 +77,48 @@ async fn arguments_are_at_most_4_mib() {
         &fails(&toolbox, "echo", sized((4 << 20) + 1), "limit_exceeded").await.message,
         "4 MiB",
     );
+}
+
+#[tokio::test]
+async fn a_callers_deadline_that_has_passed_or_passes_in_the_queue_is_a_timeout_and_nothing_runs() {
+    let project = Project::with(&[]);
+    let toolbox = narrow(&project).await;
+    let within = |time| CallOptions::default().deadline(Instant::now() + time);
+    let passed = toolbox.call_with("quick__run", "{}", within(Duration::ZERO)).await;
+    let mut running = Box::pin(toolbox.call("spin__run", "{}"));
+    assert!(poll!(&mut running).is_pending());
+    let queued = toolbox.call_with("quick__run", "{}", within(Duration::from_millis(30))).await;
+    for report in [passed, queued] {
+        assert!(error_of(&report, "timeout").retryable && !report.started);
+    }
+}
+
+struct Silent;
+
+#[toolcell::async_trait]
+impl Approver for Silent {
+    async fn approve(&self, _: &ApprovalRequest) -> Approval {
+        std::future::pending().await
+    }
+}
+
+#[tokio::test]
+async fn calls_that_await_approval_keep_nobody_out_and_past_their_bound_the_oldest_gives_way() {
+    let project = Project::with(&[]).policy("asking", "tools.run.approval = true");
+    Wat::default().install(&project, "asking");
+    let toolbox = narrow(&project).await;
+    let session = toolbox.session().approver(Silent);
+    fails(&toolbox, "asking__run", json!({}), "approval_denied").await;
+    let mut waiting = FuturesUnordered::new();
+    let ended = loop {
+        let (session, number) = (&session, waiting.len());
+        waiting.push(async move { (number, session.call("asking__run", "{}").await) });
+        tokio::task::yield_now().await;
+        if let Poll::Ready(Some(ended)) = poll!(waiting.next()) {
+            break ended;
+        }
+    };
+    assert_eq!((ended.0, waiting.len()), (0, 4096));
+    mentions(&ended.1.unwrap_err().message, "wait for approval are at the limit of 128 MiB");
+    assert_eq!(toolbox.call("quick__run", "{}").await.unwrap().text(), "ok");
 }

@@ -19,7 +19,7 @@ async fn the_toolbox_itself_repairs_nothing() {
 async fn the_tool_that_calls_others_is_hinted_like_the_most_dangerous() {
     let project = Project::with(&["fixture"]);
     for (only, read_only, destructive) in
-        [("add", true, false), ("append", false, false), ("destroy", false, true)]
+        [("add", true, Some(false)), ("append", false, None), ("destroy", false, Some(true))]
     {
         let toolbox = project.builder().only("echo").only(only).build().await.unwrap();
         let tools = Format::Mcp.declare(&toolbox.session().search_above(1).tools());

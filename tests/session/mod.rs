@@ -3,6 +3,7 @@
 mod cases;
 pub mod fronts;
 mod library;
+mod numbers;
 mod ownership;
 
 /// The arguments that a cut result says to read on with, and the text before that note.

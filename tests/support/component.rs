@@ -1,6 +1,6 @@
 //! Plugins in WebAssembly text, for what Rust cannot express.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::support::Project;
 
@@ -19,13 +19,30 @@ pub struct Wat<'a> {
     /// The text that is returned has its address at 404 and its length at 408.
     pub call: &'a str,
     pub post_return: &'a str,
-    /// What it declares in place of `run`: `{tools: [{name, description, input, examples}], policy}`.
+    /// What it declares in place of `run`: `{tools: [{name, description, input, output, examples}], policy}`.
     pub manifest: Value,
 }
 
 impl Wat<'_> {
     pub fn declaring(manifest: Value) -> Self {
         Self { manifest, ..Self::default() }
+    }
+
+    /// Its tool, `mirror`, returns the text of its arguments as JSON.
+    pub fn mirror(input_schema: Value) -> Self {
+        Self {
+            // The name, the arguments and the context each get a place of their own.
+            module: "(global $next (mut i32) (i32.const 65536))",
+            realloc: "(drop (memory.grow (i32.add (i32.shr_u (local.get 3) (i32.const 16)) (i32.const 1))))
+                (global.set $next (i32.add (global.get $next) (local.get 3)))
+                (return (i32.sub (global.get $next) (local.get 3)))",
+            call:
+                "(i32.store (i32.const 400) (i32.const 1))
+                (i32.store (i32.const 404) (local.get 2)) (i32.store (i32.const 408) (local.get 3))",
+            ..Self::declaring(
+                json!({"tools": [{"name": "mirror", "input": input_schema, "output": {"type": "object"}}]}),
+            )
+        }
     }
 
     /// Adds it to the project as the plugin `name`.
@@ -116,7 +133,11 @@ impl Layout {
         let examples = tool["examples"].as_array().into_iter().flatten();
         let examples: Vec<_> =
             examples.flat_map(|example| self.text(&example.to_string())).collect();
-        [&texts[..], &[0; 3], &[self.words(&examples), examples.len() as u32 / 2], &[0; 4]].concat()
+        let output = tool.get("output").map_or([0; 3], |schema| {
+            let [address, length] = self.text(&schema.to_string());
+            [1, address, length]
+        });
+        [&texts[..], &output, &[self.words(&examples), examples.len() as u32 / 2], &[0; 4]].concat()
     }
 
     fn text(&mut self, text: &str) -> [u32; 2] {

@@ -144,6 +144,10 @@ impl Running {
         passed.inspect(|passed| self.seen[stream] += passed.len()).unwrap()
     }
 
+    pub fn id(&self) -> u32 {
+        self.child.id()
+    }
+
     pub fn signal(&self, signal: Signal) {
         rustix::process::kill_process(Pid::from_child(&self.child), signal).unwrap();
     }

@@ -1,4 +1,4 @@
-//! What this process holds, as Linux counts it.
+//! What a process holds, as Linux counts it.
 
 #[derive(Clone, Copy, Debug)]
 pub struct Usage {
@@ -10,7 +10,11 @@ pub struct Usage {
 
 impl Usage {
     pub fn now() -> Self {
-        let status = std::fs::read_to_string("/proc/self/status").unwrap();
+        Self::of(std::process::id())
+    }
+
+    pub fn of(process: u32) -> Self {
+        let status = std::fs::read_to_string(format!("/proc/{process}/status")).unwrap();
         let field = |name: &str| -> usize {
             let rest = status.lines().find_map(|line| line.strip_prefix(name)).unwrap();
             rest.split_whitespace().next().unwrap().parse().unwrap()
@@ -18,7 +22,7 @@ impl Usage {
         Self {
             resident_mib: field("VmRSS:") >> 10,
             peak_resident_mib: field("VmHWM:") >> 10,
-            descriptors: std::fs::read_dir("/proc/self/fd").unwrap().count(),
+            descriptors: std::fs::read_dir(format!("/proc/{process}/fd")).unwrap().count(),
             threads: field("Threads:"),
         }
     }
