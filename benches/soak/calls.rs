@@ -1,17 +1,14 @@
 //! Makes 100,000 good and hostile calls in one process, 64 at a time, and fails on a wrong result
 //! or on growth in memory or descriptors.
 
-#[allow(dead_code, unused_imports, reason = "the tests use the rest")]
-#[path = "../tests/support/mod.rs"]
-mod support;
-
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use futures_util::{StreamExt, stream};
 use serde_json::{Value, json};
-use support::{Project, Usage};
 use toolcell::{CallOptions, CancellationToken, Toolbox};
+
+use crate::support::{Project, Usage};
 
 const ROUNDS: usize = 10;
 const CALLS_PER_ROUND: usize = 10_000;
@@ -79,8 +76,7 @@ async fn serve() -> String {
     url
 }
 
-#[tokio::main]
-async fn main() {
+pub async fn soak() {
     let server = serve().await;
     let policy = format!(
         "limits = {{ fuel = 20_000_000, memory = '8MiB', output = '64KiB', disk = '32KiB', http_requests = 2 }}
