@@ -1,12 +1,13 @@
-# The image holds the .wasm files that are in plugins/. Policies are mounted beside them.
+# The image holds the Rust samples, and any other .wasm files that are in plugins/. Policies are
+# mounted beside them.
 FROM rust:1.95-bookworm AS build
 WORKDIR /source
 COPY . .
-RUN cargo build --locked --release && mkdir /empty
+RUN make host rust-plugins && mkdir /empty
 
 FROM gcr.io/distroless/cc-debian12:nonroot
 COPY --from=build /source/target/release/toolcell /usr/local/bin/
-COPY plugins/*.wasm /srv/toolcell/plugins/
+COPY --from=build /source/plugins/*.wasm /srv/toolcell/plugins/
 COPY --from=build --chown=65532:65532 /empty /var/cache/toolcell
 ENV TOOLCELL_PLUGINS=/srv/toolcell/plugins TOOLCELL_CACHE=/var/cache/toolcell
 USER 65532:65532

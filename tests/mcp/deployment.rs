@@ -97,3 +97,31 @@ fn the_manifests_fit_the_kubernetes_schemas() {
         mentions(&checked.stdout, &format!("passed for resource {kind}/toolcell"));
     }
 }
+
+/// Follows each copied file to the command that makes it, since the tests need no Docker.
+#[test]
+fn the_image_copies_only_what_its_own_build_makes() {
+    let dockerfile = std::fs::read_to_string(repository("Dockerfile")).unwrap();
+    let (build, image) = dockerfile.rsplit_once("\nFROM ").unwrap();
+    mentions(build, "WORKDIR /source\nCOPY . .\n");
+    let (_, run) = build.split_once("\nRUN make ").unwrap();
+    let (targets, rest) = run.split_once(" && ").unwrap();
+    let mut make = tool("make");
+    make.args(["--dry-run", "--always-make"]).args(targets.split(' ')).current_dir(repository(""));
+    let commands = Running::start(&mut make).finish().exits(0).stdout + rest;
+
+    let mut sources = Vec::new();
+    for copy in image.lines().filter(|line| line.starts_with("COPY ")) {
+        mentions(copy, "--from=build ");
+        sources.push(copy.rsplit(' ').nth(1).unwrap());
+    }
+    let made_by = [
+        ("/source/target/release/toolcell", "cargo build --locked --release"),
+        ("/source/plugins/*.wasm", "cp $built plugins/"),
+        ("/empty", "mkdir /empty"),
+    ];
+    assert_eq!(sources, made_by.map(|(source, _)| source));
+    for (_, command) in made_by {
+        mentions(&commands, command);
+    }
+}
