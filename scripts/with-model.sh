@@ -24,14 +24,18 @@ conda=$(first_on_path micromamba mamba conda)
 command -v curl >/dev/null || fail "no model is configured. Install curl to fetch a local one."
 
 say "No model is configured, so $repository will run locally, on Ollama."
-[ -n "$ollama" ] || say "  To download: Ollama, from conda-forge (about 100 MB)"
-[ -e "$home/imported" ] || say "  To download: the model, from Hugging Face (3.4 GB; 1.8 GB is kept in $home)"
+[ -n "$ollama" ] || say "  To download: Ollama, from conda-forge (about 100 MB), to unpack in $home/ollama"
+[ -e "$home/imported" ] || say "  To download: the model, from Hugging Face (3.4 GB)" \
+  "  Importing it needs about 14 GB of disk for a few minutes; 1.8 GB is kept, in $home/models"
 say "$use_a_key" ""
 mkdir -p "$home"
 
 if [ -z "$ollama" ]; then
-  "$conda" create --yes --prefix "$home/ollama" --override-channels --channel conda-forge 'ollama=*=cpu*' >&2 ||
+  # Conda would otherwise keep its index and archives in a cache of its own.
+  CONDA_PKGS_DIRS=$home/packages "$conda" create --yes --prefix "$home/ollama" \
+    --override-channels --channel conda-forge 'ollama=*=cpu*' >&2 ||
     fail "$conda could not install Ollama. Install it from https://ollama.com."
+  rm -rf "$home/packages"
   ollama=$home/ollama/bin/ollama
 fi
 
@@ -67,12 +71,19 @@ if [ ! -e "$home/imported" ]; then
   cp "$modelfile" "$home/Modelfile"
   create --quantize q8_0 --file "$home/Modelfile"
   cp "$modelfile" "$home/imported"
-  rm -r "$home/weights"
 elif ! cmp -s "$modelfile" "$home/imported"; then
   sed "s|^FROM .*|FROM $model|" "$modelfile" >"$home/Modelfile"
   create --file "$home/Modelfile"
   cp "$modelfile" "$home/imported"
 fi
+
+# An import leaves three full-size copies: the download, Ollama's copy of it, and the conversion.
+rm -rf "$home/weights"
+used=$(grep -rhoE 'sha256:[0-9a-f]{64}' "$home/models/manifests" | tr : -) ||
+  fail "the model is gone from $home. Delete that folder to fetch it again."
+for blob in "$home"/models/blobs/sha256-*; do
+  [[ $used == *"${blob##*/}"* ]] || rm -f "$blob"
+done
 
 # So small a model chooses well only among a few tools, and Ollama's /v1 ignores its temperature.
 TOOLCELL_PROVIDER=ollama TOOLCELL_BASE_URL=http://$address/v1 TOOLCELL_MODEL=$model "$1" "$2" \
