@@ -1,5 +1,6 @@
 //! The samples, under their own policies. Their services are played by servers on loopback.
 
+mod charsets;
 mod local_model;
 mod offline;
 mod services;

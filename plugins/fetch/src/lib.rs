@@ -1,10 +1,13 @@
 //! Fetches a page, as Markdown.
 
-use encoding_rs::{Encoding, UTF_8};
+mod charset;
+
 use htmd::HtmlToMarkdown;
 use mime::Mime;
 use toolcell_sdk::{Error, Result, http, tool};
 use url::Url;
+
+use self::charset::Markup;
 
 const MAX_REDIRECTS: usize = 5;
 
@@ -45,12 +48,9 @@ fn fetch_url(
 }
 
 fn readable(reply: &http::Response) -> Result<String> {
-    let kind: Mime =
-        reply.header("content-type").and_then(|kind| kind.parse().ok()).unwrap_or(mime::TEXT_HTML);
-    let charset = kind
-        .get_param(mime::CHARSET)
-        .and_then(|name| Encoding::for_label(name.as_str().as_bytes()));
-    let (text, ..) = charset.unwrap_or(UTF_8).decode(&reply.body);
+    let header = reply.header("content-type").unwrap_or_default();
+    let essence = header.split(';').next().unwrap_or_default().trim();
+    let kind: Mime = essence.parse().unwrap_or(mime::TEXT_HTML);
     match (
         kind.type_().as_str(),
         kind.suffix().unwrap_or(kind.subtype()).as_str(),
@@ -59,9 +59,12 @@ fn readable(reply: &http::Response) -> Result<String> {
         (.., "html" | "xhtml") => {
             let clutter =
                 vec!["head", "script", "style", "noscript", "template", "svg", "nav", "footer"];
+            let text = charset::decode(&reply.body, header, Markup::Html);
             Ok(HtmlToMarkdown::builder().skip_tags(clutter).build().convert(&text)?)
         }
-        ("text", ..) | (_, "json" | "xml", _) => Ok(text.into_owned()),
+        ("text", ..) | (_, "json" | "xml", _) => {
+            Ok(charset::decode(&reply.body, header, Markup::Other))
+        }
         _ => Err(Error::new("not_text", format!("the page is {}, not text", kind.essence_str()))),
     }
 }
