@@ -8,7 +8,7 @@ use axum::response::IntoResponse;
 use serde_json::{Value, json};
 
 use super::{failure, json_of, open, samples};
-use crate::support::{Received, Server, mentions};
+use crate::support::{Received, Running, Server, mentions};
 
 fn query(request: &Received) -> HashMap<String, String> {
     url::form_urlencoded::parse(request.uri.query().unwrap_or_default().as_bytes())
@@ -106,6 +106,19 @@ async fn the_wiki_is_searched_in_the_language_given() {
         failure(&toolbox, "search_wiki", json!({"query": "a", "language": "a.test/"})).await,
         "invalid_arguments+"
     );
+}
+
+#[tokio::test]
+async fn the_wiki_is_told_the_operators_contact_if_there_is_one() {
+    let server = services();
+    let project = samples(&["wiki"], &server.url);
+    let call = ["call", "search_wiki", r#"{"query": "a"}"#];
+    project.run(&call).exits(0);
+    Running::start(project.command(&call).env("WIKI_CONTACT", "ops@example.com")).finish().exits(0);
+    let client = concat!("toolcell-wiki/", env!("CARGO_PKG_VERSION"));
+    let [without, with] = &server.received()[..] else { panic!("two calls were made") };
+    assert_eq!(without.header("user-agent"), Some(client));
+    assert_eq!(with.header("user-agent"), Some(&*format!("{client} (ops@example.com)")));
 }
 
 #[tokio::test]

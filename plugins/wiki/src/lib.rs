@@ -70,7 +70,7 @@ fn search_wiki(
     ))
     .query("gsrsearch", query)
     .query("gsrlimit", limit.unwrap_or(3))
-    .header("user-agent", concat!("toolcell-wiki/", env!("CARGO_PKG_VERSION")));
+    .header("user-agent", user_agent());
     let response = request.send()?;
     // Wikipedia redirects a language that it does not have.
     if (300..400).contains(&response.status) {
@@ -94,4 +94,13 @@ fn search_wiki(
         summary: page.extract,
     });
     Ok(Found { articles: articles.collect() })
+}
+
+/// In Wikimedia's format. It allows far fewer requests to a client that names no operator.
+fn user_agent() -> String {
+    let client = concat!("toolcell-wiki/", env!("CARGO_PKG_VERSION"));
+    match setting("WIKI_CONTACT").unwrap_or_default().trim() {
+        "" => client.into(),
+        contact => format!("{client} ({contact})"),
+    }
 }
