@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::Project;
+use crate::support::{Project, mentions};
 
 #[tokio::test]
 async fn calculate_is_exact_and_knows_units() {
@@ -14,8 +14,17 @@ async fn calculate_is_exact_and_knows_units() {
         ("2^100", "1267650600228229401496703205376"),
         ("0.1 + 0.2", "0.3"),
         ("5 miles to km", "8.04672 km"),
+        ("89014103211118510720 + 1", "89014103211118510721"),
+        ("1,234,567.5 * 2", "2469135"),
+        ("12,34,567 + 1", "1234568"),
+        ("1 / 3e12", "approx. 0.0000000000003333333333"),
+        ("-1 kg / 3e12", "approx. -0.0000000000003333333333 kg"),
+        ("1 / 3000 to 4 dp", "approx. 0.0003"),
     ] {
         assert_eq!(calculate(expression).await.unwrap().text(), value);
+    }
+    for expression in ["1,5 + 1", "0,125 * 8", "1.234,56 + 1", "1234,567"] {
+        mentions(&calculate(expression).await.unwrap_err().message, "with a point");
     }
     let error = calculate("1 / 0").await.unwrap_err();
     assert_eq!(
