@@ -1,6 +1,7 @@
 """Read-only SQL on a SQLite file in a granted folder."""
 
 import math
+import re
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -17,6 +18,10 @@ READING = {
     sqlite3.SQLITE_FUNCTION,
     sqlite3.SQLITE_RECURSIVE,
 }
+# Strings, quoted names and comments are matched so that digits in them are passed over.
+TOKEN = re.compile(
+    r"""'[^']*'|"[^"]*"|`[^`]*`|\[[^]]*]|--[^\n]*|/\*.*?\*/|(?P<word>-?[\w.]+)""", re.DOTALL
+)
 
 
 @dataclass
@@ -36,6 +41,7 @@ def run_sql_query(
         sql: The statement, in SQLite's dialect.
         max_rows: The most rows to return.
     """
+    check_integers(sql)
     with database() as connection:
         cursor = connection.execute(sql)
         if cursor.description is None:
@@ -54,6 +60,18 @@ def get_database_schema() -> str:
             " WHERE type IN ('table', 'view') AND name NOT GLOB 'sqlite_*' ORDER BY name"
         )
         return "\n".join(f"{sql};" for (sql,) in statements) or "The database has no tables."
+
+
+def check_integers(sql: str) -> None:
+    """SQLite rounds an integer past 64 bits, and would then find the wrong rows or none."""
+    for token in TOKEN.finditer(sql):
+        word = token["word"] or ""
+        if word.removeprefix("-").isdecimal() and not -(2**63) <= int(word) < 2**63:
+            message = (
+                f"SQLite would round {word}, which is past 64 bits; put it in quotes if it is"
+                f" stored as text, or write {word}.0 if rounding is fine"
+            )
+            raise ToolError("invalid_sql", message, retryable=True)
 
 
 @contextmanager

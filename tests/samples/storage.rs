@@ -45,6 +45,25 @@ async fn sql_reads_a_real_database_and_cannot_change_it() {
 }
 
 #[tokio::test]
+async fn sql_keeps_every_digit_of_an_integer_or_refuses_it() {
+    let project = samples(&["sql"], "");
+    let toolbox = open(&project).await;
+    let query = async |sql| toolbox.call("run_sql_query", json!({"sql": sql})).await;
+    let exact = "SELECT 9007199254740993, 9223372036854775807, -9223372036854775808, \
+        '89014103211118510720' AS \"89014103211118510720\", 0.50000000000000000000000 \
+        -- 89014103211118510720";
+    mentions(
+        &query(exact).await.unwrap().text(),
+        r#"[[9007199254740993,9223372036854775807,-9223372036854775808,"89014103211118510720",0.5]]"#,
+    );
+    for sql in ["SELECT 9223372036854775808", "SELECT 1 WHERE 'it''s'=89014103211118510720"] {
+        let error = query(sql).await.unwrap_err();
+        assert_eq!((error.error_code.as_str(), error.retryable), ("invalid_sql", true));
+        mentions(&error.message, "put it in quotes");
+    }
+}
+
+#[tokio::test]
 async fn files_are_written_listed_read_and_searched() {
     let project = samples(&["files"], "");
     let toolbox = open(&project).await;
