@@ -55,7 +55,7 @@ pub fn setting(name: &str) -> Option<String> {
 
 #[doc(hidden)]
 pub mod __private {
-    pub use crate::output::{AsContent, AsJson, Fallible, Returns};
+    pub use crate::output::{AsContent, AsJson, AsPlain, AsResult, Returns};
     pub use crate::registry::{Effect, Tool, input_schema, parse};
     pub use {inventory, schemars, serde};
 }

@@ -2,11 +2,11 @@
 
 use std::marker::PhantomData;
 
-use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
+use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::Result;
+use crate::{Error, Result};
 
 /// Bytes with a media type, such as an image.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -69,18 +69,11 @@ impl From<()> for Output {
     }
 }
 
-/// Names the `T` of a `Result<T, E>`, whatever alias it is written with.
-pub trait Fallible {
-    /// The type of a success.
-    type Value;
-}
-
-impl<T, E> Fallible for Result<T, E> {
-    type Value = T;
-}
-
-/// Chooses how a return type is sent. A method call on `&Returns<T>` finds [`AsContent`] before
-/// [`AsJson`], which needs one more reference, so a `String` is text though it can be serialised.
+/// Chooses by type how a return value is sent, since a macro sees only how the type is spelled.
+///
+/// A method call on `&Returns<T>` finds [`AsResult`] before [`AsPlain`], and [`AsContent`] before
+/// [`AsJson`], as the latter need one more reference. So a `String` is text though it can be
+/// serialised. The methods have a prefix because the author's traits are in scope too.
 pub struct Returns<T>(PhantomData<T>);
 
 impl<T> Returns<T> {
@@ -88,15 +81,48 @@ impl<T> Returns<T> {
     pub const TYPE: Self = Self(PhantomData);
 }
 
+/// For a `Result`, under any alias.
+pub trait AsResult<T, E> {
+    /// The type of a success.
+    fn toolcell_success(&self) -> Returns<T> {
+        Returns::TYPE
+    }
+
+    /// The success, or the tool's failure.
+    fn toolcell_result(&self, returned: Result<T, E>) -> Result<T>
+    where
+        Error: From<E>,
+    {
+        Ok(returned?)
+    }
+}
+
+impl<T, E> AsResult<T, E> for Returns<Result<T, E>> {}
+
+/// For any type that is not a `Result`.
+pub trait AsPlain<T> {
+    /// The type itself.
+    fn toolcell_success(&self) -> Returns<T> {
+        Returns::TYPE
+    }
+
+    /// Always a success.
+    fn toolcell_result(&self, returned: T) -> Result<T> {
+        Ok(returned)
+    }
+}
+
+impl<T> AsPlain<T> for &Returns<T> {}
+
 /// For types that are output as they are.
 pub trait AsContent<T: Into<Output>> {
     /// They have no schema.
-    fn schema(&self) -> Option<String> {
+    fn toolcell_schema(&self) -> Option<String> {
         None
     }
 
     /// The output.
-    fn content(&self, value: T) -> Result<Output> {
+    fn toolcell_content(&self, value: T) -> Result<Output> {
         Ok(value.into())
     }
 }
@@ -106,17 +132,15 @@ impl<T: Into<Output>> AsContent<T> for Returns<T> {}
 /// For types that are output as JSON.
 pub trait AsJson<T: Serialize + JsonSchema> {
     /// The schema of what is serialised.
-    fn schema(&self) -> Option<String> {
-        Some(
-            crate::registry::schema::<T>(SchemaSettings::default().for_serialize())
-                .to_value()
-                .to_string(),
-        )
+    fn toolcell_schema(&self) -> Option<String> {
+        let settings = SchemaSettings::default().for_serialize();
+        Some(crate::registry::schema::<T>(settings).to_value().to_string())
     }
 
     /// The output.
-    fn content(&self, value: T) -> Result<Output> {
-        Ok(Output(vec![Content::Json(serde_json::to_string(&value)?)]))
+    fn toolcell_content(&self, value: T) -> Result<Output> {
+        let text = serde_json::to_string(&value)?;
+        Ok(Output(vec![Content::Json(text)]))
     }
 }
 

@@ -1,7 +1,7 @@
 //! The `#[tool]` attribute. Use it through `toolcell_sdk`, where it is documented.
 
 use proc_macro2::TokenStream;
-use quote::{format_ident, quote};
+use quote::quote;
 use syn::ext::IdentExt;
 use syn::{Attribute, Error, Expr, FnArg, ItemFn, LitStr, Pat, Result, ReturnType};
 
@@ -97,43 +97,41 @@ fn expand(options: &Options, mut function: ItemFn) -> Result<TokenStream> {
         ReturnType::Default => quote!(()),
         ReturnType::Type(_, ty) => quote!(#ty),
     };
-    let is_result = matches!(&signature.output, ReturnType::Type(_, ty) if matches!(&**ty,
-        syn::Type::Path(ty) if ty.path.segments.last().is_some_and(|last| last.ident.to_string().ends_with("Result"))));
-    let (output, unwrap) = match is_result {
-        true => (quote!(<#returned as private::Fallible>::Value), quote!(?)),
-        false => (returned, quote!()),
-    };
     let effect = options.effect.clone().unwrap_or_else(|| quote!(Writes));
     let examples = &options.examples;
-    let policy =
-        options.policy.as_ref().map_or_else(|| quote!(None), |policy| quote!(Some(#policy)));
-    let arguments = format_ident!("ToolArguments");
+    let policy = match &options.policy {
+        Some(policy) => quote!(::core::option::Option::Some(#policy)),
+        None => quote!(::core::option::Option::None),
+    };
+    // The author's types and expressions are repeated here, so a short name could hide one of theirs.
+    let sdk = quote!(::toolcell_sdk::__private);
+    let returns = quote!((&#sdk::Returns::<#returned>::TYPE));
 
     Ok(quote! {
         #function
 
         const _: () = {
-            use ::toolcell_sdk::__private as private;
-            use private::{AsContent as _, AsJson as _};
+            use #sdk::{AsContent as _, AsJson as _, AsPlain as _, AsResult as _};
 
-            #[derive(private::serde::Deserialize, private::schemars::JsonSchema)]
+            #[derive(#sdk::serde::Deserialize, #sdk::schemars::JsonSchema)]
             #[serde(crate = "::toolcell_sdk::__private::serde", deny_unknown_fields)]
             #[schemars(crate = "::toolcell_sdk::__private::schemars")]
-            struct #arguments { #(#fields),* }
+            struct __ToolcellArguments { #(#fields),* }
 
-            private::inventory::submit!(private::Tool {
+            #sdk::inventory::submit!(#sdk::Tool {
                 name: #name,
                 description: #description,
-                effect: private::Effect::#effect,
+                effect: #sdk::Effect::#effect,
                 examples: &[#(#examples),*],
                 policy: #policy,
-                version: env!("CARGO_PKG_VERSION"),
-                input_schema: private::input_schema::<#arguments>,
-                output_schema: || (&private::Returns::<#output>::TYPE).schema(),
-                call: |__text| {
-                    let _arguments: #arguments = private::parse(__text)?;
-                    let value = #ident(#(_arguments.#names),*) #unwrap;
-                    (&private::Returns::<#output>::TYPE).content(value)
+                version: ::core::env!("CARGO_PKG_VERSION"),
+                input_schema: #sdk::input_schema::<__ToolcellArguments>,
+                output_schema: || (&#returns.toolcell_success()).toolcell_schema(),
+                call: |__toolcell_text| {
+                    let __toolcell_arguments: __ToolcellArguments = #sdk::parse(__toolcell_text)?;
+                    let __toolcell_value =
+                        #returns.toolcell_result(#ident(#(__toolcell_arguments.#names),*))?;
+                    (&#returns.toolcell_success()).toolcell_content(__toolcell_value)
                 },
             });
         };
