@@ -1,7 +1,6 @@
 """The component's exports: `toolcell:plugin/tools`, over the registered tools."""
 
 import importlib
-import json
 import sys
 import traceback
 from typing import Any
@@ -10,13 +9,24 @@ from componentize_py_types import Err
 from wit_world.exports import tools as wit
 
 from ._errors import ToolError
-from ._registry import TOOLS, Blob, Tool, to_json
+from ._registry import TOOLS, Blob, Tool, result_json
+from ._types import to_json
 
 # A plugin holds only the modules imported at build time, and Python imports these on first use.
 for _module in ("_strptime", "unicodedata", "copy"):
     importlib.import_module(_module)
-for _encoding in ("ascii", "cp1252", "cp437", "idna", "latin_1", "utf_16", "utf_8_sig"):
+for _encoding in (
+    *("ascii", "idna", "latin_1", "utf_16", "utf_16_be", "utf_16_le", "utf_8_sig"),
+    *("cp437", "cp866", "cp874", "koi8_r", "koi8_u", "tis_620"),
+    *("big5", "gb18030", "gb2312", "gbk", "cp949", "euc_kr"),
+    *("cp932", "euc_jp", "iso2022_jp", "shift_jis"),
+    *(f"cp{page}" for page in range(1250, 1259)),
+    *(f"iso8859_{part}" for part in range(2, 17) if part != 12),
+):
     importlib.import_module(f"encodings.{_encoding}")
+
+# Fuel bounds the work on a long integer, which is all that this limit is for.
+sys.set_int_max_str_digits(0)
 
 
 class Exports:
@@ -34,7 +44,7 @@ class Exports:
         if random := sys.modules.get("random"):
             random.seed()
         try:
-            return [_content(TOOLS[name], TOOLS[name].run(json.loads(arguments)))]
+            return [_content(TOOLS[name], TOOLS[name].run(arguments))]
         except ToolError as error:
             raise Err(wit.ToolError(error.code, error.message, error.retryable)) from None
         except Exception as error:
@@ -67,4 +77,4 @@ def _content(tool: Tool, value: Any) -> Any:
     if tool.output_schema is None and (value is None or isinstance(value, str)):
         # Some providers refuse an empty result.
         return wit.Content_Text("done" if value is None else value)
-    return wit.Content_Json(to_json(value))
+    return wit.Content_Json(result_json(value))

@@ -5,11 +5,12 @@ import json
 import typing
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from typing import Any, Literal, TypeVar, overload
 
 from . import _docstring
 from ._errors import ToolError
-from ._types import Schema, Shape, encode, record, shape_of
+from ._types import Context, Schema, Shape, record, shape_of, to_json
 
 Effect = Literal["read-only", "writes", "destructive"]
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -32,11 +33,11 @@ class Tool:
     effect: Effect
     examples: Sequence[Mapping[str, Any]]
 
-    def run(self, arguments: Mapping[str, Any]) -> Any:
+    def run(self, arguments: str) -> Any:
         try:
             # The schema has passed by now, but a type can be stricter than its schema.
-            decoded = self.input.decode(arguments)
-        except (KeyError, TypeError, ValueError) as error:
+            decoded = self.input.decode(json.loads(arguments, parse_float=Decimal))
+        except (ArithmeticError, KeyError, TypeError, ValueError) as error:
             raise ToolError("invalid_arguments", str(error), retryable=True) from error
         return self.function(**decoded)
 
@@ -76,7 +77,9 @@ def tool(
         description, notes = _docstring.parse(function.__doc__)
         hints = typing.get_type_hints(function, include_extras=True)
         returned = hints.get("return", str)
-        output = None if returned in (str, Blob, type(None)) else shape_of(returned).schema
+        output = None
+        if returned not in (str, Blob, type(None)):
+            output = shape_of(returned, Context(is_output=True)).schema
         parameters = _parameters(function, hints, notes)
         TOOLS[own_name] = Tool(function, description, parameters, output or None, effect, examples)
         return function
@@ -86,14 +89,15 @@ def tool(
 
 def call(name: str, arguments: Mapping[str, Any]) -> Any:
     """Calls a tool with JSON values, and returns text, a `Blob` or JSON values. It is for tests."""
-    value = TOOLS[name].run(arguments)
-    return value if isinstance(value, Blob) else json.loads(to_json(value))
+    value = TOOLS[name].run(to_json(arguments))
+    return value if isinstance(value, Blob) else json.loads(result_json(value))
 
 
-def to_json(value: Any) -> str:
-    return json.dumps(
-        value, default=encode, ensure_ascii=False, allow_nan=False, separators=(",", ":")
-    )
+def result_json(value: Any) -> str:
+    try:
+        return to_json(value)
+    except (TypeError, ValueError) as error:
+        raise ToolError("invalid_output", f"the result cannot be sent: {error}") from error
 
 
 def _parameters(
@@ -104,7 +108,7 @@ def _parameters(
         is_named = parameter.kind in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY)
         if name not in hints or not is_named:
             raise TypeError(f"`{name}` of `{function.__name__}` needs a plain name and a type hint")
-        fields[name] = shape_of(hints[name])
+        fields[name] = shape_of(hints[name], Context())
         if name in notes:
             fields[name].schema["description"] = notes[name]
         if parameter.default is parameter.empty:
