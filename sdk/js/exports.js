@@ -1,6 +1,6 @@
 // The component's exports: `toolcell:plugin/tools`, over the registered tools.
 import { ToolError } from "./error.js";
-import { call, schemaText, tools } from "./registry.js";
+import { call, parseJson, schemaText, toJson, tools } from "./registry.js";
 import { source } from "./settings.js";
 
 const NO_ARGUMENTS = { type: "object", properties: {}, additionalProperties: false };
@@ -18,7 +18,7 @@ export function exported(version, requestedPolicy, getSetting) {
     description: tool.description,
     inputSchema: schemaText(tool.input ?? NO_ARGUMENTS, "input"),
     outputSchema: tool.output && schemaText(tool.output, "output"),
-    examples: (tool.examples ?? []).map((example) => JSON.stringify(example)),
+    examples: (tool.examples ?? []).map((example) => toJson(example)),
     effect: tool.effect,
   }));
   source.get = getSetting;
@@ -32,7 +32,8 @@ export function exported(version, requestedPolicy, getSetting) {
  */
 async function run(name, args) {
   try {
-    return [await content(await call(name, JSON.parse(args)), Boolean(tools.get(name)?.output))];
+    const value = await call(name, parseArguments(args));
+    return [await content(value, Boolean(tools.get(name)?.output))];
   } catch (error) {
     if (error instanceof ToolError) {
       throw {
@@ -43,6 +44,26 @@ async function run(name, args) {
     }
     if (error instanceof Error) console.error(error.stack);
     throw { errorCode: "tool_error", message: String(error), retryable: false };
+  }
+}
+
+/**
+ * A tool expects a `number`, so it cannot be given a `BigInt` in place of one.
+ * @param {string} text
+ * @returns {object}
+ */
+function parseArguments(text) {
+  try {
+    return parseJson(text, (written, nearest, key) => {
+      const advice = Number.isFinite(nearest)
+        ? `would be rounded; write ${nearest.toExponential()} if that is near enough`
+        : "is out of a float's range";
+      throw new RangeError(`${key}: ${written} ${advice}`);
+    });
+  } catch (error) {
+    if (!(error instanceof RangeError)) throw error;
+    const message = `${error.message}; pass it as a string if one is allowed`;
+    throw new ToolError("invalid_arguments", message, { retryable: true });
   }
 }
 
@@ -60,5 +81,10 @@ async function content(value, hasSchema) {
   if (value === undefined || (typeof value === "string" && !hasSchema)) {
     return { tag: "text", val: value ?? "done" };
   }
-  return { tag: "json", val: JSON.stringify(value) };
+  try {
+    return { tag: "json", val: toJson(value) };
+  } catch (error) {
+    if (!(error instanceof TypeError)) throw error;
+    throw new ToolError("invalid_output", `the result cannot be sent: ${error.message}`);
+  }
 }
