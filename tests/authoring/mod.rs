@@ -3,3 +3,4 @@
 mod check;
 mod projects;
 pub mod sdks;
+mod values;

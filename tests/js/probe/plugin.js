@@ -63,3 +63,58 @@ tool({
   },
   run: ({ a, b }) => String(a + b),
 });
+
+for (const [name, type] of [
+  ["echo_integer", "integer"],
+  ["echo_float", "number"],
+]) {
+  tool({
+    name,
+    description: `Returns the ${type}.`,
+    effect: "read-only",
+    input: { type: "object", properties: { n: { type } }, required: ["n"] },
+    run: ({ n }) => [n],
+  });
+}
+
+tool({
+  name: "parse_float",
+  description: "Returns the number that a text spells, or posts it.",
+  input: z.object({ text: z.string(), url: z.string().optional() }),
+  async run({ text, url }) {
+    const numbers = [null, Number(text)];
+    if (url) await http.post(url, { json: numbers });
+    return numbers;
+  },
+});
+
+tool({
+  name: "get_json",
+  description: "Returns the JSON at an address.",
+  effect: "read-only",
+  input: z.object({ url: z.string() }),
+  run: async ({ url }) => (await http.get(url)).json(),
+});
+
+tool({
+  name: "assortment",
+  description: "Returns values that JSON has no type for.",
+  effect: "read-only",
+  output: z.looseObject({
+    now: z.iso.datetime(),
+    link: z.url(),
+    wait: z.iso.duration(),
+    address: z.email({ pattern: z.regexes.html5Email }),
+  }),
+  run: () => ({
+    large: 2n ** 64n - 1n,
+    tags: new Set(["a"]),
+    pair: [1, "b"],
+    counts: new Map([["c", 2]]),
+    nothing: null,
+    now: new Date(),
+    link: "https://a.test/西湖?q=a|b",
+    wait: "PT1.5S",
+    address: "root@localhost",
+  }),
+});

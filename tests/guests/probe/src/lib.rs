@@ -1,5 +1,7 @@
 //! Uses each part of the SDK. The Python and JavaScript probes have the same tools.
 
+mod values;
+
 use std::hash::{BuildHasher, RandomState};
 use std::time::{Instant, SystemTime};
 
