@@ -64,7 +64,22 @@ export async function call(name, args) {
  * @returns {string}
  */
 export function schemaText(schema, side) {
-  return toJson(standard(schema)?.jsonSchema[side]({ target: "draft-2020-12" }) ?? schema);
+  const derived = standard(schema)?.jsonSchema[side]({ target: "draft-2020-12" });
+  if (!derived) return toJson(schema);
+  return JSON.stringify(derived, side === "output" ? withoutUnmetFormat : undefined);
+}
+
+/**
+ * Clients check formats, and these are stricter than a library's types of the same name: a `uri`
+ * and an `email` are ASCII, and a `duration` has no fraction.
+ * @this {any} The schema that holds the keyword.
+ * @param {string} key
+ * @param {any} value
+ * @returns {unknown}
+ */
+function withoutUnmetFormat(key, value) {
+  const isFormat = key === "format" && this.type === "string";
+  return isFormat && ["uri", "email", "duration"].includes(value) ? undefined : value;
 }
 
 /**

@@ -5,17 +5,21 @@ use serde_json::{Value, json};
 use super::client::{CURRENT, OLDER, serve_http};
 use crate::support::{Project, Running, Wat, repository, tool};
 
-/// The script gets a mode and a server, and prints what it saw.
-fn drive(program: &str, script: &str, modes: &[(&str, &str)]) {
-    let project = Project::with(&["fixture"]);
-    let (_server, address) = serve_http(&project, &[]);
+/// How a client starts the project's server.
+fn on_stdio(project: &Project) -> Value {
     let command = project.command(&["serve"]);
     let env: Value = command
         .get_envs()
         .map(|(name, value)| (name.to_str().unwrap(), value.unwrap().to_str()))
         .collect();
-    let stdio = json!({"command": command.get_program().to_str(), "args": ["serve"], "env": env});
-    for server in [stdio, json!({"url": format!("http://{address}/mcp")})] {
+    json!({"command": command.get_program().to_str(), "args": ["serve"], "env": env})
+}
+
+/// The script gets a mode and a server, and prints what it saw.
+fn drive(program: &str, script: &str, modes: &[(&str, &str)]) {
+    let project = Project::with(&["fixture"]);
+    let (_server, address) = serve_http(&project, &[]);
+    for server in [on_stdio(&project), json!({"url": format!("http://{address}/mcp")})] {
         for (mode, revision) in modes {
             let ran = Running::start(
                 tool(program).arg(repository(script)).args([mode, &*server.to_string()]),
@@ -41,6 +45,29 @@ fn the_python_client_works_on_both_transports() {
 #[test]
 fn the_typescript_client_works_on_both_transports() {
     drive("node", "tests/js/mcp_client.js", &[("auto", CURRENT), ("legacy", OLDER)]);
+}
+
+#[test]
+fn the_typescript_client_accepts_what_each_sdk_returns() {
+    for guest in ["probe", "probe_py", "probe_js"] {
+        let project = Project::with(&[guest]);
+        let mut client = tool("node");
+        client.arg(repository("tests/js/mcp_call.js"));
+        client.args(["assortment", &on_stdio(&project).to_string()]);
+        let result = Running::start(&mut client).finish().exits(0).json();
+        let value = &result["structuredContent"];
+        assert_eq!(
+            json!([value["tags"], value["pair"], value["counts"]]),
+            json!([["a"], [1, "b"], {"c": 2}]),
+            "{guest}: {result}"
+        );
+        if guest == "probe_py" {
+            assert_eq!(
+                json!([value["naive"], value["clock"], value["price"], value["access"]]),
+                json!(["2026-01-02T03:04:05", "03:04:05", "0.10", 3])
+            );
+        }
+    }
 }
 
 #[test]

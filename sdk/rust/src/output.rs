@@ -3,7 +3,8 @@
 use std::marker::PhantomData;
 
 use schemars::generate::SchemaSettings;
-use schemars::JsonSchema;
+use schemars::transform::RecursiveTransform;
+use schemars::{JsonSchema, Schema};
 use serde::Serialize;
 
 use crate::{Error, Result};
@@ -133,7 +134,9 @@ impl<T: Into<Output>> AsContent<T> for Returns<T> {}
 pub trait AsJson<T: Serialize + JsonSchema> {
     /// The schema of what is serialised.
     fn toolcell_schema(&self) -> Option<String> {
-        let settings = SchemaSettings::default().for_serialize();
+        let settings = SchemaSettings::default()
+            .for_serialize()
+            .with_transform(RecursiveTransform(remove_unmet_format));
         Some(crate::registry::schema::<T>(settings).to_value().to_string())
     }
 
@@ -147,6 +150,14 @@ pub trait AsJson<T: Serialize + JsonSchema> {
 }
 
 impl<T: Serialize + JsonSchema> AsJson<T> for &Returns<T> {}
+
+/// Clients check formats, and these are stricter than the types that claim them: a `duration` has
+/// no sign or fraction, and a `uri` has no `|` or `{`, which a `Url` may hold.
+fn remove_unmet_format(schema: &mut Schema) {
+    if schema.get("format").is_some_and(|format| format == "duration" || format == "uri") {
+        schema.remove("format");
+    }
+}
 
 /// As `serde_json::to_string`, but NaN and infinity are errors, where that writes `null`.
 pub(crate) fn to_json(value: &impl Serialize) -> serde_json::Result<String> {

@@ -133,3 +133,26 @@ fn a_result_that_is_not_finite_is_refused() {
         assert_eq!(divide(a, 0).unwrap_err().code, "invalid_output");
     }
 }
+
+#[derive(Serialize, JsonSchema)]
+struct Link {
+    #[schemars(url)]
+    address: &'static str,
+    #[schemars(extend("format" = "duration"))]
+    wait: &'static str,
+}
+
+/// Returns what a `Url` and a `SignedDuration` may hold.
+#[tool]
+fn link() -> Link {
+    Link { address: "https://a.test/?q=a|b", wait: "PT1.5S" }
+}
+
+#[test]
+fn a_result_claims_no_format_that_its_type_may_miss() {
+    use toolcell_sdk::__private::{Tool, inventory};
+    let link = inventory::iter::<Tool>().find(|tool| tool.name == "link").unwrap();
+    let schema: Value = (link.output_schema)().unwrap().parse().unwrap();
+    let text = serde_json::json!({"type": "string"});
+    assert_eq!([&schema["properties"]["address"], &schema["properties"]["wait"]], [&text, &text]);
+}
