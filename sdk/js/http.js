@@ -1,5 +1,11 @@
 // A small client on `fetch`. The host checks each request against the policy, and adds its secrets.
 import { ToolError } from "./error.js";
+import { isInteger, parseJson, toJson } from "./registry.js";
+
+/** How much of a failed reply is put in its error. */
+const MAX_REASON_CHARS = 1000;
+/** Other arguments, or a wait, can mend these. */
+const CORRECTABLE = [400, 409, 412, 413, 414, 416, 422, 423, 425, 428];
 
 /**
  * @typedef {object} Options
@@ -25,36 +31,92 @@ export class Reply {
     this.#onlyRead = onlyRead;
   }
 
-  /** @returns {string} */
+  /**
+   * The body, in the charset that its byte order mark or `Content-Type` names, or else UTF-8.
+   * @returns {string}
+   */
   text() {
-    return new TextDecoder().decode(this.body);
+    return this.#decoder().decode(this.body);
   }
 
-  /** @returns {any} */
+  /**
+   * The body as JSON. An integer that a `number` would round is a `BigInt`.
+   * @returns {any}
+   */
   json() {
     try {
-      return JSON.parse(this.text());
+      return parseJson(this.#jsonText(), (written, nearest) =>
+        isInteger(written) ? BigInt(written) : nearest,
+      );
     } catch (error) {
-      throw new ToolError("bad_response", `the service's reply is not JSON: ${error}`);
+      throw new ToolError("bad_response", `the service's reply cannot be read as JSON: ${error}`);
     }
   }
 
   /**
-   * The reply if its status is 2xx; else throws a `ToolError` whose code fits the status.
+   * The reply if its status is 2xx; else throws a `ToolError` with the start of the body.
    * @returns {this}
    */
   throwForStatus() {
     const { status } = this;
+    if (status >= 200 && status < 300) return this;
+    const reason = this.#reason();
     /** @type {(code: string, what: string, retryable?: boolean) => ToolError} */
     const fault = (code, what, retryable) =>
-      new ToolError(code, `the service ${what} (HTTP ${status})`, { retryable });
-    if (status >= 200 && status < 300) return this;
-    if (status === 401 || status === 403) throw fault("unauthorized", "refused access");
-    if (status === 404 || status === 410) throw fault("not_found", "has no such thing");
+      new ToolError(code, `the service ${what} (HTTP ${status})${reason && `: ${reason}`}`, {
+        retryable,
+      });
+    // This is how a form says that it is done.
+    if ([302, 303].includes(status) && !this.#onlyRead) {
+      throw fault("outcome_unknown", "redirected, and may have acted on the request");
+    }
+    if ([401, 403].includes(status)) throw fault("unauthorized", "refused access");
+    if ([404, 410].includes(status)) throw fault("not_found", "has no such thing");
     if (status === 429) throw fault("rate_limited", "has had too many requests; try later", true);
-    if (status < 500 && status !== 408) throw fault("request_refused", "refused the request");
+    if (status < 500 && status !== 408) {
+      throw fault("request_refused", "refused the request", CORRECTABLE.includes(status));
+    }
     if (this.#onlyRead) throw fault("unavailable", "failed; try later", true);
     throw fault("outcome_unknown", "failed, and may have acted on the request");
+  }
+
+  /**
+   * What the service says of a failure, on one line of bounded length.
+   * @returns {string}
+   */
+  #reason() {
+    const named = ["retry-after", "location"].filter((name) => this.headers.has(name));
+    const said =
+      named.map((name) => `[${name}: ${this.headers.get(name)}] `).join("") + this.text();
+    const line = said.trim().split(/\s+/, MAX_REASON_CHARS).join(" ");
+    // By code point, so that no surrogate pair is cut.
+    const start = [...line.slice(0, 2 * MAX_REASON_CHARS)].slice(0, MAX_REASON_CHARS).join("");
+    return start === line ? line : `${start}…`;
+  }
+
+  /** @returns {TextDecoder} */
+  #decoder() {
+    const [first, second, third] = this.body;
+    if (first === 0xef && second === 0xbb && third === 0xbf) return new TextDecoder();
+    if (first === 0xff && second === 0xfe) return new TextDecoder("utf-16le");
+    if (first === 0xfe && second === 0xff) return new TextDecoder("utf-16be");
+    try {
+      return new TextDecoder(this.headers.get("content-type")?.match(/charset="?([\w-]+)/i)?.[1]);
+    } catch {
+      return new TextDecoder();
+    }
+  }
+
+  /**
+   * JSON is UTF-8 by its standard, and is often labelled as something else.
+   * @returns {string}
+   */
+  #jsonText() {
+    try {
+      return new TextDecoder("utf-8", { fatal: true }).decode(this.body);
+    } catch {
+      return this.text();
+    }
   }
 }
 
@@ -79,12 +141,13 @@ export async function request(method, url, { query = {}, headers = {}, body, jso
   const fields = new Headers({ "user-agent": "toolcell-plugin" });
   if (json !== undefined) fields.set("content-type", "application/json");
   for (const [name, value] of Object.entries(headers)) fields.set(name, value);
+  const payload = json === undefined ? body : toJson(json);
   const onlyReads = ["GET", "HEAD"].includes(method.toUpperCase());
   try {
     const response = await fetch(target.href, {
       method: method.toUpperCase(),
       headers: fields,
-      body: json === undefined ? body : JSON.stringify(json),
+      body: payload,
       redirect: "manual",
     });
     return new Reply(response, new Uint8Array(await response.arrayBuffer()), onlyReads);

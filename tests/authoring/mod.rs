@@ -2,5 +2,6 @@
 
 mod check;
 mod projects;
+mod replies;
 pub mod sdks;
 mod values;

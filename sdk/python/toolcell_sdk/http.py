@@ -1,6 +1,8 @@
 """A blocking HTTP client. The host checks each request against the policy, and adds its secrets."""
 
+import codecs
 import json as _json
+import re
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -8,9 +10,24 @@ from typing import Any, Self
 from urllib.parse import quote, urlencode, urlsplit
 
 from ._errors import ToolError
+from ._types import nearest_float, to_json
 
 if sys.platform == "wasi":
     from ._wasi_http import Failure, send
+
+# How much of a failed reply is put in its error.
+_MAX_REASON_CHARS = 1000
+# Other arguments, or a wait, can mend these.
+_CORRECTABLE = (400, 409, 412, 413, 414, 416, 422, 423, 425, 428)
+# On the web these names stand for larger charsets than Python's.
+_WEB_CHARSETS = {
+    "ascii": "cp1252",
+    "iso8859-1": "cp1252",
+    "gb2312": "gb18030",
+    "gbk": "gb18030",
+    "shift_jis": "cp932",
+    "euc_kr": "cp949",
+}
 
 
 @dataclass(frozen=True)
@@ -24,20 +41,30 @@ class Response:
 
     @property
     def text(self) -> str:
-        return self.body.decode(errors="replace")
+        """The body, in the charset that its byte order mark or header names, or else UTF-8."""
+        return self.body.decode(self._charset(), errors="replace")
 
     def json(self) -> Any:
         try:
-            return _json.loads(self.body)
+            # JSON is UTF-8 by its standard, and is often labelled as something else.
+            try:
+                return _json.loads(self.body, parse_float=nearest_float)
+            except UnicodeDecodeError:
+                return _json.loads(self.text, parse_float=nearest_float)
         except ValueError as error:
-            raise ToolError("bad_response", f"the service's reply is not JSON: {error}") from error
+            raise ToolError(
+                "bad_response", f"the service's reply cannot be read as JSON: {error}"
+            ) from error
 
     def raise_for_status(self) -> Self:
-        """The reply if its status is 2xx, else a `ToolError` whose code fits the status."""
+        """The reply if its status is 2xx, else a `ToolError` with the start of the body."""
         failed = self.status == 408 or self.status >= 500
         if 200 <= self.status < 300:
             return self
-        if self.status in (401, 403):
+        # This is how a form says that it is done.
+        if self.status in (302, 303) and not self._only_read:
+            code, what = "outcome_unknown", "redirected, and may have acted on the request"
+        elif self.status in (401, 403):
             code, what = "unauthorized", "refused access"
         elif self.status in (404, 410):
             code, what = "not_found", "has no such thing"
@@ -49,8 +76,30 @@ class Response:
             code, what = "outcome_unknown", "failed, and may have acted on the request"
         else:
             code, what = "request_refused", "refused the request"
-        retryable = code in ("rate_limited", "unavailable")
-        raise ToolError(code, f"the service {what} (HTTP {self.status})", retryable=retryable)
+        message = f"the service {what} (HTTP {self.status})"
+        if reason := self._reason():
+            message += f": {reason}"
+        retryable = code in ("rate_limited", "unavailable") or self.status in _CORRECTABLE
+        raise ToolError(code, message, retryable=retryable)
+
+    def _reason(self) -> str:
+        """What the service says of a failure, on one line of bounded length."""
+        named = [name for name in ("retry-after", "location") if name in self.headers]
+        said = "".join(f"[{name}: {self.headers[name]}] " for name in named) + self.text
+        line = " ".join(said.split(maxsplit=_MAX_REASON_CHARS))
+        return line if len(line) <= _MAX_REASON_CHARS else line[:_MAX_REASON_CHARS] + "…"
+
+    def _charset(self) -> str:
+        if self.body.startswith(codecs.BOM_UTF8):
+            return "utf-8-sig"
+        if self.body.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+            return "utf-16"
+        label = re.search(r'charset="?([\w-]+)', self.headers.get("content-type", "").lower())
+        try:
+            name = codecs.lookup(label[1] if label else "utf-8").name
+        except LookupError:
+            return "utf-8"
+        return _WEB_CHARSETS.get(name, name)
 
 
 def get(url: str, **options: Any) -> Response:
@@ -76,7 +125,7 @@ def request(
     method, parts = method.upper(), urlsplit(url)
     fields = {"user-agent": "toolcell-plugin"}
     if json is not None:
-        body, fields["content-type"] = _json.dumps(json, ensure_ascii=False), "application/json"
+        body, fields["content-type"] = to_json(json), "application/json"
     fields |= {name.lower(): value for name, value in (headers or {}).items()}
     parameters = "&".join(filter(None, [parts.query, _encode(query or {})]))
     path = (parts.path or "/") + ("?" + parameters if parameters else "")

@@ -11,10 +11,16 @@
 
 mod wasi;
 
+use encoding_rs::{Encoding, UTF_8};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use crate::output::to_json;
+use crate::registry::exact;
 use crate::{Error, Result};
+
+/// How much of a failed reply is put in its error.
+const MAX_REASON_CHARS: usize = 1000;
 
 /// Starts a GET request.
 pub fn get(url: impl Into<String>) -> Request {
@@ -67,7 +73,7 @@ impl Request {
 
     /// Sets the body to this value as JSON.
     pub fn json(self, value: &impl Serialize) -> Self {
-        let body = serde_json::to_vec(value).map_err(Error::from);
+        let body = to_json(value).map(String::into_bytes).map_err(Error::from);
         Self { body, ..self }.header("content-type", "application/json")
     }
 
@@ -111,23 +117,42 @@ impl Response {
             .map(|(_, value)| &**value)
     }
 
-    /// The body as UTF-8.
+    /// The body, in the charset that its byte order mark or `Content-Type` names, or else UTF-8.
     pub fn text(&self) -> String {
-        String::from_utf8_lossy(&self.body).into_owned()
+        self.charset().unwrap_or(UTF_8).decode(&self.body).0.into_owned()
     }
 
-    /// The body as JSON. The error is `bad_response`.
+    fn charset(&self) -> Option<&'static Encoding> {
+        let kind = self.header("content-type")?.to_ascii_lowercase();
+        let label = kind.split_once("charset=")?.1.split(';').next()?;
+        Encoding::for_label_no_replacement(label.trim_matches(['"', ' ']).as_bytes())
+    }
+
+    /// The body as JSON. The error is `bad_response`, also for an integer that `T` would round.
     pub fn json<T: DeserializeOwned>(&self) -> Result<T> {
-        serde_json::from_slice(&self.body).map_err(|error| {
+        // JSON is UTF-8 by its standard, and is often labelled as something else.
+        let parsed = match str::from_utf8(&self.body) {
+            Ok(text) => exact::from_str(text.trim_start_matches('\u{feff}'), exact::Source::Reply),
+            Err(_) => exact::from_str(&self.text(), exact::Source::Reply),
+        };
+        parsed.map_err(|error| {
             Error::new("bad_response", format!("the service's reply is not as expected: {error}"))
         })
     }
 
     /// The reply if its status is 2xx, else `unauthorized`, `not_found`, `rate_limited`,
-    /// `unavailable`, `outcome_unknown` or `request_refused`.
+    /// `unavailable`, `outcome_unknown` or `request_refused`, with the start of the body.
     pub fn error_for_status(self) -> Result<Self> {
         let (code, what, retryable) = match self.status {
             200..300 => return Ok(self),
+            // This is how a form says that it is done.
+            302 | 303 if !self.only_read => {
+                ("outcome_unknown", "redirected, and may have acted on the request", false)
+            }
+            // Other arguments, or a wait, can mend these.
+            400 | 409 | 412..=414 | 416 | 422 | 423 | 425 | 428 => {
+                ("request_refused", "refused the request", true)
+            }
             401 | 403 => ("unauthorized", "refused access", false),
             404 | 410 => ("not_found", "has no such thing", false),
             429 => ("rate_limited", "has had too many requests; try later", true),
@@ -135,9 +160,28 @@ impl Response {
             408 | 500.. => ("outcome_unknown", "failed, and may have acted on the request", false),
             _ => ("request_refused", "refused the request", false),
         };
-        Err(Error {
-            retryable,
-            ..Error::new(code, format!("the service {what} (HTTP {})", self.status))
-        })
+        let mut message = format!("the service {what} (HTTP {})", self.status);
+        let reason = self.reason();
+        if !reason.is_empty() {
+            message += &format!(": {reason}");
+        }
+        Err(Error { retryable, ..Error::new(code, message) })
+    }
+
+    /// What the service says of a failure, on one line of bounded length.
+    fn reason(&self) -> String {
+        let mut said = String::new();
+        for name in ["retry-after", "location"] {
+            if let Some(value) = self.header(name) {
+                said += &format!("[{name}: {value}] ");
+            }
+        }
+        said += &self.text();
+        let words: Vec<_> = said.split_whitespace().take(MAX_REASON_CHARS).collect();
+        let line = words.join(" ");
+        match line.char_indices().nth(MAX_REASON_CHARS) {
+            Some((end, _)) => format!("{}…", &line[..end]),
+            None => line,
+        }
     }
 }
