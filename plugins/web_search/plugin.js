@@ -64,9 +64,13 @@ async function search({ query, count = 5, within }) {
       headers: { accept: "application/json" },
     },
   );
-  explainRefusal(reply);
+  try {
+    reply.throwForStatus();
+  } catch (error) {
+    throw error instanceof ToolError ? explain(reply, error) : error;
+  }
   /** @type {{title: string, url: string, description?: string}[]} */
-  const pages = reply.throwForStatus().json().web?.results ?? [];
+  const pages = reply.json().web?.results ?? [];
   return {
     results: pages.map(({ title, url, description }) => ({
       title: decodeHTML(title),
@@ -79,19 +83,18 @@ async function search({ query, count = 5, within }) {
 /**
  * Brave answers 422 to a bad key and a bad query alike, and 429 to a spent quota too.
  * @param {http.Reply} reply
- * @returns {void}
+ * @param {ToolError} error What its status alone says.
+ * @returns {ToolError}
  */
-function explainRefusal(reply) {
-  if (reply.status < 400) return;
+function explain(reply, error) {
   if (reply.text().includes("SUBSCRIPTION_TOKEN_INVALID")) {
-    throw new ToolError("unauthorized", "the search service refused the key");
+    return new ToolError("unauthorized", "the search service refused the key");
   }
   if (reply.text().includes("QUOTA_LIMITED")) {
-    throw new ToolError("quota_exceeded", "the search service's quota is spent");
+    return new ToolError("quota_exceeded", "the search service's quota is spent");
   }
   if (reply.status === 422) {
-    throw new ToolError("invalid_query", "the query was refused; use at most 50 words", {
-      retryable: true,
-    });
+    return new ToolError("invalid_query", error.message, { retryable: true });
   }
+  return error;
 }

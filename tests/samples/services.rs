@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
 use axum::http::StatusCode;
-use axum::response::IntoResponse;
+use axum::response::{Html, IntoResponse};
 use serde_json::{Value, json};
 
 use super::{failure, json_of, open, samples};
@@ -218,6 +218,33 @@ async fn each_failure_of_a_service_has_its_code() {
         ),
     ] {
         assert_eq!(outcome(tool, status, body).await, expected, "{tool} {body}");
+    }
+}
+
+#[tokio::test]
+async fn a_services_reason_reaches_the_model() {
+    let reason = format!("name must be unique{}", ", really".repeat(1000));
+    let refusal = json!({"message": reason}).to_string();
+    let page = format!("<head><style>{}</style></head><p>{reason}", "a{}".repeat(1000));
+    let fault = json!({"error": {"code": "cirrussearch-query-too-long", "info": reason}});
+    let server = Server::start(move |request| match request.uri.path() {
+        "/page" => (StatusCode::BAD_REQUEST, Html(page.clone())).into_response(),
+        "/w/api.php/de" => fault.to_string().into_response(),
+        _ => (StatusCode::UNPROCESSABLE_ENTITY, refusal.clone()).into_response(),
+    });
+    let project = samples(&["weather", "wiki", "web_search", "email", "fetch"], &server.url);
+    let toolbox = open(&project).await;
+    for (tool, arguments) in [
+        ("get_current_weather", json!({"location": "a"})),
+        ("search_wiki", json!({"query": "a"})),
+        ("search_wiki", json!({"query": "a", "language": "de"})),
+        ("web_search", json!({"query": "a"})),
+        ("send_email", mail("a@example.com")),
+        ("fetch_url", json!({"url": format!("{}/page", server.url)})),
+    ] {
+        let error = toolbox.call(tool, arguments).await.unwrap_err();
+        mentions(&error.message, "name must be unique");
+        assert!(error.retryable && error.message.len() < 1100, "{tool}: {error}");
     }
 }
 

@@ -5,6 +5,8 @@ use serde::Serialize;
 use serde_json::{Value, json};
 use toolcell_sdk::{Error, Result, http, setting, tool};
 
+const MAX_REASON_CHARS: usize = 1000;
+
 #[derive(Serialize, JsonSchema)]
 struct Sent {
     sent_to: String,
@@ -35,27 +37,21 @@ fn send_email(
     // A 2xx means that the mail is on its way, even if the rest cannot be read.
     let details: Value = reply.json().unwrap_or_default();
     let text = |key| details[key].as_str().unwrap_or_default();
-    match reply.status {
+    let status = reply.status;
+    let Err(error) = reply.error_for_status() else {
+        return Ok(Sent { sent_to: to, id: details["id"].as_str().map(Into::into) });
+    };
+    Err(match status {
         429 if text("name").ends_with("quota_exceeded") => {
-            Err(Error::new("quota_exceeded", text("message")))
+            let reason: String = text("message").chars().take(MAX_REASON_CHARS).collect();
+            Error::new("quota_exceeded", reason)
         }
         400 | 422 if text("message").contains("API key") => {
-            Err(Error::new("unauthorized", text("message")))
+            Error::new("unauthorized", error.message)
         }
         400 | 422 => {
-            Err(Error::new("invalid_email", format!("nothing was sent: {}", text("message")))
-                .retryable())
+            Error::new("invalid_email", format!("nothing was sent: {}", error.message)).retryable()
         }
-        _ => match reply.error_for_status() {
-            Ok(_) => Ok(Sent { sent_to: to, id: details["id"].as_str().map(Into::into) }),
-            Err(error) => Err(explained(error, text("message"))),
-        },
-    }
-}
-
-fn explained(mut error: Error, reason: &str) -> Error {
-    if !reason.is_empty() {
-        error.message += &format!(": {reason}");
-    }
-    error
+        _ => error,
+    })
 }

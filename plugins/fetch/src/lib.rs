@@ -31,20 +31,29 @@ fn fetch_url(
         match reply.header("location").filter(|_| (300..400).contains(&reply.status)) {
             Some(next) => url = url.join(next)?,
             // Another address may well work.
-            None if reply.status == 404 => {
+            None if matches!(reply.status, 404 | 410) => {
                 return Err(
                     Error::new("not_found", format!("there is no page at {url}")).retryable()
                 );
             }
-            None => {
-                return Ok(format!("Source: {url}\n\n{}", readable(&reply.error_for_status()?)?));
-            }
+            None => return Ok(format!("Source: {url}\n\n{}", page(reply)?)),
         }
     }
     Err(Error::new(
         "too_many_redirects",
         format!("the page redirects more than {MAX_REDIRECTS} times"),
     ))
+}
+
+fn page(mut reply: http::Response) -> Result<String> {
+    let text = readable(&reply);
+    if !(200..300).contains(&reply.status) {
+        // The error quotes the start of the body, which in raw HTML is seldom the reason.
+        reply.body = text.clone().unwrap_or_default().into_bytes();
+        reply.headers.retain(|(name, _)| name != "content-type");
+    }
+    reply.error_for_status()?;
+    text
 }
 
 fn readable(reply: &http::Response) -> Result<String> {

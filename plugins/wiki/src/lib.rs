@@ -4,6 +4,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use toolcell_sdk::{Error, Result, http, setting, tool};
 
+const MAX_REASON_CHARS: usize = 1000;
+
 #[derive(Serialize, JsonSchema)]
 struct Found {
     articles: Vec<Article>,
@@ -79,12 +81,8 @@ fn search_wiki(
         );
     }
     let reply: Reply = response.error_for_status()?.json()?;
-    if let Some(Fault { code, info }) = reply.error {
-        return Err(match &*code {
-            "ratelimited" => Error::new("rate_limited", info).retryable(),
-            "maxlag" | "cirrussearch-too-busy-error" => Error::new("unavailable", info).retryable(),
-            _ => Error::new("request_refused", info),
-        });
+    if let Some(fault) = reply.error {
+        return Err(explain(&fault));
     }
     let mut pages = reply.query.map(|query| query.pages).unwrap_or_default();
     pages.sort_by_key(|page| page.index);
@@ -102,5 +100,22 @@ fn user_agent() -> String {
     match setting("WIKI_CONTACT").unwrap_or_default().trim() {
         "" => client.into(),
         contact => format!("{client} ({contact})"),
+    }
+}
+
+/// MediaWiki reports its failures with the status 200.
+fn explain(fault: &Fault) -> Error {
+    let reason: String = fault.info.chars().take(MAX_REASON_CHARS).collect();
+    match fault.code.as_str() {
+        "ratelimited" => Error::new("rate_limited", reason).retryable(),
+        "maxlag" | "cirrussearch-too-busy-error" | "cirrussearch-backend-error" => {
+            Error::new("unavailable", reason).retryable()
+        }
+        code if code.starts_with("internal_api_error") => {
+            Error::new("unavailable", reason).retryable()
+        }
+        "readapidenied" => Error::new("unauthorized", reason),
+        // The rest of the request is fixed, so it is the query that the wiki objects to.
+        _ => Error::new("request_refused", reason).retryable(),
     }
 }
