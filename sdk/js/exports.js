@@ -1,6 +1,7 @@
 // The component's exports: `toolcell:plugin/tools`, over the registered tools.
 import { ToolError } from "./error.js";
-import { call, parseJson, schemaText, toJson, tools } from "./registry.js";
+import { parseJson, toJson } from "./json.js";
+import { call, schemaText, tools } from "./registry.js";
 import { source } from "./settings.js";
 
 const NO_ARGUMENTS = { type: "object", properties: {}, additionalProperties: false };

@@ -1,6 +1,6 @@
 // A small client on `fetch`. The host checks each request against the policy, and adds its secrets.
 import { ToolError } from "./error.js";
-import { isInteger, parseJson, toJson } from "./registry.js";
+import { isInteger, parseJson, toJson } from "./json.js";
 
 /** How much of a failed reply is put in its error. */
 const MAX_REASON_CHARS = 1000;

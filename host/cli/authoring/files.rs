@@ -36,15 +36,15 @@ fn sdk(language: Language) -> Files {
     match language {
         Language::Rust => embed!("templates/rust-sdk":
             "Cargo.toml.tmpl", "macros/Cargo.toml.tmpl", "macros/src/lib.rs", "src/error.rs",
-            "src/export.rs", "src/http/mod.rs", "src/http/wasi.rs", "src/lib.rs", "src/output.rs",
-            "src/registry.rs"),
+            "src/exact.rs", "src/export.rs", "src/finite.rs", "src/http/mod.rs", "src/http/wasi.rs",
+            "src/lib.rs", "src/output.rs", "src/registry.rs"),
         Language::Python => embed!("sdk/python":
             "toolcell_sdk/__init__.py", "toolcell_sdk/_docstring.py", "toolcell_sdk/_errors.py",
             "toolcell_sdk/_exports.py", "toolcell_sdk/_registry.py", "toolcell_sdk/_types.py",
             "toolcell_sdk/_wasi_http.py", "toolcell_sdk/http.py", "toolcell_sdk/py.typed",
             "wit/world.wit"),
         Language::Js => embed!("sdk/js":
-            "build.js", "error.js", "exports.js", "http.js", "index.js", "package.json",
+            "build.js", "error.js", "exports.js", "http.js", "index.js", "json.js", "package.json",
             "registry.js", "settings.js", "wit/world.wit"),
     }
 }

@@ -22,8 +22,10 @@
 //! Build the crate as a `cdylib` for `wasm32-wasip2`. The `.wasm` file is the plugin.
 
 mod error;
+mod exact;
 #[cfg(target_arch = "wasm32")]
 mod export;
+mod finite;
 pub mod http;
 mod output;
 mod registry;

@@ -15,9 +15,8 @@ use encoding_rs::{Encoding, UTF_8};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::output::to_json;
-use crate::registry::exact;
-use crate::{Error, Result};
+use crate::finite::to_json;
+use crate::{Error, Result, exact};
 
 /// How much of a failed reply is put in its error.
 const MAX_REASON_CHARS: usize = 1000;
