@@ -22,7 +22,13 @@ async fn keeps_numbers(guest: &str, has_long_integers: bool) {
     {
         assert_eq!(echo("echo_integer", n).await.unwrap().text(), expected);
     }
-    for n in ["9007199254740993", "-9223372036854775807", "18446744073709551615"] {
+    for n in [
+        "9007199254740993",
+        "-9223372036854775807",
+        "18446744073709551615",
+        "89014103211118510720",
+        "-89014103211118510720",
+    ] {
         if has_long_integers {
             assert_eq!(echo("echo_integer", n).await.unwrap().text(), format!("[{n}]"));
         } else {

@@ -104,6 +104,7 @@ impl Routes {
         connection: &Arc<Connection>,
     ) -> Result<Response, Refusal> {
         let (mut head, body) = request.into_parts();
+        let _session = self.sessions.hold(&head.headers);
         let upload = self.uploads.read(body).await?;
         if let Some(arguments) = upload.arguments {
             if !connection.may_make_a_call() {

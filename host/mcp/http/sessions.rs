@@ -10,7 +10,7 @@ use std::time::Instant;
 use axum::body::Body;
 use axum::response::{IntoResponse, Response};
 use http::request::Parts;
-use http::{Method, Request, StatusCode};
+use http::{HeaderMap, Method, Request, StatusCode};
 use http_body_util::BodyExt;
 use rmcp::model::Extensions;
 use rmcp::transport::streamable_http_server::session::local::LocalSessionManager;
@@ -48,7 +48,7 @@ struct OpenSession {
 
 /// In a request's extensions, what is cancelled when its session ends.
 #[derive(Clone)]
-struct SessionEnd(Arc<CancellationToken>);
+pub(super) struct SessionEnd(Arc<CancellationToken>);
 
 /// What is cancelled when this request's HTTP session ends, if it has one.
 pub(in crate::mcp) fn end_of_session(extensions: &Extensions) -> Option<&CancellationToken> {
@@ -102,6 +102,11 @@ impl HttpSessions {
             return (StatusCode::NOT_FOUND, "there is no such session\n").into_response();
         }
         self.without_session.handle(request).await.into_response()
+    }
+
+    /// Keeps a request's session from counting as idle, while the request's body is still to come.
+    pub fn hold(&self, headers: &HeaderMap) -> Option<SessionEnd> {
+        self.touch(headers.get(SESSION_ID)?.to_str().ok()?)
     }
 
     fn touch(&self, id: &str) -> Option<SessionEnd> {
