@@ -185,7 +185,9 @@ fn spellings(secret: &str) -> Vec<String> {
         ascii,
         html_safe,
     ];
-    plain.into_iter().chain(percent).chain(lower_case).chain(base64_runs(secret)).collect()
+    // A key with `\n` in it, as env files hold them, reads as a line end once it is pasted into JSON.
+    let unescaped = json::unquoted(&format!("\"{secret}\""));
+    plain.into_iter().chain(unescaped).chain(percent).chain(lower_case).chain(base64_runs(secret)).collect()
 }
 
 fn with_lower_case_escapes(encoded: &str) -> String {
@@ -249,6 +251,18 @@ mod tests {
             );
         }
         assert_eq!(redactor.text("k/y and other honest text"), "k/y and other honest text");
+    }
+
+    #[test]
+    fn a_secret_that_is_pasted_into_json_is_masked_whatever_it_reads_as() {
+        for secret in [r"BEGIN\nabc123\nEND", r"abc\u0041def", r#"{"key":"abc123"}"#] {
+            let json = if secret.starts_with('{') { format!("[{secret}]") } else { format!(r#"["{secret}"]"#) };
+            let masked = match redactor(&[secret.into()]).json(&json) {
+                Masked::Json(json) => json.into_owned(),
+                Masked::Text(text) => text,
+            };
+            assert!(!masked.contains("abc"), "{masked}");
+        }
     }
 
     #[test]

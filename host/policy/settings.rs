@@ -36,7 +36,7 @@ impl Policy {
             secrets.extend(
                 values.filter(|value| template.is_declared_secret || is_long_enough_to_mask(value)),
             );
-            if template.is_declared_secret && template.variables().next().is_none() {
+            if template.is_declared_secret {
                 secrets.extend(template.expand(variables).ok());
             }
         }

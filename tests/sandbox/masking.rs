@@ -29,7 +29,8 @@ fn a_short_variable_is_not_masked_and_gets_a_warning() {
 #[test]
 fn a_short_value_that_is_declared_secret_is_masked_and_is_then_no_success() {
     let in_a_header = SENT.replace("'${V}'", "{ value = '${V}', secret = true }");
-    for policy in [&in_a_header, "env.PIN = { value = '${V}', secret = true }"] {
+    let by_default = in_a_header.replace("${V}", "${UNSET:-23}");
+    for policy in [&in_a_header, &by_default, "env.PIN = { value = '${V}', secret = true }"] {
         let project = Project::with(&["fixture"]).policy("fixture", policy);
         let ran = add(&project, "23").exits(1);
         assert_eq!((&ran.json()["error_code"], &*ran.stderr), (&json!("invalid_output"), ""));
