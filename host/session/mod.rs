@@ -4,6 +4,7 @@ mod built_in;
 mod repair;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use self::built_in::BuiltIn;
 use crate::json::{self, Json};
@@ -14,6 +15,9 @@ use crate::toolbox::{
     Approvals, Approver, Arguments, CallOptions, CallReport, CallRequest, OfferedTool,
     ParsedArguments, Toolbox,
 };
+
+/// No caller can cancel this wait, so it is short.
+const MAX_POLICY_WAIT: Duration = Duration::from_secs(5);
 
 /// One conversation's use of a [`Toolbox`], as a model needs it.
 ///
@@ -47,7 +51,7 @@ pub struct Session {
 pub(crate) struct PreparedCall {
     /// For a call through `toolcell__call_tool`, it is the call inside.
     pub request: CallRequest,
-    /// `None` if there is no such tool.
+    /// `None` if there is no such tool, and then the request has a refusal.
     pub tool: Option<Arc<OfferedTool>>,
     /// The arguments as they were sent, if the repair changed them.
     unrepaired: Option<Json>,
@@ -140,11 +144,23 @@ impl Session {
 
     /// The first half of a call. A front may look at what it finds, or refuse it.
     pub(crate) async fn prepare(&self, name: &str, arguments: Arguments) -> PreparedCall {
-        if arguments.len() <= offload::SMALL_BYTES {
-            return self.prepare_here(name, arguments);
+        let call = if arguments.len() <= offload::SMALL_BYTES {
+            self.prepare_here(name, arguments)
+        } else {
+            let (session, name) = (self.clone(), name.to_owned());
+            Box::pin(offload::run(move || session.prepare_here(&name, arguments))).await
+        };
+        if call.tool.is_none() && self.toolbox.is_settling(&call.request.name) {
+            return Box::pin(self.prepare_once_settled(call.request)).await;
         }
-        let (session, name) = (self.clone(), name.to_owned());
-        Box::pin(offload::run(move || session.prepare_here(&name, arguments))).await
+        call
+    }
+
+    /// For a tool that may be missing only because its policy is half written.
+    async fn prepare_once_settled(&self, CallRequest { name, arguments, .. }: CallRequest) -> PreparedCall {
+        let _ = tokio::time::timeout(MAX_POLICY_WAIT, self.toolbox.settled(&name)).await;
+        let session = self.clone();
+        offload::by_size(arguments.json.len(), move || session.prepare_direct(&name, arguments)).await
     }
 
     /// The same on this thread, however large the arguments are.
@@ -205,9 +221,7 @@ impl Session {
         let tool = match self.built_in(name).map_or_else(|| self.find(name), Ok) {
             Ok(tool) => tool,
             Err(unknown) => {
-                // The toolbox waits for a policy that is changing, and then looks again.
-                let may_return = self.fixed_tools.is_none() && self.toolbox.is_settling(name);
-                request.refusal = Some(unknown).filter(|_| !may_return);
+                request.refusal = Some(unknown);
                 return PreparedCall { request, tool: None, unrepaired: None };
             }
         };

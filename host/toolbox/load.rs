@@ -28,6 +28,8 @@ pub(super) struct Loader {
     plugins: BTreeMap<String, Tracked>,
     /// Never forgotten, so that removing and adding a plugin does not reset its rate limit.
     limiters: BTreeMap<String, Arc<Limiters>>,
+    /// Plugins that went with a whole folder, or after they had lost their policy.
+    need_a_policy: BTreeSet<String>,
     names: Names,
     strays: Vec<Stray>,
     scan_fault: Option<Diagnostic>,
@@ -127,6 +129,7 @@ impl Loader {
             plugins: BTreeMap::new(),
             limiters: BTreeMap::new(),
             names: Names::new(only, approved),
+need_a_policy: BTreeSet::new(),
             strays: Vec::new(),
             scan_fault: None,
             rescan_at: None,
@@ -144,10 +147,17 @@ impl Loader {
     fn scan(&mut self, toolbox: &Inner) -> Vec<Job> {
         let is_reload = *toolbox.version.borrow() >= FIRST_VERSION;
         let names = self.list(toolbox);
-        self.plugins.retain(|name, _| names.contains(name));
+        for (name, removed) in self.plugins.extract_if(.., |name, _| !names.contains(name)) {
+            // A plugin that the operator has removed may come back as a new one.
+            let was_removed = self.scan_fault.is_none() && !matches!(removed.policy, Err(PolicyFault::Lost));
+            if removed.has_had_a_policy && !was_removed {
+                self.need_a_policy.insert(name);
+            }
+        }
         let mut jobs = Vec::new();
         for name in names {
             let tracked = self.plugins.entry(name.clone()).or_insert_with(Tracked::new);
+            tracked.has_had_a_policy |= self.need_a_policy.remove(&name);
             tracked.read_policy(&name, toolbox, &self.strays, is_reload);
             if matches!(tracked.policy, Err(PolicyFault::Unreadable(_))) {
                 self.rescan_at = Some(Instant::now() + RESCAN_DELAY);
@@ -170,7 +180,7 @@ impl Loader {
         jobs
     }
 
-    /// The names of the plugins. While a folder cannot be read, they are those that were known.
+    /// The names of the plugins. While a folder is there and cannot be read, they are those that were known.
     fn list(&mut self, toolbox: &Inner) -> BTreeSet<String> {
         let folders = &toolbox.folders;
         let listed = match (folders.policies_fault(), folders.scan()) {
@@ -189,7 +199,7 @@ impl Loader {
             Err((folder, error)) => {
                 self.scan_fault = Some(format!("cannot read the {folder} folder: {error}").into());
                 self.rescan_at = Some(Instant::now() + RESCAN_DELAY);
-                let is_gone = error.kind() == io::ErrorKind::NotFound && folder == "policies";
+                let is_gone = error.kind() == io::ErrorKind::NotFound;
                 self.plugins.keys().filter(|_| !is_gone).cloned().collect()
             }
         }

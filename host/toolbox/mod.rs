@@ -196,6 +196,11 @@ impl Toolbox {
         self.0.snapshot.load().is_settling(name)
     }
 
+    /// Waits until that policy has been read as it now is, and left alone.
+    pub(crate) async fn settled(&self, name: &str) {
+        self.0.policy_settled(name).await;
+    }
+
     pub(crate) fn find(&self, name: &str) -> Result<Arc<OfferedTool>, ToolError> {
         self.0.snapshot.load().find(name).cloned()
     }

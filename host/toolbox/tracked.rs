@@ -21,7 +21,7 @@ const POLICY_QUIET_TIME: Duration = Duration::from_millis(1200);
 pub(super) struct Tracked {
     pub policy: Result<Arc<Policy>, PolicyFault>,
     pub policy_state: PolicyState,
-    has_had_a_policy: bool,
+    pub has_had_a_policy: bool,
     /// What was last tried, so that a file's own fault is not tried again.
     pub tried: Option<Version>,
     pub fault: Option<PluginError>,

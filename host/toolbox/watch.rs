@@ -79,6 +79,12 @@ impl Inner {
         !snapshot.is_settling(tool)
     }
 
+    pub(super) async fn policy_settled(&self, tool: &str) {
+        while !self.policy_is_settled(tool) {
+            tokio::time::sleep(SETTLE_TIME).await;
+        }
+    }
+
     fn is_reload_due(&self) -> bool {
         self.wants_reload.swap(false, Relaxed) || lock(&self.loader).is_retry_due()
     }

@@ -68,6 +68,33 @@ fn a_plugin_that_loses_its_policy_stops_until_it_is_back() {
 }
 
 #[test]
+fn a_folder_that_goes_stops_every_plugin_and_is_no_way_to_shed_a_policy() {
+    for folder in ["plugins", "policies"] {
+        let project = Project::with(&["fixture"]).policy("fixture", ASKING);
+        let mut client = Stdio::start(&project, &["--policies", "policies"]);
+        assert!(client.offers("echo"));
+        std::fs::rename(project.path(folder), project.path("elsewhere")).unwrap();
+        client.server.until(&format!("cannot read the {folder} folder"));
+        assert!(!client.offers("echo"));
+        let policy = if folder == "policies" { "elsewhere/fixture.toml" } else { "policies/fixture.toml" };
+        std::fs::remove_file(project.path(policy)).unwrap();
+        std::fs::rename(project.path("elsewhere"), project.path(folder)).unwrap();
+        client.server.until("fixture.toml` is gone");
+        assert!(!client.offers("echo"));
+    }
+}
+
+#[test]
+fn a_call_that_waited_for_a_policy_is_repaired_and_answered_like_any_other() {
+    let (project, mut client) = serving();
+    project.write("policies/fixture.toml", "half = ");
+    client.server.until("until its policy is mended");
+    let id = client.begin("tools/call", call("add", json!({"a": "1", "b": 2})));
+    project.write("policies/fixture.toml", ASKING);
+    assert_eq!(client.reply(id)["result"]["structuredContent"], json!({"sum": 3}));
+}
+
+#[test]
 fn a_plugin_whose_policy_is_evidently_misnamed_is_left_out() {
     let misnamed = [
         "policies/my_tools.toml",

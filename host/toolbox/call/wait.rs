@@ -16,7 +16,6 @@ use crate::toolbox::plugin::{OfferedTool, Plugin};
 use crate::toolbox::state::StateLock;
 
 const MAX_POLICY_WAIT: Duration = Duration::from_secs(30);
-const POLICY_RECHECK: Duration = Duration::from_millis(25);
 
 /// What a call holds while it runs, beside its slot.
 pub(super) struct Admission<'a> {
@@ -43,12 +42,7 @@ impl<'a> ActiveCall<'a> {
     /// A policy that is half written may lack its strictest line.
     pub(super) async fn wait_for_policy(&mut self) -> Result<(), ToolError> {
         self.join_queue()?;
-        let (toolbox, name) = (self.toolbox, &self.request.name);
-        let settled = async {
-            while !toolbox.policy_is_settled(name) {
-                tokio::time::sleep(POLICY_RECHECK).await;
-            }
-        };
+        let settled = self.toolbox.policy_settled(&self.request.name);
         let waited =
             self.deadline(None).enforce(tokio::time::timeout(MAX_POLICY_WAIT, settled)).await;
         waited.map_err(never_started)?.map_err(|_| {
