@@ -1,6 +1,7 @@
 //! A bound on the memory that is held for others who may never come back for it.
 
 use std::collections::{BTreeMap, HashMap};
+use std::hash::{BuildHasher, Hash, RandomState};
 use std::sync::{Arc, Mutex};
 
 use tokio_util::sync::CancellationToken;
@@ -11,6 +12,7 @@ use crate::util::lock;
 /// holds the most loses their oldest place.
 pub(crate) struct Room {
     max_bytes: usize,
+    hasher: RandomState,
     places: Mutex<Places>,
 }
 
@@ -22,7 +24,7 @@ struct Places {
 }
 
 struct Held {
-    owner: usize,
+    owner: u64,
     bytes: usize,
     lost: CancellationToken,
 }
@@ -37,11 +39,12 @@ pub(crate) struct Place {
 
 impl Room {
     pub fn new(max_bytes: usize) -> Arc<Self> {
-        Arc::new(Self { max_bytes, places: Mutex::default() })
+        Arc::new(Self { max_bytes, hasher: RandomState::new(), places: Mutex::default() })
     }
 
-    /// `owner` is any number that tells one holder from the others.
-    pub fn take(self: &Arc<Self>, owner: usize, bytes: usize) -> Place {
+    /// `owner` is anything that tells one holder from the others.
+    pub fn take(self: &Arc<Self>, owner: impl Hash, bytes: usize) -> Place {
+        let owner = self.hasher.hash_one(owner);
         let mut places = lock(&self.places);
         while places.bytes + bytes > self.max_bytes
             && let Some(id) = places.next_to_give_way()
@@ -59,7 +62,7 @@ impl Room {
 
 impl Places {
     fn next_to_give_way(&self) -> Option<u64> {
-        let mut shares = HashMap::<usize, usize>::new();
+        let mut shares = HashMap::<u64, usize>::new();
         for held in self.by_age.values() {
             *shares.entry(held.owner).or_default() += held.bytes;
         }

@@ -39,7 +39,7 @@ pub(super) enum Incoming {
 pub(super) struct RawArguments {
     pub text: String,
     /// Over HTTP, their part of the bound on bodies that have not been parsed yet.
-    pub share: Option<OwnedSemaphorePermit>,
+    pub share: Vec<OwnedSemaphorePermit>,
 }
 
 /// [`RawArguments`] in a request's extensions, which rmcp may clone and keep.
@@ -61,7 +61,7 @@ impl RawArguments {
         let attached = extensions.get::<Attached>().or_else(over_http);
         attached.and_then(|attached| lock(&attached.0).take()).unwrap_or_else(|| Self {
             text: Value::Object(request.arguments.take().unwrap_or_default()).to_string(),
-            share: None,
+            share: Vec::new(),
         })
     }
 }
@@ -90,7 +90,7 @@ impl<'a> RawCall<'a> {
     }
 
     fn into_message(mut self) -> Option<ClientJsonRpcMessage> {
-        let arguments = RawArguments { text: self.arguments().unwrap_or("{}").into(), share: None };
+        let arguments = RawArguments { text: self.arguments().unwrap_or("{}").into(), share: Vec::new() };
         self.params.remove("arguments");
         let params = MapDeserializer::<_, serde_json::Error>::new(self.params.into_iter());
         let mut call = CallToolRequest::new(CallToolRequestParams::deserialize(params).ok()?);

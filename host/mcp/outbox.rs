@@ -67,7 +67,7 @@ impl Outbox {
     }
 
     fn put(&self, json: String) -> String {
-        let part = Part { place: self.room.take(0, json.len()), json, since: Instant::now() };
+        let part = Part { place: self.room.take((), json.len()), json, since: Instant::now() };
         let id = random_id();
         let placeholder = format!("{}{id}", self.mark);
         let mut waiting = lock(&self.waiting);

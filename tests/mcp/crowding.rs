@@ -86,7 +86,7 @@ async fn a_body_that_stalls_gives_its_room_to_one_that_waits() {
         format!("POST /mcp HTTP/1.1\r\nHost: localhost\r\nContent-Length: {}\r\n\r\n", 8 << 20);
     let _stalled = [(); 10].map(|()| {
         let mut stream = TcpStream::connect(&address).unwrap();
-        stream.write_all((head.clone() + &" ".repeat(40_000)).as_bytes()).unwrap();
+        stream.write_all((head.clone() + &" ".repeat(7 << 20)).as_bytes()).unwrap();
         stream
     });
     let large = post_call(

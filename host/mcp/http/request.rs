@@ -1,7 +1,7 @@
 //! Reads a request's body within a bound on all bodies, and takes a call's arguments out of it.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use http::StatusCode;
 use http_body::Body;
@@ -9,6 +9,7 @@ use http_body_util::BodyExt;
 use hyper::body::Incoming;
 use serde_json::Value;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::time::Instant;
 
 use super::routes::Refusal;
 use crate::json;
@@ -17,23 +18,26 @@ use crate::mcp::message::{RawArguments, RawCall, TOO_MANY_VALUES, has_too_many_v
 use crate::offload::{self, SMALL_BYTES};
 use crate::toolbox::Toolbox;
 
-/// Large bodies wait while those that are being read or parsed add up to this.
-const MAX_UPLOAD_BYTES: usize = 64 << 20;
-/// While others wait, a body must have begun within this time and then come at this rate.
-const HEAD_START: Duration = Duration::from_secs(1);
-const MIN_BYTES_PER_SECOND: f64 = 256.0 * 1024.0;
+/// The size of each of the two parts of [`Uploads`].
+const MAX_UPLOAD_BYTES: usize = 32 << 20;
+/// While room is short, a body that holds some must bring this much in each such time.
+const MIN_PROGRESS: (usize, Duration) = (256 << 10, Duration::from_secs(1));
 
 const TOO_LARGE: Refusal =
     (StatusCode::PAYLOAD_TOO_LARGE, "the body is broken, or over the limit of 8 MiB");
 const TOO_SLOW: Refusal =
     (StatusCode::REQUEST_TIMEOUT, "the body came too slowly for `--client-timeout`");
 const GIVES_WAY: Refusal =
-    (StatusCode::REQUEST_TIMEOUT, "the body came at under 256 KiB a second while others waited");
+    (StatusCode::REQUEST_TIMEOUT, "the body came at under 256 KiB a second while room was short");
 
+/// The bound on large bodies, from their first bytes until they have been parsed.
 pub(super) struct Uploads {
     toolbox: Toolbox,
     client_timeout: Duration,
-    room: Arc<Semaphore>,
+    /// Taken as bytes arrive, so that a length which is only declared costs nobody anything.
+    received: Arc<Semaphore>,
+    /// When that is full, a body waits here for all that it still needs, so that some can finish.
+    reserved: Arc<Semaphore>,
 }
 
 pub(super) struct Upload {
@@ -45,7 +49,8 @@ pub(super) struct Upload {
 
 impl Uploads {
     pub fn new(toolbox: Toolbox, client_timeout: Duration) -> Self {
-        Self { toolbox, client_timeout, room: Semaphore::new(MAX_UPLOAD_BYTES).into() }
+        let [received, reserved] = [(); 2].map(|()| Semaphore::new(MAX_UPLOAD_BYTES).into());
+Self { toolbox, client_timeout, received, reserved }
     }
 
     pub async fn read(&self, body: Incoming) -> Result<Upload, Refusal> {
@@ -54,46 +59,53 @@ impl Uploads {
         offload::by_size(bytes.len(), move || split(bytes, share, &toolbox)).await
     }
 
-    async fn receive(
-        &self,
-        mut body: Incoming,
-    ) -> Result<(Vec<u8>, Option<OwnedSemaphorePermit>), Refusal> {
+    async fn receive(&self, mut body: Incoming) -> Result<(Vec<u8>, Vec<OwnedSemaphorePermit>), Refusal> {
         if body.size_hint().lower() > MAX_MESSAGE_BYTES as u64 {
             return Err(TOO_LARGE);
         }
         let expected = body.size_hint().exact().map_or(MAX_MESSAGE_BYTES, |bytes| bytes as usize);
-        let (mut bytes, mut share, mut start) = (Vec::new(), None, Instant::now());
+        let (mut bytes, mut share, mut allowed) = (Vec::new(), Vec::new(), SMALL_BYTES);
+        let (min_bytes, interval) = MIN_PROGRESS;
+        let mut deadline = Instant::now() + self.client_timeout;
+        let (mut check_at, mut bytes_at_check) = (Instant::now() + interval, 0);
         loop {
-            let time_left = self.client_timeout.checked_sub(start.elapsed()).ok_or(TOO_SLOW)?;
-            match tokio::time::timeout(time_left.min(HEAD_START / 4), body.frame()).await {
+            match tokio::time::timeout_at(deadline.min(check_at), body.frame()).await {
                 Ok(None) => return Ok((bytes, share)),
-                Ok(Some(frame)) => bytes.extend_from_slice(
-                    &frame.map_err(|_| TOO_LARGE)?.into_data().unwrap_or_default(),
-                ),
-                Err(_nothing_yet) => {}
+                Ok(Some(frame)) => bytes.extend_from_slice(&frame.map_err(|_| TOO_LARGE)?.into_data().unwrap_or_default()),
+                Err(_) if deadline <= check_at => return Err(TOO_SLOW),
+                Err(_) if !share.is_empty() && self.is_short() && bytes.len() - bytes_at_check < min_bytes => return Err(GIVES_WAY),
+                Err(_) => (check_at, bytes_at_check) = (Instant::now() + interval, bytes.len()),
             }
             if bytes.len() > MAX_MESSAGE_BYTES {
                 return Err(TOO_LARGE);
             }
-            if share.is_none() && bytes.len() > SMALL_BYTES {
-                share = self.room.clone().acquire_many_owned(expected as u32).await.ok();
-                bytes.reserve_exact(expected.saturating_sub(bytes.len()));
-                start = Instant::now();
-            }
-            // A waiter takes whatever is free.
-            let is_in_the_way = share.is_some() && self.room.available_permits() == 0;
-            let due =
-                start.elapsed().saturating_sub(HEAD_START).as_secs_f64() * MIN_BYTES_PER_SECOND;
-            if is_in_the_way && (bytes.len() as f64) < due {
-                return Err(GIVES_WAY);
+            if bytes.len() > allowed {
+                let asked = Instant::now();
+                let permit = self.take((bytes.len() - allowed).max(SMALL_BYTES), expected - allowed).await;
+                allowed += permit.num_permits();
+                share.push(permit);
+                // The wait was ours, and not the client's.
+                deadline += asked.elapsed();
+                check_at += asked.elapsed();
             }
         }
+    }
+
+    async fn take(&self, now: usize, in_all: usize) -> OwnedSemaphorePermit {
+        match self.received.clone().try_acquire_many_owned(now as u32) {
+            Ok(permit) => permit,
+            Err(_) => self.reserved.clone().acquire_many_owned(in_all as u32).await.expect("the semaphore is never closed"),
+        }
+    }
+
+    fn is_short(&self) -> bool {
+        [&self.received, &self.reserved].iter().any(|room| room.available_permits() < MAX_MESSAGE_BYTES)
     }
 }
 
 fn split(
     body: Vec<u8>,
-    share: Option<OwnedSemaphorePermit>,
+    share: Vec<OwnedSemaphorePermit>,
     toolbox: &Toolbox,
 ) -> Result<Upload, Refusal> {
     let call = RawCall::parse(&body);

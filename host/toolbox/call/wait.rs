@@ -84,8 +84,9 @@ impl<'a> ActiveCall<'a> {
             return Ok(answer);
         }
         self.queued = None;
-        let session = std::ptr::from_ref(self.approvals).addr();
-        let place = self.toolbox.unanswered.take(session, arguments.len().max(SMALL_BYTES));
+        // Over HTTP many callers may share a session.
+        let owner = (std::ptr::from_ref(self.approvals).addr(), &self.options.caller);
+        let place = self.toolbox.unanswered.take(owner, arguments.len().max(SMALL_BYTES));
         let answer = self.deadline(None).enforce(place.lost.run_until_cancelled(decision)).await;
         answer.map_err(never_started)?.ok_or_else(|| {
             let limit = size(MAX_UNANSWERED_BYTES as u64);
