@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::cmp::Ordering;
+use std::collections::BTreeMap;
 
 use serde::de::IgnoredAny;
 
@@ -11,7 +12,7 @@ use super::tokens::{self, Kind, Token};
 const EXACT_DIGITS: usize = 15;
 
 /// A number's size, whatever its spelling. They compare as the numbers do.
-#[derive(PartialEq, PartialOrd)]
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Magnitude {
     /// The power of ten of the first digit; `None` for zero.
     pub exponent: Option<i64>,
@@ -68,23 +69,51 @@ pub(crate) fn out_of_range(json: &str) -> Option<&str> {
         .map(|token| token.text)
 }
 
-/// The text for a validator that knows only floats. A number that none holds is moved to the next float
-/// on its own side, or 100.00000000000000001 would pass as an integer of at most 100.
-pub(crate) fn as_floats(json: &str) -> Cow<'_, str> {
+/// Which float stands for a fraction that no float holds. A value must pass its schema both ways.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Fractions {
+    /// As a guest with floats reads it: 99.99999999999999999 is not under 100.
+    Nearest,
+    /// The next one on its own side: 100.00000000000000001 is not an integer of at most 100.
+    Beyond,
+}
+
+/// The text for a validator that knows only floats. Long integers that differ get floats that do.
+pub(crate) fn as_floats(json: &str, fractions: Fractions) -> Cow<'_, str> {
+    let is_integer = |token: &Token<'_>| !token.text.contains(['.', 'e', 'E']);
+    let mut integers = BTreeMap::new();
+    for token in tokens::scan(json).filter(|token| token.kind == Kind::Number && is_integer(token)) {
+        if let Some(nearest) = rounded(token) {
+            integers.insert(Magnitude::of(token.text), beyond(token.text, nearest));
+        }
+    }
+    let mut least = 0.0;
+    for float in integers.values_mut() {
+        *float = float.max(least).min(f64::MAX);
+        least = float.next_up();
+    }
     tokens::replace(json, |token| {
-        let nearest = rounded(token)?.abs().min(f64::MAX);
-        let written = Magnitude::of(token.text);
-        // A large float's shortest spelling is not the integer that it is compared as.
-        let spelling =
-            if nearest.fract() == 0.0 { format!("{nearest:.0}") } else { format!("{nearest:e}") };
-        let float = match written.partial_cmp(&Magnitude::of(&spelling)) {
-            _ if written == Magnitude::of(&format!("{nearest:e}")) => nearest,
-            Some(Ordering::Greater) => nearest.next_up().min(f64::MAX),
-            Some(Ordering::Less) => nearest.next_down(),
-            _ => nearest,
+        let nearest = rounded(token)?;
+        let float = match fractions {
+            _ if is_integer(&token) => integers[&Magnitude::of(token.text)],
+            Fractions::Nearest => nearest.abs().min(f64::MAX),
+            Fractions::Beyond => beyond(token.text, nearest),
         };
         Some(format!("{}{float:e}", if token.text.starts_with('-') { "-" } else { "" }))
     })
+}
+
+/// The size of the float that is next to `nearest`, on the side where the number lies.
+fn beyond(literal: &str, nearest: f64) -> f64 {
+    let (written, nearest) = (Magnitude::of(literal), nearest.abs().min(f64::MAX));
+    let shortest = Magnitude::of(&format!("{nearest:e}"));
+    // A large float's shortest spelling is not the integer that it is compared as.
+    let order = if nearest.fract() == 0.0 { written.cmp(&Magnitude::of(&format!("{nearest:.0}"))) } else { written.cmp(&shortest) };
+    match order {
+        Ordering::Greater if written != shortest => nearest.next_up().min(f64::MAX),
+        Ordering::Less if written != shortest => nearest.next_down(),
+        _ => nearest,
+    }
 }
 
 #[cfg(test)]

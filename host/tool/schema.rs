@@ -13,7 +13,8 @@ use super::portable::portable;
 use super::schema_cost::{self, MAX_JSON_DEPTH, MAX_PATTERNS, Meter, Patterns};
 use super::text::clip;
 use super::{Format, keywords};
-use crate::json::{Json, numbers};
+use crate::json::Json;
+use crate::json::numbers::{self, Fractions};
 use crate::offload;
 
 const MAX_LISTED_FAULTS: usize = 20;
@@ -125,17 +126,25 @@ impl Schema {
         self.validate_within(json, schema_cost::budget(json.len()), &modes)
     }
 
+    fn validate_within(&self, json: &Json, budget: u64, modes: &[Backtracking]) -> Result<(), Mismatch> {
+        let beyond = numbers::as_floats(json.as_str(), Fractions::Beyond);
+        self.validate_floats(&beyond, budget, modes)?;
+        if beyond == json.as_str() {
+            return Ok(());
+        }
+        self.validate_floats(&numbers::as_floats(json.as_str(), Fractions::Nearest), budget, modes)
+    }
+
     /// Validates in the first of `modes` whose steps fit the budget.
-    fn validate_within(
+    fn validate_floats(
         &self,
-        json: &Json,
+        text: &str,
         budget: u64,
         modes: &[Backtracking],
     ) -> Result<(), Mismatch> {
         let unusable = |fault: &SchemaError| Mismatch::Faults(format!("the schema {fault}"));
         let Compiled { patterns, validator, limited } =
             self.compiled().as_ref().map_err(unusable)?;
-        let text = numbers::as_floats(json.as_str());
         let document = JsonText::parse(text.as_bytes())
             .map_err(|error| Mismatch::Faults(error.to_string()))?;
         for &backtracking in modes {
@@ -363,6 +372,11 @@ mod tests {
         assert!(!fits(json!({"maximum": 100}), "100.00000000000000000001"));
         assert!(!fits(json!({"type": "integer"}), "1.00000000000000000001"));
         assert!(!fits(json!({"minimum": 0}), "-1e-400"));
+        assert!(!fits(json!({"exclusiveMinimum": 0}), "1e-400"));
+        assert!(!fits(json!({"exclusiveMaximum": 100}), "99.99999999999999999999"));
+        assert!(!fits(json!({"not": {"const": 22}}), "22.00000000000000000001"));
+        assert!(fits(json!({"uniqueItems": true}), "[89014103211118510721, 89014103211118510720, -0]"));
+        assert!(!fits(json!({"uniqueItems": true}), "[89014103211118510720, 89014103211118510720]"));
         assert!(!fits(json!({"maximum": u64::MAX}), "18446744073709551616"));
         assert!(!fits(json!({"minimum": i64::MIN}), "-9223372036854775809"));
     }
