@@ -81,7 +81,9 @@ fn json(text: &str) {
     };
     same(&json::pretty(ours.as_str()));
     same(&verbatim::to_string(&verbatim::parse(text).expect("it is JSON")));
-    numbers::as_floats(ours.as_str(), numbers::Fractions::Beyond).parse::<Value>().expect("each number is a float");
+    numbers::as_floats(ours.as_str(), numbers::Fractions::Beyond)
+        .parse::<Value>()
+        .expect("each number is a float");
     if let Masked::Json(masked) = REDACTOR.json(text) {
         Json::parse(&masked).expect("masking keeps the syntax");
     }

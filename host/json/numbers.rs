@@ -82,7 +82,8 @@ pub(crate) enum Fractions {
 pub(crate) fn as_floats(json: &str, fractions: Fractions) -> Cow<'_, str> {
     let is_integer = |token: &Token<'_>| !token.text.contains(['.', 'e', 'E']);
     let mut integers = BTreeMap::new();
-    for token in tokens::scan(json).filter(|token| token.kind == Kind::Number && is_integer(token)) {
+    for token in tokens::scan(json).filter(|token| token.kind == Kind::Number && is_integer(token))
+    {
         if let Some(nearest) = rounded(token) {
             integers.insert(Magnitude::of(token.text), beyond(token.text, nearest));
         }
@@ -108,7 +109,11 @@ fn beyond(literal: &str, nearest: f64) -> f64 {
     let (written, nearest) = (Magnitude::of(literal), nearest.abs().min(f64::MAX));
     let shortest = Magnitude::of(&format!("{nearest:e}"));
     // A large float's shortest spelling is not the integer that it is compared as.
-    let order = if nearest.fract() == 0.0 { written.cmp(&Magnitude::of(&format!("{nearest:.0}"))) } else { written.cmp(&shortest) };
+    let order = if nearest.fract() == 0.0 {
+        written.cmp(&Magnitude::of(&format!("{nearest:.0}")))
+    } else {
+        written.cmp(&shortest)
+    };
     match order {
         Ordering::Greater if written != shortest => nearest.next_up().min(f64::MAX),
         Ordering::Less if written != shortest => nearest.next_down(),

@@ -90,7 +90,8 @@ impl<'a> RawCall<'a> {
     }
 
     fn into_message(mut self) -> Option<ClientJsonRpcMessage> {
-        let arguments = RawArguments { text: self.arguments().unwrap_or("{}").into(), share: Vec::new() };
+        let arguments =
+            RawArguments { text: self.arguments().unwrap_or("{}").into(), share: Vec::new() };
         self.params.remove("arguments");
         let params = MapDeserializer::<_, serde_json::Error>::new(self.params.into_iter());
         let mut call = CallToolRequest::new(CallToolRequestParams::deserialize(params).ok()?);

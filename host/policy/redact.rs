@@ -187,7 +187,13 @@ fn spellings(secret: &str) -> Vec<String> {
     ];
     // A key with `\n` in it, as env files hold them, reads as a line end once it is pasted into JSON.
     let unescaped = json::unquoted(&format!("\"{secret}\""));
-    plain.into_iter().chain(unescaped).chain(percent).chain(lower_case).chain(base64_runs(secret)).collect()
+    plain
+        .into_iter()
+        .chain(unescaped)
+        .chain(percent)
+        .chain(lower_case)
+        .chain(base64_runs(secret))
+        .collect()
 }
 
 fn with_lower_case_escapes(encoded: &str) -> String {
@@ -256,7 +262,11 @@ mod tests {
     #[test]
     fn a_secret_that_is_pasted_into_json_is_masked_whatever_it_reads_as() {
         for secret in [r"BEGIN\nabc123\nEND", r"abc\u0041def", r#"{"key":"abc123"}"#] {
-            let json = if secret.starts_with('{') { format!("[{secret}]") } else { format!(r#"["{secret}"]"#) };
+            let json = if secret.starts_with('{') {
+                format!("[{secret}]")
+            } else {
+                format!(r#"["{secret}"]"#)
+            };
             let masked = match redactor(&[secret.into()]).json(&json) {
                 Masked::Json(json) => json.into_owned(),
                 Masked::Text(text) => text,

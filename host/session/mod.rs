@@ -157,10 +157,14 @@ impl Session {
     }
 
     /// For a tool that may be missing only because its policy is half written.
-    async fn prepare_once_settled(&self, CallRequest { name, arguments, .. }: CallRequest) -> PreparedCall {
+    async fn prepare_once_settled(
+        &self,
+        CallRequest { name, arguments, .. }: CallRequest,
+    ) -> PreparedCall {
         let _ = tokio::time::timeout(MAX_POLICY_WAIT, self.toolbox.settled(&name)).await;
         let session = self.clone();
-        offload::by_size(arguments.json.len(), move || session.prepare_direct(&name, arguments)).await
+        offload::by_size(arguments.json.len(), move || session.prepare_direct(&name, arguments))
+            .await
     }
 
     /// The same on this thread, however large the arguments are.

@@ -122,11 +122,16 @@ impl Schema {
 
     /// Checks a value on this thread.
     pub fn validate_here(&self, json: &Json) -> Result<(), Mismatch> {
-        let modes = [Backtracking::Unlimited, Backtracking::Limited];
+        let modes = [Backtracking::Unlimited, Backtracking::Measured, Backtracking::Limited];
         self.validate_within(json, schema_cost::budget(json.len()), &modes)
     }
 
-    fn validate_within(&self, json: &Json, budget: u64, modes: &[Backtracking]) -> Result<(), Mismatch> {
+    fn validate_within(
+        &self,
+        json: &Json,
+        budget: u64,
+        modes: &[Backtracking],
+    ) -> Result<(), Mismatch> {
         let beyond = numbers::as_floats(json.as_str(), Fractions::Beyond);
         self.validate_floats(&beyond, budget, modes)?;
         if beyond == json.as_str() {
@@ -152,7 +157,7 @@ impl Schema {
                 Meter { root: &self.value, patterns, backtracking, left: budget, visits: 0 };
             let Some(visits) = meter.visits(document.root()) else { continue };
             let validator = match backtracking {
-                Backtracking::Unlimited => validator,
+                Backtracking::Unlimited | Backtracking::Measured => validator,
                 Backtracking::Limited => {
                     limited.get_or_init(|| self.build(backtracking)).as_ref().map_err(unusable)?
                 }
@@ -174,7 +179,7 @@ impl Schema {
 
     fn build(&self, backtracking: Backtracking) -> Result<Validator<JsonText>, SchemaError> {
         let backtracks = match backtracking {
-            Backtracking::Unlimited => usize::MAX,
+            Backtracking::Unlimited | Backtracking::Measured => usize::MAX,
             Backtracking::Limited => MAX_BACKTRACKS as usize,
         };
         let patterns = PatternOptions::fancy_regex()
@@ -334,6 +339,9 @@ mod tests {
             (r"\bDROP\b", 1_000_000),
             (r"(?<![a-z])DROP(?![a-z])", 200_000),
             (r"^(?=[\s\S]*\bDROP\b)[\s\S]*$", 200_000),
+            (r"(?<!-)DROP\s+it", 200_000),
+            (r"(?i)(?<![a-z])(drop|delete).*it(?!\w)", 200_000),
+            (r"(?<!\w)[A-Z]+\s+(?=it)", 200_000),
             (r"^((?!DROP)[\s\S])*DROP", 200_000),
         ];
         for (pattern, bytes) in patterns {
@@ -360,6 +368,10 @@ mod tests {
         assert_eq!(host.fits(&json!("mail.eu-west-1.example.com")), Ok(()));
         let explosive = Schema::new(json!({"not": {"pattern": r"^((?!b)a|a(?!b))*b"}}));
         assert!(explosive.fits(&json!("a".repeat(100))).is_err());
+        let quadratic = Schema::new(json!({"not": {"pattern": r"(?<!b)a.*(?<!a)c"}}));
+        assert_eq!(quadratic.fits(&json!("a".repeat(100_000))), Err(Mismatch::TooCostly));
+        // The engine's stack is too small for this match, and that must not count as no match.
+        assert!(quadratic.fits(&json!(format!("a{}c", "x".repeat(1_500_000)))).is_err());
     }
 
     #[test]
@@ -375,8 +387,14 @@ mod tests {
         assert!(!fits(json!({"exclusiveMinimum": 0}), "1e-400"));
         assert!(!fits(json!({"exclusiveMaximum": 100}), "99.99999999999999999999"));
         assert!(!fits(json!({"not": {"const": 22}}), "22.00000000000000000001"));
-        assert!(fits(json!({"uniqueItems": true}), "[89014103211118510721, 89014103211118510720, -0]"));
-        assert!(!fits(json!({"uniqueItems": true}), "[89014103211118510720, 89014103211118510720]"));
+        assert!(fits(
+            json!({"uniqueItems": true}),
+            "[89014103211118510721, 89014103211118510720, -0]"
+        ));
+        assert!(!fits(
+            json!({"uniqueItems": true}),
+            "[89014103211118510720, 89014103211118510720]"
+        ));
         assert!(!fits(json!({"maximum": u64::MAX}), "18446744073709551616"));
         assert!(!fits(json!({"minimum": i64::MIN}), "-9223372036854775809"));
     }

@@ -224,12 +224,15 @@ impl Meter<'_> {
             "minLength" | "maxLength" | "contentEncoding" | "contentMediaType" => {
                 text_bytes() as u64
             }
-            "pattern" => self.match_steps(value.as_str().unwrap_or_default(), text_bytes()),
+            "pattern" => self.match_steps(
+                value.as_str().unwrap_or_default(),
+                &instance.as_string().unwrap_or_default(),
+            ),
             "patternProperties" => {
                 let patterns = value.as_object().into_iter().flat_map(Map::keys);
                 let each = |pattern: &String| {
                     let steps =
-                        members(instance).map(|(name, _)| self.match_steps(pattern, name.len()));
+                        members(instance).map(|(name, _)| self.match_steps(pattern, name.as_ref()));
                     steps.fold(1, u64::saturating_add)
                 };
                 patterns.map(each).fold(0, u64::saturating_add)
@@ -238,9 +241,9 @@ impl Meter<'_> {
         }
     }
 
-    fn match_steps(&self, pattern: &str, text_bytes: usize) -> u64 {
+    fn match_steps(&self, pattern: &str, text: &str) -> u64 {
         let Some(parsed) = self.patterns.get(pattern) else { return u64::MAX };
-        parsed.steps(text_bytes, self.backtracking).saturating_add(pattern.len() as u64)
+        parsed.steps(text, self.backtracking).saturating_add(pattern.len() as u64)
     }
 }
 

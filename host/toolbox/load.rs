@@ -129,7 +129,7 @@ impl Loader {
             plugins: BTreeMap::new(),
             limiters: BTreeMap::new(),
             names: Names::new(only, approved),
-need_a_policy: BTreeSet::new(),
+            need_a_policy: BTreeSet::new(),
             strays: Vec::new(),
             scan_fault: None,
             rescan_at: None,
@@ -149,7 +149,8 @@ need_a_policy: BTreeSet::new(),
         let names = self.list(toolbox);
         for (name, removed) in self.plugins.extract_if(.., |name, _| !names.contains(name)) {
             // A plugin that the operator has removed may come back as a new one.
-            let was_removed = self.scan_fault.is_none() && !matches!(removed.policy, Err(PolicyFault::Lost));
+            let was_removed =
+                self.scan_fault.is_none() && !matches!(removed.policy, Err(PolicyFault::Lost));
             if removed.has_had_a_policy && !was_removed {
                 self.need_a_policy.insert(name);
             }

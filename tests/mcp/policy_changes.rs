@@ -76,7 +76,8 @@ fn a_folder_that_goes_stops_every_plugin_and_is_no_way_to_shed_a_policy() {
         std::fs::rename(project.path(folder), project.path("elsewhere")).unwrap();
         client.server.until(&format!("cannot read the {folder} folder"));
         assert!(!client.offers("echo"));
-        let policy = if folder == "policies" { "elsewhere/fixture.toml" } else { "policies/fixture.toml" };
+        let policy =
+            if folder == "policies" { "elsewhere/fixture.toml" } else { "policies/fixture.toml" };
         std::fs::remove_file(project.path(policy)).unwrap();
         std::fs::rename(project.path("elsewhere"), project.path(folder)).unwrap();
         client.server.until("fixture.toml` is gone");

@@ -50,7 +50,7 @@ pub(super) struct Upload {
 impl Uploads {
     pub fn new(toolbox: Toolbox, client_timeout: Duration) -> Self {
         let [received, reserved] = [(); 2].map(|()| Semaphore::new(MAX_UPLOAD_BYTES).into());
-Self { toolbox, client_timeout, received, reserved }
+        Self { toolbox, client_timeout, received, reserved }
     }
 
     pub async fn read(&self, body: Incoming) -> Result<Upload, Refusal> {
@@ -59,7 +59,10 @@ Self { toolbox, client_timeout, received, reserved }
         offload::by_size(bytes.len(), move || split(bytes, share, &toolbox)).await
     }
 
-    async fn receive(&self, mut body: Incoming) -> Result<(Vec<u8>, Vec<OwnedSemaphorePermit>), Refusal> {
+    async fn receive(
+        &self,
+        mut body: Incoming,
+    ) -> Result<(Vec<u8>, Vec<OwnedSemaphorePermit>), Refusal> {
         if body.size_hint().lower() > MAX_MESSAGE_BYTES as u64 {
             return Err(TOO_LARGE);
         }
@@ -71,9 +74,17 @@ Self { toolbox, client_timeout, received, reserved }
         loop {
             match tokio::time::timeout_at(deadline.min(check_at), body.frame()).await {
                 Ok(None) => return Ok((bytes, share)),
-                Ok(Some(frame)) => bytes.extend_from_slice(&frame.map_err(|_| TOO_LARGE)?.into_data().unwrap_or_default()),
+                Ok(Some(frame)) => bytes.extend_from_slice(
+                    &frame.map_err(|_| TOO_LARGE)?.into_data().unwrap_or_default(),
+                ),
                 Err(_) if deadline <= check_at => return Err(TOO_SLOW),
-                Err(_) if !share.is_empty() && self.is_short() && bytes.len() - bytes_at_check < min_bytes => return Err(GIVES_WAY),
+                Err(_)
+                    if !share.is_empty()
+                        && self.is_short()
+                        && bytes.len() - bytes_at_check < min_bytes =>
+                {
+                    return Err(GIVES_WAY);
+                }
                 Err(_) => (check_at, bytes_at_check) = (Instant::now() + interval, bytes.len()),
             }
             if bytes.len() > MAX_MESSAGE_BYTES {
@@ -81,7 +92,8 @@ Self { toolbox, client_timeout, received, reserved }
             }
             if bytes.len() > allowed {
                 let asked = Instant::now();
-                let permit = self.take((bytes.len() - allowed).max(SMALL_BYTES), expected - allowed).await;
+                let permit =
+                    self.take((bytes.len() - allowed).max(SMALL_BYTES), expected - allowed).await;
                 allowed += permit.num_permits();
                 share.push(permit);
                 // The wait was ours, and not the client's.
@@ -94,12 +106,19 @@ Self { toolbox, client_timeout, received, reserved }
     async fn take(&self, now: usize, in_all: usize) -> OwnedSemaphorePermit {
         match self.received.clone().try_acquire_many_owned(now as u32) {
             Ok(permit) => permit,
-            Err(_) => self.reserved.clone().acquire_many_owned(in_all as u32).await.expect("the semaphore is never closed"),
+            Err(_) => self
+                .reserved
+                .clone()
+                .acquire_many_owned(in_all as u32)
+                .await
+                .expect("the semaphore is never closed"),
         }
     }
 
     fn is_short(&self) -> bool {
-        [&self.received, &self.reserved].iter().any(|room| room.available_permits() < MAX_MESSAGE_BYTES)
+        [&self.received, &self.reserved]
+            .iter()
+            .any(|room| room.available_permits() < MAX_MESSAGE_BYTES)
     }
 }
 

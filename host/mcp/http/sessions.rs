@@ -150,8 +150,11 @@ impl HttpSessions {
             issued.push_front(id.clone());
             let is_in_use = |session: &OpenSession| Arc::strong_count(&session.end.0) > 1;
             // Where few are idle, those are the new ones, whose clients are about to make a call.
-            let spares_those_in_use = open.values().filter(|session| !is_in_use(session)).count() > MAX_SESSIONS / 4;
-            let idlest = open.iter().min_by_key(|(_, session)| (is_in_use(session) == spares_those_in_use, session.last_used));
+            let spares_those_in_use =
+                open.values().filter(|session| !is_in_use(session)).count() > MAX_SESSIONS / 4;
+            let idlest = open.iter().min_by_key(|(_, session)| {
+                (is_in_use(session) == spares_those_in_use, session.last_used)
+            });
             let evicted = idlest.filter(|_| open.len() >= MAX_SESSIONS).map(|(id, _)| id.clone());
             open.insert(id, session);
             if let Some(id) = &evicted {

@@ -69,7 +69,7 @@ impl ActiveCall<'_> {
             Err(Mismatch::Faults(faults)) => Ok(Some(faults)),
             Err(Mismatch::TooCostly) => Err(ToolError::permanent(
                 ErrorCode::LIMIT_EXCEEDED,
-                "the arguments are over the limit on the work of checking a schema",
+                "the arguments are over the limit on the work of checking a schema, as when a `pattern` with a look-around meets a long text; send less",
             )),
         }
     }
