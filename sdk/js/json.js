@@ -53,7 +53,10 @@ function isKept(written, value) {
   if (Math.abs(value) < 1e21 && isInteger(written)) {
     return BigInt(written) === BigInt(value) && BigInt(String(value)) === BigInt(value);
   }
-  return significantDigits(written) === significantDigits(String(value));
+  const digits = significantDigits(written);
+  // C's `%.17g` writes more digits than the shortest form has.
+  const forms = [String(value), value.toPrecision(17)];
+  return forms.some((form) => significantDigits(form) === digits);
 }
 
 /**

@@ -36,7 +36,16 @@ async fn keeps_numbers(guest: &str, has_long_integers: bool) {
         }
         refuses("echo_float", n).await;
     }
-    for n in ["0.1", "7", "6.02214076e23", "1000000000000000000", "0.30000000000000004", "5e-324"] {
+    for n in [
+        "0.1",
+        "7",
+        "1700000000.123456789",
+        "9.9999999999999992e+22",
+        "6.02214076e23",
+        "1000000000000000000",
+        "0.30000000000000004",
+        "5e-324",
+    ] {
         let returned = echo("echo_float", n).await.unwrap().json().unwrap();
         assert_eq!(returned[0].as_f64(), n.parse().ok(), "{n}");
     }

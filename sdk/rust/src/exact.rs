@@ -14,8 +14,6 @@ use serde_json::{Error, Result};
 const MAX_DEPTH: u8 = 128;
 /// Of a `u128`.
 const MAX_INTEGER_DIGITS: usize = 39;
-/// Even an `f32` holds every smaller integer.
-const F32_INTEGERS: f64 = 16_777_216.0;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Source {
@@ -73,8 +71,12 @@ fn nearest<T: FromStr + Into<f64> + Copy>(text: &str) -> Result<T> {
 }
 
 /// Fails if the number is written out, and the float changes a digit before its point.
-fn check_digits<T: Into<f64> + LowerExp + Copy>(text: &str, float: T) -> Result<T> {
-    if float.into().abs() < F32_INTEGERS || text.contains(['e', 'E']) {
+fn check_digits<T: Into<f64> + LowerExp + Copy>(
+    text: &str,
+    float: T,
+    mantissa_bits: u32,
+) -> Result<T> {
+    if float.into().abs() < (1_u64 << mantissa_bits) as f64 || text.contains(['e', 'E']) {
         return Ok(float);
     }
     if Decimal::new(text) == Decimal::new(&format!("{float:e}")) {
@@ -177,7 +179,7 @@ macro_rules! floats {
             let float: $kind = nearest(text)?;
             // Such as 2^64, which a float holds though it prints fewer digits.
             let is_exact = || text == format!("{float:.0}");
-            match check_digits(text, float) {
+            match check_digits(text, float, <$kind>::MANTISSA_DIGITS) {
                 Err(error) if self.source == Source::Arguments && !is_exact() => Err(error),
                 _ => visitor.$visit(float),
             }
@@ -208,7 +210,7 @@ impl<'de> Deserializer<'de> for Node<'de> {
                 _ if self.source == Source::Reply && text.contains('.') => {
                     visitor.visit_f64(nearest(text)?)
                 }
-                _ => visitor.visit_f64(check_digits(text, nearest(text)?)?),
+                _ => visitor.visit_f64(check_digits(text, nearest(text)?, f64::MANTISSA_DIGITS)?),
             },
             _ => self.raw.deserialize_any(visitor),
         }
