@@ -120,9 +120,9 @@ def record(fields: dict[str, Shape], required: list[str]) -> Shape:
     return Shape(schema, decode)
 
 
-def to_json(value: Any) -> str:
+def to_json(value: Any, separators: tuple[str, str] = (",", ":")) -> str:
     return json.dumps(
-        value, default=_encode, ensure_ascii=False, allow_nan=False, separators=(",", ":")
+        value, default=_encode, ensure_ascii=False, allow_nan=False, separators=separators
     )
 
 

@@ -125,7 +125,8 @@ def request(
     method, parts = method.upper(), urlsplit(url)
     fields = {"user-agent": "toolcell-plugin"}
     if json is not None:
-        body, fields["content-type"] = to_json(json), "application/json"
+        # A replay matches a body by its bytes, and recordings have these spaces.
+        body, fields["content-type"] = to_json(json, (", ", ": ")), "application/json"
     fields |= {name.lower(): value for name, value in (headers or {}).items()}
     parameters = "&".join(filter(None, [parts.query, _encode(query or {})]))
     path = (parts.path or "/") + ("?" + parameters if parameters else "")
