@@ -68,8 +68,8 @@ function significantDigits(number) {
 }
 
 /**
- * As `JSON.stringify`, but it writes a `BigInt`, a `Map` and a `Set`, and throws a `TypeError` for
- * what would become `null` or `{}`.
+ * As `JSON.stringify`, but it writes a `Map` and a `Set`, and throws a `TypeError` for NaN,
+ * infinity, an invalid date, a promise or bytes in a `Blob` or an `ArrayBuffer`.
  * @param {unknown} root
  * @returns {string}
  */
@@ -92,7 +92,7 @@ function writable(key, value) {
     // Written out, 2 ** 64 would end in 000, and pass for an exact integer.
     return String(value) === String(BigInt(value)) ? value : rawJson(value.toExponential());
   }
-  if (typeof value !== "object") return typeof value === "bigint" ? rawJson(`${value}`) : value;
+  if (typeof value !== "object") return value;
   if (value === null) {
     if (this[key] instanceof Date) throw new TypeError("a date is invalid");
     return value;
@@ -113,3 +113,12 @@ function writable(key, value) {
 
 /** @type {(text: string) => unknown} */
 const rawJson = Reflect.get(JSON, "rawJSON");
+
+// A reply may hold a `BigInt`, and a tool's own `JSON.stringify` of that reply must not throw.
+Object.defineProperty(BigInt.prototype, "toJSON", {
+  value() {
+    return rawJson(`${this}`);
+  },
+  writable: true,
+  configurable: true,
+});

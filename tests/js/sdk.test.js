@@ -60,6 +60,7 @@ test("any other is refused, with its digits and a remedy", async () => {
 
 test("a result leaves as it is", async () => {
   assert.equal(await returned([89014103211118510720n]), "[89014103211118510720]");
+  assert.equal(JSON.stringify({ id: 1234567890123456789n }), '{"id":1234567890123456789}');
   assert.equal(await returned([2 ** 64]), "[1.8446744073709552e+19]");
   assert.equal(await returned(new Map([["a", new Set([1n])]])), '{"a":[1]}');
   assert.equal(await returned({ a: undefined, b: null }), '{"b":null}');
