@@ -32,11 +32,16 @@ export class Reply {
   }
 
   /**
-   * The body, in the charset that its byte order mark or `Content-Type` names, or else UTF-8.
+   * The body as UTF-8 if it is that, which is often labelled as something else. Any other is read
+   * by its byte order mark or `Content-Type`.
    * @returns {string}
    */
   text() {
-    return this.#decoder().decode(this.body);
+    try {
+      return new TextDecoder("utf-8", { fatal: true }).decode(this.body);
+    } catch {
+      return this.#decoder().decode(this.body);
+    }
   }
 
   /**
@@ -45,7 +50,7 @@ export class Reply {
    */
   json() {
     try {
-      return parseJson(this.#jsonText(), (written, nearest) =>
+      return parseJson(this.text(), (written, nearest) =>
         isInteger(written) ? BigInt(written) : nearest,
       );
     } catch (error) {
@@ -104,18 +109,6 @@ export class Reply {
       return new TextDecoder(this.headers.get("content-type")?.match(/charset="?([\w-]+)/i)?.[1]);
     } catch {
       return new TextDecoder();
-    }
-  }
-
-  /**
-   * JSON is UTF-8 by its standard, and is often labelled as something else.
-   * @returns {string}
-   */
-  #jsonText() {
-    try {
-      return new TextDecoder("utf-8", { fatal: true }).decode(this.body);
-    } catch {
-      return this.text();
     }
   }
 }

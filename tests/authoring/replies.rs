@@ -66,12 +66,14 @@ async fn tells_the_reason(exchange: &Exchange) {
 }
 
 async fn decodes_the_charset(exchange: &Exchange) {
-    let cases: [(&str, &'static [u8], &str); 6] = [
+    let cases: [(&str, &'static [u8], &str); 8] = [
         ("text/plain; charset=GB2312", b"\xce\xf7\xba\xfe\xe9\x46", "西湖镕"),
         ("text/plain;charset=\"shift_jis\"", b"\x93\x8c\x8b\x9e", "東京"),
         ("text/plain; charset=iso-8859-1", b"caf\xe9 \x80", "café €"),
         ("text/plain; charset=iso-8859-1", b"\xff\xfe\x7f\x89", "西"),
         ("text/plain; charset=gbk", "\u{feff}西".as_bytes(), "西"),
+        ("application/json; charset=iso-8859-1", "José".as_bytes(), "José"),
+        ("text/plain; charset=base64", b"caf\xe9", "caf\u{fffd}"),
         ("text/plain; charset=unheard-of", "西".as_bytes(), "西"),
     ];
     for (kind, body, expected) in cases {

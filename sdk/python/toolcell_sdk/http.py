@@ -41,12 +41,16 @@ class Response:
 
     @property
     def text(self) -> str:
-        """The body, in the charset that its byte order mark or header names, or else UTF-8."""
-        return self.body.decode(self._charset(), errors="replace")
+        """The body as UTF-8 if it is that, or else by its byte order mark or `Content-Type`."""
+        # UTF-8 is often labelled as something else.
+        try:
+            return self.body.decode("utf-8-sig")
+        except UnicodeDecodeError:
+            return self.body.decode(self._charset(), errors="replace")
 
     def json(self) -> Any:
         try:
-            # JSON is UTF-8 by its standard, and is often labelled as something else.
+            # Given bytes, it also reads UTF-16 that has no byte order mark.
             try:
                 return _json.loads(self.body, parse_float=nearest_float)
             except UnicodeDecodeError:
@@ -97,7 +101,9 @@ class Response:
         label = re.search(r'charset="?([\w-]+)', self.headers.get("content-type", "").lower())
         try:
             name = codecs.lookup(label[1] if label else "utf-8").name
-        except LookupError:
+            # Python also has codecs that are no charsets, such as `base64` and `idna`.
+            b"  ".decode(name, errors="replace")
+        except (LookupError, UnicodeError):
             return "utf-8"
         return _WEB_CHARSETS.get(name, name)
 

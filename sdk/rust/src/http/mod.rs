@@ -116,9 +116,11 @@ impl Response {
             .map(|(_, value)| &**value)
     }
 
-    /// The body, in the charset that its byte order mark or `Content-Type` names, or else UTF-8.
+    /// The body as UTF-8 if it is that, or else by its byte order mark or `Content-Type`.
     pub fn text(&self) -> String {
-        self.charset().unwrap_or(UTF_8).decode(&self.body).0.into_owned()
+        // UTF-8 is often labelled as something else.
+        let labelled = self.charset().filter(|_| str::from_utf8(&self.body).is_err());
+        labelled.unwrap_or(UTF_8).decode(&self.body).0.into_owned()
     }
 
     fn charset(&self) -> Option<&'static Encoding> {
@@ -129,12 +131,7 @@ impl Response {
 
     /// The body as JSON. The error is `bad_response`, also for an integer that `T` would round.
     pub fn json<T: DeserializeOwned>(&self) -> Result<T> {
-        // JSON is UTF-8 by its standard, and is often labelled as something else.
-        let parsed = match str::from_utf8(&self.body) {
-            Ok(text) => exact::from_str(text.trim_start_matches('\u{feff}'), exact::Source::Reply),
-            Err(_) => exact::from_str(&self.text(), exact::Source::Reply),
-        };
-        parsed.map_err(|error| {
+        exact::from_str(&self.text(), exact::Source::Reply).map_err(|error| {
             Error::new("bad_response", format!("the service's reply is not as expected: {error}"))
         })
     }
