@@ -3,13 +3,15 @@
 //! It is kept hidden in the plugins folder under the plugin's name and digest, so it can never be
 //! taken for another version's.
 
+use std::error::Error;
 use std::path::PathBuf;
 
 use toml::Table;
 
 use super::staged::FolderLock;
-use super::{InstallError, PluginFolder, wassette};
+use super::{InstallError, PluginFolder, request, wassette};
 use crate::policy::Policy;
+use crate::tool::text::with_causes;
 use crate::toolbox::Inspection;
 use crate::util::paths_in;
 
@@ -24,14 +26,18 @@ impl PluginFolder {
     /// The text of a registry's policy layer. One that cannot be offered is left out with a warning,
     /// since the plugin runs without it.
     pub(super) fn accept_bundled(&self, layer: Vec<u8>) -> Option<String> {
-        let text = wassette::text_of(layer);
-        let checked =
-            text.and_then(|text| wassette::convert(&text, &*self.variables).map(|_| text));
+        let checked = self.check_bundled(layer).map_err(|fault| with_causes(&*fault));
         if let Err(fault) = &checked {
             let hint = tracing::field::display("write the plugin's policy yourself");
             tracing::warn!(hint, "the policy that comes with it is left out: {fault}");
         }
         checked.ok()
+    }
+
+    fn check_bundled(&self, layer: Vec<u8>) -> Result<String, Box<dyn Error>> {
+        let text = wassette::text_of(layer)?;
+        request::checked(&wassette::convert(&text, &*self.variables)?.to_string(), &[])?;
+        Ok(text)
     }
 
     /// The bundled policy of this version of an installed plugin, in our keys.

@@ -149,14 +149,20 @@ pub(super) fn parse_request(request: &Table) -> Result<Policy, InstallError> {
     Policy::parse(&request.to_string(), "".as_ref()).map_err(InstallError::InvalidDraft)
 }
 
-/// A plugin's request as plain data, with none of its comments or layout.
-fn sanitised(text: &str, tools: &[&str]) -> Result<Table, InstallError> {
+/// Parses a request of a plugin that has these tools.
+pub(super) fn checked(text: &str, tools: &[&str]) -> Result<Policy, InstallError> {
     if text.len() > MAX_BYTES {
         return Err(InstallError::RequestTooLong(MAX_BYTES));
     }
     let invalid = |fault| InstallError::Policy { file: "the requested policy".into(), fault };
     let parsed = Policy::parse(text, "".as_ref()).map_err(invalid)?;
     parsed.tools.check_names(tools).map_err(invalid)?;
+    Ok(parsed)
+}
+
+/// A plugin's request as plain data, with none of its comments or layout.
+fn sanitised(text: &str, tools: &[&str]) -> Result<Table, InstallError> {
+    let parsed = checked(text, tools)?;
     let mut request = parse_toml(text)?;
 
     if request.remove("sha256").is_some() {

@@ -173,6 +173,10 @@ permissions:
 
     add("2", "version: '1.0'\npermissions: {ipc: {}}").await.says("is left out: `permissions.ipc`");
     assert_eq!(contents(&project).len(), 2);
+    let invalid =
+        "version: '1.0'\npermissions: {storage: {allow: [{uri: 'fs://../data', access: [read]}]}}";
+    add("4", invalid).await.says("is left out");
+    project.run(&["grant", "p", "--yes"]).exits(0);
     add("3", policy).await;
     project.run(&["remove", "p"]).exits(0);
     assert_eq!(contents(&project), []);
