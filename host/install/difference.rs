@@ -92,6 +92,7 @@ impl Editor<'_> {
     fn http(&mut self, request: &mut Table) {
         let rules = &self.policy.http;
         let (mut new, mut count) = (Vec::new(), rules.len());
+        let after = with_added(rules, &self.asked.http);
         for (entry, asked) in entries(request, "http").iter().zip(&self.asked.http) {
             let known = rule_for(rules, &asked.prefix);
             let Some(index) = rules.iter().position(|rule| Some(rule) == known) else {
@@ -100,7 +101,8 @@ impl Editor<'_> {
             };
             let (known, written) = (&rules[index], &entries(self.written, "http")[index]);
             let changes = self.rule_changes(known, written, asked, entry);
-            if rule_meets(known, asked) {
+            // A rule that is added may take the place of the one that meets this request now.
+            if rule_meets(known, asked) && rule_for(&after, &asked.prefix) == Some(known) {
                 continue;
             }
             if known.ties_with(asked) {
@@ -187,6 +189,15 @@ impl Editor<'_> {
             tools.retain(|_, settings| !is_empty(settings));
         }
     }
+}
+
+/// The rules, and those of `asked` that they neither meet nor can be widened to.
+fn with_added(rules: &[HttpRule], asked: &[HttpRule]) -> Vec<HttpRule> {
+    let is_added = |asked: &&HttpRule| {
+        rule_for(rules, &asked.prefix)
+            .is_none_or(|known| !rule_meets(known, asked) && !known.ties_with(asked))
+    };
+    rules.iter().chain(asked.iter().filter(is_added)).cloned().collect()
 }
 
 /// How much the key of `[limits]` allows, in a unit of its own.

@@ -67,6 +67,15 @@ fn a_narrower_rule_takes_nothing_away_from_the_wider_one() {
 }
 
 #[test]
+fn an_added_rule_hides_nothing_that_was_asked_for() {
+    let own = "[[http]]\nurl = 'https://*.a.test/v1'\nmethods = ['GET', 'POST']\n";
+    let request = "[[http]]\nurl = 'https://api.a.test'\n\
+               [[http]]\nurl = 'https://api.a.test/v1'\nmethods = ['POST']";
+    let narrowest = json!({"url": "https://api.a.test/v1", "methods": ["GET", "POST"]});
+    assert!(widened(own, request)["http"].as_array().unwrap().contains(&narrowest));
+}
+
+#[test]
 fn amounts_rise_and_never_fall() {
     let own = "[limits]\ntimeout = '40s' # slow\nmemory = '1GiB'\n[state]\nsize = '1MiB'\n";
     let request =
