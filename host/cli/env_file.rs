@@ -293,6 +293,7 @@ fn has_stray_quote(parts: &[Part<'_>]) -> bool {
         {
             true
         }
+        [Part::Quoted(_), Part::Plain(path), ..] if path.starts_with('/') => false,
         [Part::Quoted(text), ..] => has_plain && !text[1..text.len() - 1].contains(needs_quotes),
         [Part::Plain(text), ..] => has_quoted && text.contains(['{', '[', '#']),
         _ => false,
@@ -348,6 +349,7 @@ mod tests {
             ("V=${NONE} # passed on", ""),
             ("V=\"${NONE}\"", ""),
             (r#"V="${HOST}"/a/"${HOST}""#, "shell/a/shell"),
+            (r#"V="https://a.test"/v1"#, "https://a.test/v1"),
             (r#"V=--name="a b""#, "--name=a b"),
             (r#"V='a'"b"${HOST}"#, "abshell"),
             ("V=a#b  # it's a comment", "a#b"),
