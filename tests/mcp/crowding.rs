@@ -1,6 +1,6 @@
 //! Clients that do not leave keep no other client out.
 
-use std::io::Write;
+use std::io::{Read, Write};
 use std::net::TcpStream;
 
 use serde_json::json;
@@ -25,7 +25,20 @@ async fn idle_connections_give_way_before_the_descriptors_run_out() {
         http_outcome(post_call(&http_client(), &address, "echo", json!({"text": "in"}))).await
     };
     assert_eq!(echo().await, "in");
-    let mut idle: Vec<_> = (0..300).map(|_| TcpStream::connect(&address).unwrap()).collect();
+    let mut sending = TcpStream::connect(&address).unwrap();
+    let mut status_after = |text: &str| {
+        let mut reply = [0; 1000];
+        sending.write_all(text.as_bytes()).unwrap();
+        let length = sending.read(&mut reply).unwrap();
+        String::from_utf8_lossy(&reply[..length]).into_owned()
+    };
+    let head = "POST /mcp HTTP/1.1\r\nHost: localhost\r\nContent-Length: 2\r\nExpect: 100-continue\r\n\r\n";
+    mentions(&status_after(head), "100 Continue");
+    let mut idle: Vec<_> = (0..200).map(|_| TcpStream::connect(&address).unwrap()).collect();
+    assert_eq!(echo().await, "in");
+    mentions(&status_after("{}"), "HTTP/1.1 4");
+
+    idle.extend((0..100).map(|_| TcpStream::connect(&address).unwrap()));
     for stream in &mut idle[200..] {
         let _ = stream
             .write_all(b"POST /mcp HTTP/1.1\r\nHost: localhost\r\nContent-Length: 99\r\n\r\n{");

@@ -19,6 +19,8 @@ pub(super) enum State {
     Idle,
     /// It only waits for notifications, and its client opens it again.
     Listening,
+    /// Its request's body is coming, or waits for room.
+    Sending,
     /// It waits for a reply, and never gives way.
     Busy,
 }
@@ -72,10 +74,11 @@ impl Connections {
         if open.by_id.len() < self.max {
             return true;
         }
-        let first = open.by_id.values().min_by_key(|entry| (entry.state, entry.since));
-        if let Some(entry) = first
-            .filter(|entry| entry.state != State::Busy && entry.since.elapsed() > MIN_IDLE_TIME)
-        {
+        let now = Instant::now();
+        let may_give_way =
+            |entry: &&Entry| entry.state != State::Busy && now - entry.since > MIN_IDLE_TIME;
+        let entries = open.by_id.values().filter(may_give_way);
+        if let Some(entry) = entries.min_by_key(|entry| (entry.state, entry.since)) {
             entry.close.cancel();
         }
         false

@@ -105,6 +105,7 @@ impl Routes {
     ) -> Result<Response, Refusal> {
         let (mut head, body) = request.into_parts();
         let _session = self.sessions.hold(&head.headers);
+        let in_use = connection.keep(State::Sending);
         let upload = self.uploads.read(body).await?;
         if let Some(arguments) = upload.arguments {
             if !connection.may_make_a_call() {
@@ -115,11 +116,7 @@ impl Routes {
             }
             arguments.attach_to(&mut head.extensions);
         }
-        let in_use = connection.keep(if reply::is_subscription(&head) {
-            State::Listening
-        } else {
-            State::Busy
-        });
+        connection.set(if reply::is_subscription(&head) { State::Listening } else { State::Busy });
         let wants_json = reply::negotiate(&mut head);
         let mut response =
             self.sessions.handle(Request::from_parts(head, upload.body.into())).await;
