@@ -38,6 +38,9 @@ pub(super) struct Uploads {
     received: Arc<Semaphore>,
     /// When that is full, a body waits here for all that it still needs, so that some can finish.
     reserved: Arc<Semaphore>,
+    /// One large body at a time joins the line for the workers. So calls that have begun finish
+    /// sooner than new ones come, and do not pile up with their arguments and results.
+    turn: Semaphore,
 }
 
 pub(super) struct Upload {
@@ -50,11 +53,12 @@ pub(super) struct Upload {
 impl Uploads {
     pub fn new(toolbox: Toolbox, client_timeout: Duration) -> Self {
         let [received, reserved] = [(); 2].map(|()| Semaphore::new(MAX_UPLOAD_BYTES).into());
-        Self { toolbox, client_timeout, received, reserved }
+        Self { toolbox, client_timeout, received, reserved, turn: Semaphore::new(1) }
     }
 
     pub async fn read(&self, body: Incoming) -> Result<Upload, Refusal> {
         let (bytes, share) = self.receive(body).await?;
+        let _turn = if bytes.len() > SMALL_BYTES { self.turn.acquire().await.ok() } else { None };
         let toolbox = self.toolbox.clone();
         offload::by_size(bytes.len(), move || split(bytes, share, &toolbox)).await
     }
@@ -94,6 +98,8 @@ impl Uploads {
                 let asked = Instant::now();
                 let permit =
                     self.take((bytes.len() - allowed).max(SMALL_BYTES), expected - allowed).await;
+                // Growing step by step would leave freed pieces of every size behind.
+                bytes.reserve_exact(expected - bytes.len());
                 allowed += permit.num_permits();
                 share.push(permit);
                 // The wait was ours, and not the client's.
