@@ -19,7 +19,9 @@ use crate::tool::text::size;
 use crate::util::lock;
 
 /// The most that such parts may add up to until their clients have read them.
-const MAX_UNREAD_BYTES: usize = 256 << 20;
+const MAX_UNREAD_BYTES: usize = 128 << 20;
+/// A larger part counts as this, so that under a raised `[limits] output` a reply still fits.
+const MAX_COUNTED_BYTES: usize = MAX_UNREAD_BYTES / 4;
 const MAX_VALUE_BYTES: usize = 4096;
 /// A client that has lost its connection has this long to come back for a reply.
 const KEEP_TIME: Duration = Duration::from_mins(1);
@@ -66,8 +68,10 @@ impl Outbox {
         json!({self.put(json.replace('\n', " ").replace('\r', " ")): 0})
     }
 
-    fn put(&self, json: String) -> String {
-        let part = Part { place: self.room.take((), json.len()), json, since: Instant::now() };
+    fn put(&self, mut json: String) -> String {
+        json.shrink_to_fit();
+        let place = self.room.take((), json.len().min(MAX_COUNTED_BYTES));
+        let part = Part { place, json, since: Instant::now() };
         let id = random_id();
         let placeholder = format!("{}{id}", self.mark);
         let mut waiting = lock(&self.waiting);

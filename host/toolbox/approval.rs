@@ -11,7 +11,7 @@ use crate::json::Json;
 use crate::util::lock;
 
 /// The most that the arguments of a toolbox's calls which wait for approval may add up to.
-pub(super) const MAX_UNANSWERED_BYTES: usize = 128 << 20;
+pub(super) const MAX_UNANSWERED_BYTES: usize = 64 << 20;
 
 /// Decides on calls that need approval. A toolbox's approver is asked about one call at a time.
 #[async_trait::async_trait]

@@ -118,7 +118,7 @@ async fn calls_that_await_approval_keep_nobody_out_and_past_their_bound_the_olde
             break ended;
         }
     };
-    assert_eq!((ended.0, waiting.len()), (0, 4096));
-    mentions(&ended.1.unwrap_err().message, "wait for approval are at the limit of 128 MiB");
+    assert_eq!((ended.0, waiting.len()), (0, 2048));
+    mentions(&ended.1.unwrap_err().message, "wait for approval are at the limit of 64 MiB");
     assert_eq!(toolbox.call("quick__run", "{}").await.unwrap().text(), "ok");
 }
