@@ -58,6 +58,7 @@ pub(crate) fn rounded(token: Token<'_>) -> Option<f64> {
 }
 
 /// Whether a `Value` holds every number in this text as it is.
+#[cfg(feature = "mcp")]
 pub(crate) fn fit_a_value(json: &str) -> bool {
     tokens::scan(json).all(|token| rounded(token).is_none())
 }

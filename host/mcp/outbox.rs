@@ -65,7 +65,7 @@ impl Outbox {
             return json.parse().unwrap_or_default();
         }
         // In JSON a line end can only be white space, and both transports frame by lines.
-        json!({self.put(json.replace('\n', " ").replace('\r', " ")): 0})
+        json!({self.put(json.replace(['\n', '\r'], " ")): 0})
     }
 
     fn put(&self, mut json: String) -> String {
