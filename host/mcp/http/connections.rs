@@ -74,9 +74,13 @@ impl Connections {
         if open.by_id.len() < self.max {
             return true;
         }
+        let idle = open.by_id.values().filter(|entry| entry.state == State::Idle).count();
+        // In a flood the idle ones are all too new to close. Waiting for them spares the uploads.
+        let mostly_idle = idle * 2 > open.by_id.len() - open.busy;
+        let last_to_give_way = if mostly_idle { State::Idle } else { State::Sending };
         let now = Instant::now();
         let may_give_way =
-            |entry: &&Entry| entry.state != State::Busy && now - entry.since > MIN_IDLE_TIME;
+            |entry: &&Entry| entry.state <= last_to_give_way && now - entry.since > MIN_IDLE_TIME;
         let entries = open.by_id.values().filter(may_give_way);
         if let Some(entry) = entries.min_by_key(|entry| (entry.state, entry.since)) {
             entry.close.cancel();
