@@ -68,5 +68,6 @@ impl Drop for Server {
 pub fn http_client() -> reqwest::Client {
     #[allow(deprecated, reason = "it is the provider that the product uses")]
     let _ = rustls::crypto::ring::default_provider().install_default();
-    reqwest::Client::builder().no_proxy().build().unwrap()
+    // Reading the system's certificates is slow, and some tests make thousands of clients.
+    reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap()
 }
