@@ -40,11 +40,11 @@ const CLIENTS: [(Kind, usize, u64); 7] = [
     (Kind::IdleConnections, 1, 10),
 ];
 
-/// Returns how many rounds it made. What it leaves open stays so until the end.
-async fn drive(client: Client, kind: Kind, pause: u64, end: Instant) -> usize {
-    let (mut rounds, mut streams, mut replies) = (0, Vec::new(), Vec::new());
+/// Returns how long each round took. What it leaves open stays so until the end.
+async fn drive(client: Client, kind: Kind, pause: u64, end: Instant) -> Vec<Duration> {
+    let (mut rounds, mut streams, mut replies) = (Vec::new(), Vec::new(), Vec::new());
     while Instant::now() < end {
-        let in_session = rounds % 8 == 1;
+        let (start, in_session) = (Instant::now(), rounds.len() % 8 == 1);
         match kind {
             Kind::SmallCalls => client.behave(SMALL, in_session).await,
             Kind::LargeCalls => client.behave(&LARGE, in_session).await,
@@ -58,7 +58,7 @@ async fn drive(client: Client, kind: Kind, pause: u64, end: Instant) -> usize {
             Kind::AbandonedSessions => drop(client.open_session().await),
             Kind::IdleConnections => streams.push(client.stay_idle().await),
         }
-        rounds += 1;
+        rounds.push(start.elapsed());
         tokio::time::sleep(Duration::from_millis(pause)).await;
     }
     rounds
@@ -99,7 +99,8 @@ async fn over_http(project: &Project) {
         )
     });
     for ((kind, ..), rounds) in CLIENTS.iter().zip(join_all(driving).await) {
-        println!("{:7}  {kind:?}", rounds.expect("a right result").iter().sum::<usize>());
+        let rounds = rounds.expect("a right result").concat();
+        println!("{:7}  {kind:?}, slowest {:.1?}", rounds.len(), rounds.iter().max().unwrap());
     }
     let (times, peak) = (probing.join().unwrap(), Usage::of(server.id()).peak_resident_mib);
     let at = |percent: usize| times[(times.len() - 1) * percent / 100];

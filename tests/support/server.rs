@@ -69,5 +69,9 @@ pub fn http_client() -> reqwest::Client {
     #[allow(deprecated, reason = "it is the provider that the product uses")]
     let _ = rustls::crypto::ring::default_provider().install_default();
     // Reading the system's certificates is slow, and some tests make thousands of clients.
-    reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap()
+    let builder = reqwest::Client::builder().no_proxy().tls_certs_only([]);
+    // In the soak, a large body may wait for its turn longer than the default of 30 seconds.
+    #[cfg(target_os = "linux")]
+    let builder = builder.tcp_user_timeout(None);
+    builder.build().unwrap()
 }
