@@ -44,15 +44,21 @@ impl Client {
     }
 
     async fn send(&self, tool: &str, arguments: &str, in_session: bool) -> reqwest::Response {
-        let post = self.post(call(1, tool, arguments, !in_session));
-        let post = if in_session {
-            post.header("mcp-session-id", self.open_session().await)
-        } else {
-            post.header("mcp-protocol-version", "2026-07-28")
-                .header("mcp-method", "tools/call")
-                .header("mcp-name", tool)
-        };
-        post.send().await.unwrap().error_for_status().unwrap()
+        loop {
+            let post = self.post(call(1, tool, arguments, !in_session));
+            let post = if in_session {
+                post.header("mcp-session-id", self.open_session().await)
+            } else {
+                post.header("mcp-protocol-version", "2026-07-28")
+                    .header("mcp-method", "tools/call")
+                    .header("mcp-name", tool)
+            };
+            let reply = post.send().await.unwrap();
+            // A session may give way while its call waits. The protocol then says to start another.
+            if !(in_session && reply.status() == 404) {
+                return reply.error_for_status().unwrap();
+            }
+        }
     }
 
     /// Makes a call, and checks that its arguments come back whole.
@@ -67,7 +73,10 @@ impl Client {
         let mut reply = self.send("asking__mirror", arguments, in_session).await;
         let mut start = Vec::new();
         while !String::from_utf8_lossy(&start).contains("elicitation/create") {
-            start.extend(reply.chunk().await.unwrap().expect("a question"));
+            let Some(chunk) = reply.chunk().await.unwrap() else {
+                panic!("no question in: {:.500}", String::from_utf8_lossy(&start));
+            };
+            start.extend(chunk);
         }
         reply
     }

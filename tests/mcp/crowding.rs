@@ -75,6 +75,18 @@ async fn the_idlest_session_gives_way_to_a_new_one() {
 }
 
 #[tokio::test]
+async fn a_client_learns_that_its_session_has_ended_however_many_came_since() {
+    let project = Project::with(&["fixture"]);
+    let (_server, address) = serve_http(&project, &[]);
+    let early = Http::connect(&address, OLDER).await;
+    for _ in 0..5000 {
+        Http::connect(&address, OLDER).await;
+    }
+    let reply = early.post(request_text(1, "ping", json!({}), None)).send().await.unwrap();
+    assert_eq!(reply.status(), 404);
+}
+
+#[tokio::test]
 async fn a_deleted_sessions_calls_stop() {
     let project = Project::with(&["fixture"]).policy("fixture", "limits.timeout = '1h'");
     let (_server, address) = serve_http(&project, &["--log", "run.jsonl"]);

@@ -3,14 +3,14 @@
 //! A session lets such a client be asked for approval, be told of changes, and cancel. A request
 //! for a session that another process holds is served without one.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 use axum::body::Body;
 use axum::response::{IntoResponse, Response};
 use http::request::Parts;
-use http::{HeaderMap, Method, Request, StatusCode};
+use http::{HeaderMap, HeaderValue, Method, Request, StatusCode};
 use http_body_util::BodyExt;
 use rmcp::model::Extensions;
 use rmcp::transport::streamable_http_server::session::local::LocalSessionManager;
@@ -34,12 +34,14 @@ pub(super) struct HttpSessions {
     without_session: StreamableHttpService<Handler, NeverSessionManager>,
     server_closed: CancellationToken,
     open: Mutex<HashMap<String, OpenSession>>,
-    /// The latest ids that this process has given out, whether or not they have ended.
-    issued: Mutex<VecDeque<String>>,
+    /// What this process's ids start with, which tells an ended session from another replica's.
+    mark: String,
 }
 
 /// Its calls are cancelled when it is dropped.
 struct OpenSession {
+    /// rmcp's own id, which has no mark.
+    rmcp_id: HeaderValue,
     /// Each request that is still being answered holds a clone.
     end: SessionEnd,
     _cancel_on_drop: DropGuard,
@@ -78,26 +80,29 @@ impl HttpSessions {
             held: (!options.stateless).then_some(held),
             server_closed,
             open: Mutex::default(),
-            issued: Mutex::default(),
+            mark: hex::encode(rand::random::<[u8; 4]>()),
         }
     }
 
-    pub async fn handle(&self, request: Request<Body>) -> Response {
+    pub async fn handle(&self, mut request: Request<Body>) -> Response {
         let Some(held) = &self.held else {
             return self.without_session.handle(request).await.into_response();
         };
-        let Some(id) = request.headers().get(SESSION_ID) else {
-            let response = self.with_session.handle(request).await.into_response();
-            if let Some(Ok(new)) = response.headers().get(SESSION_ID).map(|id| id.to_str()) {
-                self.add(new.into(), held).await;
+        let Some(header) = request.headers_mut().get_mut(SESSION_ID) else {
+            let mut response = self.with_session.handle(request).await.into_response();
+            if let Some(header) = response.headers_mut().get_mut(SESSION_ID) {
+                let id = format!("{}{}", self.mark, &as_text(header)[self.mark.len()..]);
+                let marked = HeaderValue::from_str(&id).expect("it is a UUID");
+                self.add(id, std::mem::replace(header, marked), held).await;
             }
             return response;
         };
-        let id = id.to_str().unwrap_or_default().to_owned();
-        if let Some(end) = self.touch(&id) {
+        let id = as_text(header).to_owned();
+        if let Some((end, rmcp_id)) = self.touch(&id) {
+            *header = rmcp_id;
             return self.handle_in_session(request, &id, end).await;
         }
-        if uuid::Uuid::try_parse(&id).is_err() || lock(&self.issued).contains(&id) {
+        if uuid::Uuid::try_parse(&id).is_err() || id.starts_with(&self.mark) {
             // The client then starts a new one.
             return (StatusCode::NOT_FOUND, "there is no such session\n").into_response();
         }
@@ -106,14 +111,14 @@ impl HttpSessions {
 
     /// Keeps a request's session from counting as idle, while the request's body is still to come.
     pub fn hold(&self, headers: &HeaderMap) -> Option<SessionEnd> {
-        self.touch(headers.get(SESSION_ID)?.to_str().ok()?)
+        self.touch(as_text(headers.get(SESSION_ID)?)).map(|(end, _)| end)
     }
 
-    fn touch(&self, id: &str) -> Option<SessionEnd> {
+    fn touch(&self, id: &str) -> Option<(SessionEnd, HeaderValue)> {
         let mut open = lock(&self.open);
         let session = open.get_mut(id)?;
         session.last_used = Instant::now();
-        Some(session.end.clone())
+        Some((session.end.clone(), session.rmcp_id.clone()))
     }
 
     async fn handle_in_session(
@@ -137,17 +142,16 @@ impl HttpSessions {
     }
 
     /// Most clients leave without a word, so past the limit the session that has been idle longest ends.
-    async fn add(&self, id: String, held: &LocalSessionManager) {
+    async fn add(&self, id: String, rmcp_id: HeaderValue, held: &LocalSessionManager) {
         let end = self.server_closed.child_token();
         let session = OpenSession {
+            rmcp_id,
             _cancel_on_drop: end.clone().drop_guard(),
             end: SessionEnd(end.into()),
             last_used: Instant::now(),
         };
         let evicted = {
-            let (mut open, mut issued) = (lock(&self.open), lock(&self.issued));
-            issued.truncate(4 * MAX_SESSIONS);
-            issued.push_front(id.clone());
+            let mut open = lock(&self.open);
             let is_in_use = |session: &OpenSession| Arc::strong_count(&session.end.0) > 1;
             // Where few are idle, those are the new ones, whose clients are about to make a call.
             let spares_those_in_use =
@@ -157,13 +161,14 @@ impl HttpSessions {
             });
             let evicted = idlest.filter(|_| open.len() >= MAX_SESSIONS).map(|(id, _)| id.clone());
             open.insert(id, session);
-            if let Some(id) = &evicted {
-                open.remove(id);
-            }
-            evicted
+            evicted.and_then(|id| open.remove(&id)).map(|session| session.rmcp_id)
         };
-        if let Some(id) = evicted {
-            let _ = held.close_session(&id.into()).await;
+        if let Some(rmcp_id) = evicted {
+            let _ = held.close_session(&as_text(&rmcp_id).into()).await;
         }
     }
+}
+
+fn as_text(id: &HeaderValue) -> &str {
+    id.to_str().unwrap_or_default()
 }
