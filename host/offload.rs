@@ -1,16 +1,13 @@
 //! Keeps work on large values off the async threads, and bounds how much of it goes on at once.
 
-use std::sync::LazyLock;
-
 use tokio::sync::Semaphore;
 
 /// Reading a value of up to this size takes less than a millisecond.
 pub(crate) const SMALL_BYTES: usize = 32 * 1024;
 
 /// Each piece of work may need some tens of times its value's size in memory, for a moment.
-static WORKERS: LazyLock<Semaphore> = LazyLock::new(|| {
-    Semaphore::new(std::thread::available_parallelism().map_or(2, |cores| cores.get().clamp(2, 4)))
-});
+/// So their number does not grow with the cores.
+static WORKERS: Semaphore = Semaphore::const_new(2);
 
 /// Does `work` at once if `bytes` is small, and otherwise as [`run`] does.
 pub(crate) async fn by_size<T: Send + 'static>(
