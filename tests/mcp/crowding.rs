@@ -2,6 +2,7 @@
 
 use std::io::{Read, Write};
 use std::net::TcpStream;
+use std::time::Duration;
 
 use serde_json::json;
 
@@ -9,18 +10,24 @@ use super::client::{
     OLDER, call, http_outcome, listening, outcome, post_call, request_text, serve_http,
 };
 use super::http_client::Http;
-use crate::support::{BINARY, Project, eventually, http_client, mentions};
+use crate::support::{BINARY, Project, Running, eventually, http_client, mentions};
 
-#[tokio::test]
-async fn idle_connections_give_way_before_the_descriptors_run_out() {
-    let project = Project::with(&["fixture"]);
+const STALLED: &[u8] = b"POST /mcp HTTP/1.1\r\nHost: localhost\r\nContent-Length: 99\r\n\r\n{";
+
+fn serve_96_connections(project: &Project) -> (Running, String) {
     let mut command = project.with_toolchains("sh");
     command.args([
         "-c",
         r#"ulimit -n 256 && exec "$0" serve --http 0 --client-timeout 1h"#,
         BINARY,
     ]);
-    let (server, address) = listening(&mut command);
+    listening(&mut command)
+}
+
+#[tokio::test]
+async fn idle_connections_give_way_before_the_descriptors_run_out() {
+    let project = Project::with(&["fixture"]);
+    let (server, address) = serve_96_connections(&project);
     let echo = async || {
         http_outcome(post_call(&http_client(), &address, "echo", json!({"text": "in"}))).await
     };
@@ -40,12 +47,42 @@ async fn idle_connections_give_way_before_the_descriptors_run_out() {
 
     idle.extend((0..100).map(|_| TcpStream::connect(&address).unwrap()));
     for stream in &mut idle[200..] {
-        let _ = stream
-            .write_all(b"POST /mcp HTTP/1.1\r\nHost: localhost\r\nContent-Length: 99\r\n\r\n{");
+        let _ = stream.write_all(STALLED);
     }
     assert_eq!(echo().await, "in");
     server.signal(rustix::process::Signal::KILL);
     assert!(!server.finish().stderr.contains("warning"));
+}
+
+#[test]
+fn stalled_uploads_give_way_beside_connections_in_steady_use() {
+    let project = Project::with(&[]);
+    let (_server, address) = serve_96_connections(&project);
+    let connect = || TcpStream::connect(&address).unwrap();
+    let is_healthy = |mut stream: &TcpStream| {
+        let mut reply = [0; 1000];
+        stream.write_all(b"GET /healthz HTTP/1.1\r\nHost: localhost\r\n\r\n").is_ok()
+            && stream.read(&mut reply).is_ok()
+            && reply.starts_with(b"HTTP/1.1 200")
+    };
+    let stalled = [(); 40].map(|()| connect());
+    for mut stream in &stalled {
+        stream.write_all(STALLED).unwrap();
+    }
+    let steady = [(); 56].map(|()| connect());
+    std::thread::scope(|scope| {
+        let newcomer = scope.spawn(|| {
+            let stream = connect();
+            stream.set_read_timeout(Some(Duration::from_mins(1))).unwrap();
+            is_healthy(&stream)
+        });
+        while !newcomer.is_finished() {
+            for stream in &steady {
+                is_healthy(stream);
+            }
+        }
+        assert!(newcomer.join().unwrap());
+    });
 }
 
 #[tokio::test]

@@ -41,6 +41,8 @@ struct Open {
 struct Entry {
     state: State,
     since: Instant,
+    /// It has sent no request yet.
+    is_new: bool,
     close: CancellationToken,
 }
 
@@ -74,10 +76,10 @@ impl Connections {
         if open.by_id.len() < self.max {
             return true;
         }
-        let idle = open.by_id.values().filter(|entry| entry.state == State::Idle).count();
-        // In a flood the idle ones are all too new to close. Waiting for them spares the uploads.
-        let mostly_idle = idle * 2 > open.by_id.len() - open.busy;
-        let last_to_give_way = if mostly_idle { State::Idle } else { State::Sending };
+        let new = open.by_id.values().filter(|entry| entry.is_new).count();
+        // A flood's connections can be closed in a moment, and waiting for that spares the uploads.
+        let is_flooded = new * 2 > open.by_id.len() - open.busy;
+        let last_to_give_way = if is_flooded { State::Idle } else { State::Sending };
         let now = Instant::now();
         let may_give_way =
             |entry: &&Entry| entry.state <= last_to_give_way && now - entry.since > MIN_IDLE_TIME;
@@ -92,8 +94,9 @@ impl Connections {
         let mut open = lock(&self.open);
         let (id, close) = (open.next_id, CancellationToken::new());
         open.next_id += 1;
-        open.by_id
-            .insert(id, Entry { state: State::Idle, since: Instant::now(), close: close.clone() });
+        let entry =
+            Entry { state: State::Idle, since: Instant::now(), is_new: true, close: close.clone() };
+        open.by_id.insert(id, entry);
         Arc::new(Connection { all: self.clone(), id, close })
     }
 }
@@ -114,7 +117,7 @@ impl Connection {
         if let Some(entry) = by_id.get_mut(&self.id) {
             *busy =
                 *busy + usize::from(state == State::Busy) - usize::from(entry.state == State::Busy);
-            (entry.state, entry.since) = (state, Instant::now());
+            (entry.state, entry.since, entry.is_new) = (state, Instant::now(), false);
         }
     }
 }
