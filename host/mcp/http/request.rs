@@ -143,6 +143,10 @@ fn split(
     let (Some(call), Some(text)) = (call, text) else { return Ok(Upload { body, arguments }) };
     let name = call.params.get("name").and_then(|name| json::unquoted(name.get()));
     let tool = name.and_then(|name| toolbox.find(&name).ok());
+    // The tool may load before rmcp looks for it, and then the headers are compared with these.
+    if tool.is_none() && text.starts_with('{') && is_small_json(&body) {
+        return Ok(Upload { body, arguments });
+    }
     let for_rmcp = tool
         .and_then(|tool| in_headers(text, &tool.tool.input_schema))
         .unwrap_or_else(|| "{}".into());
@@ -151,6 +155,10 @@ fn split(
         body: [&body[..start], for_rmcp.as_bytes(), &body[start + text.len()..]].concat(),
         arguments,
     })
+}
+
+fn is_small_json(body: &[u8]) -> bool {
+    body.len() <= SMALL_BYTES && serde_json::from_slice::<Value>(body).is_ok()
 }
 
 /// The part of a value that a client must repeat in `Mcp-Param-*` headers, which rmcp compares with it.
