@@ -160,7 +160,8 @@ impl Exchange {
             headers.remove(header::TE);
             headers.insert(header::ACCEPT_ENCODING, HeaderValue::from_static("identity"));
         }
-        let url = with_parameters(&self.target.url, &additions.query);
+        let mut url = with_parameters(&self.target.url, &additions.query);
+        replace_first_segments(&mut url, &additions.segments);
         let mut request = reqwest::Request::new(self.method.clone(), url);
         if !body.is_empty() || !only_reads(&self.method) {
             headers.insert(header::CONTENT_LENGTH, body.len().into());
@@ -292,6 +293,16 @@ async fn within<T>(limit: Option<Duration>, work: impl Future<Output = T>) -> Re
 
 fn header_bytes(headers: &HeaderMap) -> usize {
     headers.iter().map(|(name, value)| name.as_str().len() + value.len()).sum()
+}
+
+/// Only the segments that the rule itself has are replaced, so a tool cannot place a secret.
+fn replace_first_segments(url: &mut Url, first: &[String]) {
+    if first.is_empty() {
+        return;
+    }
+    let rest = url.path().split('/').skip(1 + first.len());
+    let segments: Vec<_> = first.iter().map(String::as_str).chain(rest).collect();
+    url.set_path(&format!("/{}", segments.join("/")));
 }
 
 /// Adds the host's parameters, and drops the tool's that a server could take for them.

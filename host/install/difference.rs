@@ -137,7 +137,7 @@ impl Editor<'_> {
             let names: Vec<_> = methods.iter().map(|method| method.as_str()).collect();
             changes.insert("methods".into(), names.into());
         }
-        for key in ["headers", "query"] {
+        for key in ["headers", "query", "path_secrets"] {
             let mut missing = Table::new();
             for name in keys(entry.get(key)) {
                 let is_same = |own: &&str| {

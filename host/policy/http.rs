@@ -4,10 +4,10 @@ use std::collections::HashSet;
 
 use http::{HeaderName, Method};
 
-use super::quoted;
 use super::reader::{Item, Result};
 use super::target::Target;
 use super::template::Template;
+use super::{path_secrets, quoted};
 use crate::tool::text::suggestion;
 
 const METHODS: &[&str] = &[
@@ -42,6 +42,7 @@ pub(crate) struct HttpRule {
     pub methods: Vec<Method>,
     pub headers: Vec<(HeaderName, Template)>,
     pub query: Vec<(String, Template)>,
+    pub path_secrets: Vec<(String, Template)>,
     private: bool,
 }
 
@@ -72,9 +73,13 @@ pub(crate) fn remedy(
         methods: Vec::new(),
         headers: Vec::new(),
         query: Vec::new(),
+        path_secrets: Vec::new(),
         private: false,
     });
-    rule.prefix = target.clone();
+    // The plugin chose the rest of the path, and must not choose where a secret goes.
+    if rule.path_secrets.is_empty() {
+        rule.prefix = target.clone();
+    }
     rule.private |= private && !rule.allows_private();
     if !rule.methods.contains(method) {
         rule.methods.push(method.clone());
@@ -88,7 +93,7 @@ pub(crate) fn remedy(
 impl HttpRule {
     pub fn templates(&self) -> impl Iterator<Item = &Template> {
         let headers = self.headers.iter().map(|(_, value)| value);
-        headers.chain(self.query.iter().map(|(_, value)| value))
+        headers.chain(self.query.iter().chain(&self.path_secrets).map(|(_, value)| value))
     }
 
     pub fn has_secret(&self) -> bool {
@@ -102,7 +107,7 @@ impl HttpRule {
 
     pub fn summary(&self) -> String {
         let methods: Vec<_> = self.methods.iter().map(Method::as_str).collect();
-        let mut summary = format!("send {} to {}", methods.join(", "), self.prefix.url);
+        let mut summary = format!("send {} to {}", methods.join(", "), self.written_url());
         if self.private {
             summary += ", private addresses included";
         }
@@ -111,6 +116,15 @@ impl HttpRule {
             summary += &format!(", with the secret {}", secrets.join(", "));
         }
         summary
+    }
+
+    /// The URL with `{NAME}` for each secret in its path.
+    fn written_url(&self) -> String {
+        let mut url = self.prefix.without_query().to_owned();
+        for (name, _) in &self.path_secrets {
+            url = url.replace(&path_secrets::placeholder(name), &format!("{{{name}}}"));
+        }
+        url
     }
 
     /// What every matching host ends with, if the host is a wildcard.
@@ -145,7 +159,7 @@ impl HttpRule {
 
     fn to_lines(&self) -> String {
         // Paths are compared decoded, and a bare `*` in one is refused as a mistaken wildcard.
-        let url = self.prefix.without_query().replace('*', "%2A");
+        let url = self.written_url().replace('*', "%2A");
         let methods: Vec<_> = self.methods.iter().map(|method| quoted(method.as_str())).collect();
         let mut lines = vec![
             "[[http]]".to_owned(),
@@ -154,7 +168,9 @@ impl HttpRule {
         ];
         let headers = self.headers.iter().map(|(name, value)| ("headers", name.as_str(), value));
         let query = self.query.iter().map(|(name, value)| ("query", name.as_str(), value));
-        for (table, name, value) in headers.chain(query) {
+        let in_path =
+            self.path_secrets.iter().map(|(name, value)| ("path_secrets", name.as_str(), value));
+        for (table, name, value) in headers.chain(query).chain(in_path) {
             let mut text = quoted(&value.text);
             if value.is_declared_secret {
                 text = format!("{{ value = {text}, secret = true }}");
@@ -171,15 +187,20 @@ impl HttpRule {
 pub(super) fn read(list: Item<'_>) -> Result<Vec<HttpRule>> {
     let mut rules: Vec<HttpRule> = Vec::new();
     for item in list.list()? {
-        let table = item.table(&["url", "methods", "headers", "query", "private"])?;
+        let table =
+            item.table(&["url", "methods", "headers", "query", "path_secrets", "private"])?;
         let url = table.require("url")?;
+        let prefix = prefix(url)?;
         let rule = HttpRule {
             line: item.line(),
-            prefix: prefix(url)?,
             methods: table.read("methods", methods)?.unwrap_or(vec![Method::GET, Method::HEAD]),
             headers: table.read("headers", headers)?.unwrap_or_default(),
             query: table.read("query", query)?.unwrap_or_default(),
+            path_secrets: table
+                .read("path_secrets", |item| path_secrets::read(item, &prefix))?
+                .unwrap_or_default(),
             private: table.flag("private")?.unwrap_or(false),
+            prefix,
         };
         if rule.has_secret() && rule.wildcard_suffix().is_some() {
             return Err(url.fault("needs an exact host, since this rule sends a secret"));
@@ -207,9 +228,9 @@ fn prefix(item: Item<'_>) -> Result<Target> {
         return Err(item.fault("cannot have a query or a fragment; put parameters under `query`"));
     }
     if text.contains("${") {
-        return Err(
-            item.fault("cannot have a variable; those go in `headers`, `query` and `[env]`")
-        );
+        return Err(item.fault(
+            "cannot have a variable; those go in `headers`, `query`, `path_secrets` and `[env]`",
+        ));
     }
     let name = target.host().strip_prefix("*.").unwrap_or(target.host());
     if (name.contains('*') && target.host() != "*") || target.url.path().contains('*') {

@@ -4,6 +4,7 @@ pub(crate) mod address;
 mod dirs;
 pub(crate) mod http;
 mod limits;
+mod path_secrets;
 mod pin;
 mod reader;
 mod redact;

@@ -8,6 +8,7 @@ use aho_corasick::AhoCorasick;
 use base64::prelude::{BASE64_STANDARD_NO_PAD, BASE64_URL_SAFE_NO_PAD, Engine};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
+use super::path_secrets::ESCAPED_IN_SEGMENT;
 use crate::json::tokens::{self, Kind, Token};
 use crate::json::{self, Json};
 
@@ -167,7 +168,7 @@ fn spans_tokens(found: &str) -> bool {
 
 fn spellings(secret: &str) -> Vec<String> {
     let mut percent: Vec<String> =
-        [NON_ALPHANUMERIC, RESERVED, RESERVED_IN_PATHS, RESERVED_IN_JAVASCRIPT]
+        [NON_ALPHANUMERIC, RESERVED, RESERVED_IN_PATHS, RESERVED_IN_JAVASCRIPT, ESCAPED_IN_SEGMENT]
             .map(|set| utf8_percent_encode(secret, set).to_string())
             .into();
     percent.push(url::form_urlencoded::byte_serialize(secret.as_bytes()).collect());

@@ -7,7 +7,8 @@ use http::{HeaderName, HeaderValue};
 
 use super::http::HttpRule;
 use super::redact::{Redactor, SecretTooLong};
-use super::{Policy, Template, Variables};
+use super::target::climbs;
+use super::{Policy, Template, Variables, path_secrets};
 
 /// A shorter value turns up by chance in honest data, which masking it would corrupt.
 pub(crate) const MIN_SECRET_BYTES: usize = 6;
@@ -63,6 +64,10 @@ pub(crate) enum SettingsError {
     Unset(String),
     #[error("the value of `{}` has a line break or control character, so it cannot go in a header", .0.join("`, `"))]
     NotAHeader(Vec<String>),
+    #[error(
+        "a value in `path_secrets` is empty, or has a dot segment or a backslash, so it cannot go in a path"
+    )]
+    NotASegment,
     #[error(transparent)]
     Secret(#[from] SecretTooLong),
 }
@@ -71,6 +76,8 @@ pub(crate) enum SettingsError {
 pub(crate) struct Additions {
     pub headers: Vec<(HeaderName, HeaderValue)>,
     pub query: Vec<(String, String)>,
+    /// What the first segments of the path become. It is empty without `path_secrets`.
+    pub segments: Vec<String>,
 }
 
 /// The values that a policy's `${NAME}`s have for a call, and the means to keep its secrets.
@@ -153,5 +160,25 @@ fn additions(
     Ok(Additions {
         headers: headers.collect::<Result<_, SettingsError>>()?,
         query: query.collect::<Result<_, SettingsError>>()?,
+        segments: segments(rule, expand)?,
     })
+}
+
+fn segments(
+    rule: &HttpRule,
+    expand: &dyn Fn(&Template) -> Result<String, SettingsError>,
+) -> Result<Vec<String>, SettingsError> {
+    if rule.path_secrets.is_empty() {
+        return Ok(Vec::new());
+    }
+    let mut values = Vec::new();
+    for (name, template) in &rule.path_secrets {
+        values.push((name.as_str(), expand(template)?));
+    }
+    let segments = path_secrets::fill(&rule.prefix, &values);
+    // The request would leave the path that the rule allows.
+    if values.iter().any(|(_, value)| value.is_empty()) || climbs(&segments.join("/")) {
+        return Err(SettingsError::NotASegment);
+    }
+    Ok(segments)
 }

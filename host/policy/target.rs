@@ -95,7 +95,7 @@ impl Target {
 }
 
 /// Whether any reading of `path` has a dot segment, a backslash or a NUL.
-fn climbs(path: &str) -> bool {
+pub(super) fn climbs(path: &str) -> bool {
     let decode = |path: &Vec<u8>| Some(percent_decode(path).collect());
     let decoded =
         std::iter::successors(Some(path.as_bytes().to_vec()), decode).nth(DECODINGS_CHECKED);

@@ -129,6 +129,14 @@ fn an_invalid_policy_is_refused_with_its_line_and_cause() {
             "[[http]]\nurl = 'https://a.test/v'\n[[http]]\nurl = 'https://A.test:443/%76/'",
             "4: `url` ties with the rule at line 1",
         ),
+        (
+            "[[http]]\nurl = 'https://a.test/bot/'\npath_secrets.KEY = '${K}'",
+            "3: `KEY` needs `{KEY}` in the path",
+        ),
+        (
+            "[[http]]\nurl = 'https://*.a.test/{KEY}'\npath_secrets.KEY = '${K}'",
+            "2: `url` needs an exact host",
+        ),
         ("env.A = '$HOME'", "1: `A` has a stray `$`"),
         ("env.A = 5", "1: `A` must be a string in quotes"),
         ("env.A = { secret = true }", "1: `A` needs a `value`"),

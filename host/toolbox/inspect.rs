@@ -317,6 +317,10 @@ pub(crate) fn rule_meets(rule: &HttpRule, asked: &HttpRule) -> bool {
     asked.methods.iter().all(|method| rule.methods.contains(method))
         && asked.headers.iter().all(|(name, _)| rule.headers.iter().any(|(own, _)| own == name))
         && asked.query.iter().all(|(name, _)| rule.query.iter().any(|(own, _)| own == name))
+        && asked
+            .path_secrets
+            .iter()
+            .all(|(name, _)| rule.path_secrets.iter().any(|(own, _)| own == name))
         && (rule.allows_private() || !asked.allows_private())
 }
 

@@ -122,3 +122,27 @@ fn variables_come_from_the_environment_and_then_the_env_file() {
         server.received().iter().map(|request| request.headers["authorization"].clone()).collect();
     assert_eq!(sent, ["Bearer from the $file", "Bearer from the shell"]);
 }
+
+#[tokio::test]
+async fn a_secret_goes_in_a_path_only_where_its_rule_puts_it() {
+    let server = Server::start(|request| format!("no such file: {}", request.uri));
+    let policy = rule(&format!("{}/bot{{KEY}}/", server.url)) + "path_secrets.KEY = '${TOKEN}'\n";
+    let project = hostile(&policy);
+    let toolbox = project.builder().variables(token).build().await.unwrap();
+    let at = |path: &str| json!({"url": format!("{}{path}", server.url)});
+
+    let sent = report(&toolbox, "fetch", at("/bot%7BKEY%7D/say/%7BKEY%7D?q=%7BKEY%7D")).await;
+    assert_eq!(server.received()[0].uri, "/bots3cret%2Fvalue%2B42/say/%7BKEY%7D?q=%7BKEY%7D");
+    assert!(!format!("{sent:?}").contains("s3cret"));
+    let reply = sent.result.unwrap().json().unwrap();
+    let seen: String = reply["reversed"].as_str().unwrap().chars().rev().collect();
+    mentions(&seen, &format!("no such file: /bot{}/say", "*".repeat(19)));
+
+    for elsewhere in ["/%7BKEY%7D/", "/bot%7BKEY%7Dx/", "/botmine/say"] {
+        fails(&toolbox, "fetch", at(elsewhere), "permission_denied").await;
+    }
+    let climbing = project.builder().variables(|_| Some("a/../../b".into()));
+    let toolbox = climbing.build().await.unwrap();
+    fails(&toolbox, "fetch", at("/bot%7BKEY%7D/say"), "not_configured").await;
+    assert_eq!(server.received().len(), 1);
+}
