@@ -135,6 +135,10 @@ impl Ledger {
         !state.closed
     }
 
+    pub fn has_changed(&self) -> bool {
+        self.state().activity.changed_something
+    }
+
     pub fn note_file_written(&self, path: &str) {
         let path = self.tidy(path);
         let files = &mut self.state().activity.files_written;

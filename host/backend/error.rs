@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::process::ExitStatus;
 use std::time::Duration;
 
+use super::Unsupported;
 use crate::diagnostic::Diagnostic;
 use crate::policy::Pin;
 use crate::tool::BUILT_IN;
@@ -29,16 +30,16 @@ pub(crate) enum PluginError {
     Empty,
     #[error("it is not a WebAssembly component")]
     NotWasm,
-    #[error("it is a core WebAssembly module, not a component")]
-    CoreModule,
-    #[error("it is an Extism plugin, which is a core module on Extism's own interface")]
-    Extism,
-    #[error("it is a WASI 0.3 component (it uses `{0}`), and this host runs WASI 0.2")]
-    NewerWasi(String),
+    #[error(transparent)]
+    Unsupported(#[from] Unsupported),
     #[error("it is built for `{0}`, and this host knows only version 0.1")]
     NewerInterface(String),
-    #[error("it is not a valid component: {0}")]
-    Invalid(String),
+    #[error("it is not a valid {what}: {cause}")]
+    Invalid { what: &'static str, cause: String },
+    #[error(
+        "it is valid WebAssembly that this host cannot compile ({0}); build it for plain `wasm32-wasip1` or `wasm32-wasip2`"
+    )]
+    Uncompilable(String),
     #[error("it took more than {} to compile", humantime::format_duration(*.0))]
     CompileTimeout(Duration),
     #[error("cannot run the compiler `{}`: {cause}", program.display())]
@@ -54,12 +55,18 @@ pub(crate) enum PluginError {
     Engine(String),
     #[error("its code cannot be loaded: {0}")]
     Unloadable(String),
-    #[error("it imports something that this host does not offer: {0}")]
+    #[error(
+        "it imports something that this host does not offer ({0}); build it without that, or compose it with a component that exports it"
+    )]
     UnknownImport(String),
     #[error("its `toolcell:plugin/tools` is not as the WIT has it: {0}")]
     WrongExport(String),
-    #[error("it does not export `toolcell:plugin/tools`, or any function that can be a tool{}", notes(.skipped))]
+    #[error("it is a library with no entry point: it does not export `toolcell:plugin/tools`, or any function that can be a tool; call it from a project from `toolcell new`{}", notes(.skipped))]
     NoTools { skipped: Vec<String> },
+    #[error("it lists no tool that can be offered{}", notes(.skipped))]
+    NoneListed { skipped: Vec<String> },
+    #[error("the IronClaw package in it cannot be read: {0}")]
+    Package(String),
     #[error("it failed to describe itself ({cause}){}", quote(.printed))]
     Describe { cause: String, printed: String },
     #[error("it failed to describe itself (timeout: it ran out of time after {})", humantime::format_duration(*.0))]
@@ -108,10 +115,9 @@ impl PluginError {
     /// What the operator can do about it.
     pub fn hint(&self) -> Option<&'static str> {
         Some(match self {
-            Self::Empty | Self::NotWasm | Self::CoreModule | Self::NewerWasi(_) => {
-                "a plugin is a binary WASI 0.2 component, as `cargo build --target wasm32-wasip2` makes"
+            Self::Empty | Self::NotWasm => {
+                "a plugin is a binary component or module, as `cargo build --target wasm32-wasip2` makes"
             }
-            Self::Extism => "move its functions into a project from `toolcell new`",
             Self::NewerInterface(_) => "upgrade toolcell, or build the plugin again with this one",
             Self::WrongDigest { .. } => "if you trust this file, put its digest in the policy",
             Self::CompileTimeout(_) => "give it longer with `--compile-timeout`",

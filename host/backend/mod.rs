@@ -5,12 +5,14 @@
 
 mod error;
 pub(crate) mod source;
+mod unsupported;
 
 use std::path::PathBuf;
 use std::sync::Arc;
 
 pub(crate) use self::error::{NameError, PluginError};
 pub(crate) use self::source::{Source, Stamp};
+pub(crate) use self::unsupported::Unsupported;
 use crate::activity::{Ledger, Tape};
 use crate::egress::{Client, Egress};
 use crate::json::Json;
@@ -117,6 +119,11 @@ pub(crate) enum Failure {
 }
 
 impl Failure {
+    /// The tool failed, and has no code for it.
+    pub fn tool_error(message: String) -> Self {
+        Self::Returned { code: ErrorCode::TOOL_ERROR.to_string(), message, retryable: false }
+    }
+
     /// The tool went over `limits.output`.
     pub fn output_too_large(limit: u64) -> Self {
         let message = format!(

@@ -80,15 +80,15 @@ impl Exchange {
 
     pub async fn run(
         self: Arc<Self>,
-        request: http::Request<Body>,
+        headers: HeaderMap,
+        body: Body,
         timeouts: Timeouts,
     ) -> Result<http::Response<Body>, HttpError> {
         let ledger = &self.egress.ledger;
-        let (parts, body) = request.into_parts();
-        self.charge(self.target.url.as_str().len() + header_bytes(&parts.headers))?;
-        let body = self.read_body(body, &parts.headers).await?;
+        self.charge(self.target.url.as_str().len() + header_bytes(&headers))?;
+        let body = self.read_body(body, &headers).await?;
         let Some(tape) = &self.egress.tape else {
-            return self.perform(parts.headers, body, timeouts).await;
+            return self.perform(headers, body, timeouts).await;
         };
 
         let request = format!("{} {}", self.method, ledger.redactor.text(self.target.url.as_str()));
@@ -102,7 +102,7 @@ impl Exchange {
             };
         }
         let index = tape.add_exchange(&request, &ledger.redactor.bytes(&body));
-        recording::record(tape, index, self.perform(parts.headers, body, timeouts).await)
+        recording::record(tape, index, self.perform(headers, body, timeouts).await)
     }
 
     async fn perform(

@@ -54,20 +54,19 @@ impl Egress {
     /// Checks and counts the request at once. The future sends it, if it is allowed.
     pub fn send(
         &mut self,
-        request: http::Request<Body>,
+        method: &http::Method,
+        url: &str,
+        headers: http::HeaderMap,
+        body: Body,
         timeouts: Timeouts,
     ) -> impl Future<Output = Result<http::Response<Body>, HttpError>> + Send + use<> {
-        let admitted = self.admit(request.method(), request.uri());
-        async move { admitted?.run(request, timeouts).await }
+        let admitted = self.admit(method, url);
+        async move { admitted?.run(headers, body, timeouts).await }
     }
 
     /// Decides on a request before anything, even a name look-up, leaves the host.
-    fn admit(
-        &mut self,
-        method: &http::Method,
-        uri: &http::Uri,
-    ) -> Result<Arc<Exchange>, HttpError> {
-        let target = Target::parse(&uri.to_string()).map_err(|fault| {
+    fn admit(&mut self, method: &http::Method, url: &str) -> Result<Arc<Exchange>, HttpError> {
+        let target = Target::parse(url).map_err(|fault| {
             self.ledger.deny(&format!("request a URL that {fault}"), None);
             HttpError::Denied
         })?;

@@ -50,6 +50,7 @@ impl PluginFolder {
     /// A file that does not have the digest `sha256` is never opened.
     pub async fn download(
         &self,
+        name: &str,
         origin: &Origin,
         sha256: Option<&str>,
         authorities: Option<&[u8]>,
@@ -63,16 +64,16 @@ impl PluginFolder {
             }
         }
         let file =
-            kinds::open(&self.runtime, Source::Bytes(bytes.clone()), &Pin::default()).await?;
+            kinds::open(&self.runtime, name, Source::Bytes(bytes.clone()), &Pin::default()).await?;
         let bundled_policy = fetched.policy.and_then(|layer| self.accept_bundled(layer));
         Ok(Download { bytes, file, bundled_policy })
     }
 
     /// Opens the operator's own build.
-    pub async fn open_build(&self, path: &Path) -> Result<Download, InstallError> {
+    pub async fn open_build(&self, name: &str, path: &Path) -> Result<Download, InstallError> {
         let bytes = Bytes::from(std::fs::read(path).map_err(InstallError::file("read", path))?);
         let (label, source) = (path.to_string_lossy(), Source::Bytes(bytes.clone()));
-        let file = self.toolbox.open_plugin(&label, Ok(source), &Pin::default()).await?;
+        let file = self.toolbox.open_plugin(name, &label, Ok(source), &Pin::default()).await?;
         Ok(Download { bytes, file, bundled_policy: None })
     }
 
@@ -108,7 +109,7 @@ impl PluginFolder {
         if let Ok(source) = Source::file(&path) {
             old_digest = self.runtime.digest(&source).await.ok().filter(|old| pin.allows(old));
         }
-        let old = self.open(&path, pin).await.ok();
+        let old = self.open(name, pin).await.ok();
 
         let mut inherited_grants = policy.grants();
         let mut tools = new.backend.manifest().tool_names().into_iter().chain(["*"]);

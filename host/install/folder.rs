@@ -67,9 +67,13 @@ impl PluginFolder {
         )
     }
 
-    /// Opens any plugin's file, if it matches `pin`.
-    pub async fn open(&self, path: &Path, pin: &Pin) -> Result<PluginFile, InstallError> {
-        Ok(self.toolbox.open_plugin(&path.to_string_lossy(), Source::file(path), pin).await?)
+    /// Opens an installed plugin's file, if it matches `pin`.
+    pub async fn open(&self, name: &str, pin: &Pin) -> Result<PluginFile, InstallError> {
+        let path = self.plugin_file(name);
+        Ok(self
+            .toolbox
+            .open_plugin(name, &path.to_string_lossy(), Source::file(&path), pin)
+            .await?)
     }
 
     /// The policy's text, which is empty if it has no file.

@@ -2,29 +2,54 @@
 
 use wasmparser::{Parser, Payload};
 
-use crate::backend::PluginError;
+use super::ironclaw;
+use crate::backend::{PluginError, Unsupported};
 use crate::tool::text::clip;
 
 pub(super) const OUR_INTERFACE: &str = "toolcell:plugin/tools@";
+const MAX_NAMES: usize = 2048;
 
-/// Refuses what cannot be a plugin, and says what it is instead.
+/// Refuses what cannot be a plugin, and says what it is instead. A module is looked at later, where
+/// it is compiled.
 pub(super) fn check_kind(wasm: &[u8]) -> Result<(), PluginError> {
     if wasm.is_empty() {
         return Err(PluginError::Empty);
     }
     if Parser::is_core_wasm(wasm) {
-        return Err(if is_extism(wasm) { PluginError::Extism } else { PluginError::CoreModule });
+        return Ok(());
     }
     if !Parser::is_component(wasm) {
         return Err(PluginError::NotWasm);
     }
-    outer_names(wasm).into_iter().try_for_each(check_version)
+    let Names { imports, exports } = outer_names(wasm);
+    if !exports.iter().any(|name| name.starts_with(OUR_INTERFACE)) {
+        check_host(&imports, &exports)?;
+    }
+    imports.into_iter().chain(exports).try_for_each(check_version)
+}
+
+/// Refuses a component that was made for another kind of host.
+fn check_host(imports: &[&str], exports: &[&str]) -> Result<(), Unsupported> {
+    let has = |names: &[&str], start| names.iter().any(|name| name.starts_with(start));
+    if has(exports, "act:") {
+        return Err(Unsupported::Act);
+    }
+    if has(exports, "wasmcp:") || has(imports, "wasmcp:") && has(exports, "wasi:") {
+        return Err(Unsupported::Wasmcp);
+    }
+    if ["fermyon:spin/", "spin:"].iter().any(|spin| has(imports, spin) || has(exports, spin)) {
+        return Err(Unsupported::Spin);
+    }
+    match exports.iter().find(|name| ironclaw::is_unknown_version(name)) {
+        Some(name) => Err(Unsupported::OtherIronClaw(clip(name, 100).into_owned())),
+        None => Ok(()),
+    }
 }
 
 fn check_version(name: &str) -> Result<(), PluginError> {
     let shown = || clip(name, 100).into_owned();
     if name.starts_with("wasi:") && name.contains("@0.3.") {
-        return Err(PluginError::NewerWasi(shown()));
+        return Err(Unsupported::NewerWasi(shown()).into());
     }
     match name.strip_prefix(OUR_INTERFACE) {
         Some(version) if !version.starts_with("0.1.") => Err(PluginError::NewerInterface(shown())),
@@ -37,44 +62,31 @@ fn payloads(wasm: &[u8]) -> impl Iterator<Item = Payload<'_>> {
     Parser::new(0).parse_all(wasm).map_while(Result::ok)
 }
 
-fn is_extism(module: &[u8]) -> bool {
-    payloads(module).any(|payload| {
-        let Payload::ImportSection(imports) = payload else { return false };
-        let mut imports = imports.into_imports().map_while(Result::ok);
-        imports.any(|import| {
-            import.module.starts_with("extism:") || import.name.starts_with("extism_")
-        })
-    })
+#[derive(Default)]
+struct Names<'a> {
+    imports: Vec<&'a str>,
+    exports: Vec<&'a str>,
 }
 
 /// The first names that the outermost component imports and exports.
-fn outer_names(component: &[u8]) -> Vec<&str> {
-    let (mut names, mut depth) = (Vec::new(), 0_usize);
+fn outer_names(component: &[u8]) -> Names<'_> {
+    let (mut names, mut depth) = (Names::default(), 0_usize);
     for payload in payloads(component) {
         match payload {
             Payload::Version { .. } => depth += 1,
             Payload::End(_) => depth = depth.saturating_sub(1),
             Payload::ComponentImportSection(imports) if depth == 1 => {
-                names.extend(
-                    imports
-                        .into_iter()
-                        .map_while(Result::ok)
-                        .take(1024)
-                        .map(|import| import.name.name),
-                );
+                let imports = imports.into_iter().map_while(Result::ok);
+                let room = MAX_NAMES - names.imports.len();
+                names.imports.extend(imports.take(room).map(|import| import.name.name));
             }
             Payload::ComponentExportSection(exports) if depth == 1 => {
-                names.extend(
-                    exports
-                        .into_iter()
-                        .map_while(Result::ok)
-                        .take(1024)
-                        .map(|export| export.name.name),
-                );
+                let exports = exports.into_iter().map_while(Result::ok);
+                let room = MAX_NAMES - names.exports.len();
+                names.exports.extend(exports.take(room).map(|export| export.name.name));
             }
             _ => {}
         }
-        names.truncate(4096);
     }
     names
 }

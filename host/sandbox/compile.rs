@@ -1,4 +1,4 @@
-//! Turns a component into machine code, in a child process where one is configured.
+//! Turns a plugin into machine code, in a child process where one is configured.
 
 use std::path::{Path, PathBuf};
 use std::process::{ExitStatus, Stdio};
@@ -10,8 +10,8 @@ use tokio::process::Command;
 use tokio::sync::{Semaphore, SemaphorePermit};
 
 use super::engine::{self, Layout};
+use super::{features, module};
 use crate::backend::PluginError;
-use crate::tool::text::clip;
 
 /// The hidden subcommand of `toolcell` that runs [`precompile`] for its parent.
 pub(crate) const CHILD_COMMAND: &str = "__compile";
@@ -73,8 +73,12 @@ pub(crate) fn precompile(compact: bool, wasm: &[u8]) -> Result<Vec<u8>, PluginEr
     let config = engine::config(if compact { Layout::Compact } else { Layout::Spacious });
     let engine = wasmtime::Engine::new(&config)
         .map_err(|error| PluginError::Engine(format!("{error:#}")))?;
-    let code = engine.precompile_component(wasm);
-    code.map_err(|error| PluginError::Invalid(clip(&format!("{error:#}"), 500).into_owned()))
+    let refused = |error| features::explain(wasm, &error);
+    if !wasmparser::Parser::is_core_wasm(wasm) {
+        return engine.precompile_component(wasm).map_err(refused);
+    }
+    wasmtime::Module::validate(&engine, wasm).map_err(refused)?;
+    engine.precompile_component(&module::to_component(wasm)?).map_err(refused)
 }
 
 /// The child gets the length and the bytes. It prints the code, or exits with 1 and says why not.

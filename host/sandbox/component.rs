@@ -3,10 +3,13 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
+use futures_util::FutureExt;
 use tokio::sync::OnceCell;
 
 use super::engine::Engine;
-use super::linked::{Code, Exports};
+use super::ironclaw::package::Package;
+use super::linked::{Code, Described, Exports};
+use super::program::Program;
 use super::{Runtime, binary, instance};
 use crate::backend::{Backend, Failure, Invocation, PluginError, Source};
 use crate::tool::Output;
@@ -14,7 +17,7 @@ use crate::tool::manifest::Manifest;
 use crate::util::lock;
 
 /// Changes with what is checked or kept in a cached manifest.
-const MANIFEST_FORMAT: &str = concat!(env!("CARGO_PKG_VERSION"), "-3");
+const MANIFEST_FORMAT: &str = concat!(env!("CARGO_PKG_VERSION"), "-4");
 
 /// What every copy of one plugin shares.
 #[derive(Default)]
@@ -29,6 +32,8 @@ pub(crate) struct Component {
     source: Source,
     runtime: Runtime,
     shared: Arc<Shared>,
+    /// The shared manifest, with its one tool called after this copy's file.
+    named: Option<Manifest>,
 }
 
 struct LoadedCode {
@@ -40,7 +45,7 @@ struct LoadedCode {
 #[async_trait::async_trait]
 impl Backend for Component {
     fn manifest(&self) -> &Manifest {
-        self.shared.manifest.get().expect("`open` loads the manifest")
+        self.named.as_ref().or(self.shared.manifest.get()).expect("`open` loads the manifest")
     }
 
     fn is_prepared(&self) -> bool {
@@ -54,21 +59,26 @@ impl Backend for Component {
 
     async fn run(&self, call: Invocation<'_>) -> Result<Output, Failure> {
         let code = self.shared.code.get().expect("`prepare` loads the code");
-        instance::call(&self.runtime, code, call).await
+        let declared = self.manifest().tools.iter().find(|tool| tool.name == call.tool);
+        instance::call(&self.runtime, code, declared.and_then(|tool| tool.id.as_deref()), call)
+            .await
     }
 }
 
 impl Component {
-    /// `digest` is the SHA-256 of the source's bytes.
+    /// `name` is the plugin's, and `digest` is the SHA-256 of the source's bytes.
     pub async fn open(
         runtime: &Runtime,
+        name: &str,
         source: Source,
         digest: &str,
     ) -> Result<Self, PluginError> {
         let shared = shared_by_digest(runtime, digest);
-        let component = Self { digest: digest.into(), source, runtime: runtime.clone(), shared };
-        component.shared.manifest.get_or_try_init(|| component.load_manifest()).await?;
-        Ok(component)
+        let (digest, runtime) = (digest.into(), runtime.clone());
+        let component = Self { digest, source, runtime, shared, named: None };
+        let manifest =
+            component.shared.manifest.get_or_try_init(|| component.load_manifest()).await?;
+        Ok(Self { named: manifest.is_nameless.then(|| manifest.named(name)), ..component })
     }
 
     async fn load_manifest(&self) -> Result<Manifest, PluginError> {
@@ -79,22 +89,43 @@ impl Component {
             return Ok(manifest);
         }
         let LoadedCode { code, is_cached } = Box::pin(self.load_code()).await?;
-        let mut manifest = match &code.exports {
-            Exports::Plugin(plugin) => Box::pin(instance::describe(&self.runtime, plugin)).await?,
-            Exports::Typed(typed) => {
-                let _slot = self.runtime.0.compiler.slot().await;
-                let typed = typed.clone();
-                self.with_bytes(move |wasm| typed.manifest(&wasm)).await?
-            }
-        };
+        let mut manifest = Box::pin(self.describe(&code.exports)).await?;
         manifest.imports.clone_from(&code.imports);
-        let checked = tokio::task::spawn_blocking(move || manifest.check().map(|()| manifest));
-        let manifest = checked.await??;
+        let manifest = tokio::task::spawn_blocking(move || checked(manifest)).await??;
         cache.put(&key, &serde_json::to_vec(&manifest).expect("a manifest is plain JSON"));
         if !is_cached {
             let _ = self.shared.code.set(code);
         }
         Ok(manifest)
+    }
+
+    async fn describe(&self, exports: &Exports) -> Described {
+        let runtime = &self.runtime;
+        match exports {
+            Exports::Plugin(plugin) => {
+                instance::describe(runtime, plugin, |plugin, store| plugin.describe(store).boxed())
+                    .await
+            }
+            Exports::Typed(typed) => {
+                let _slot = runtime.0.compiler.slot().await;
+                let typed = typed.clone();
+                self.with_bytes(move |wasm| typed.manifest(&wasm)).await
+            }
+            Exports::Program(_) => Ok(Program::manifest()),
+            Exports::Extism(plugin) => {
+                instance::describe(runtime, plugin, |plugin, store| plugin.describe(store).boxed())
+                    .await
+            }
+            Exports::IronClaw(tool) => {
+                let slot = runtime.0.compiler.slot().await;
+                let package = self.with_bytes(|wasm| Package::read(&wasm)).await?;
+                drop(slot);
+                instance::describe(runtime, tool, |tool, store| {
+                    tool.describe(store, package).boxed()
+                })
+                .await
+            }
+        }
     }
 
     /// Code is found by digest, so what runs is what was hashed, whatever has happened to the file.
@@ -144,6 +175,19 @@ impl Component {
         let runtime = self.runtime.clone();
         tokio::task::spawn_blocking(move || work(&runtime, &key)).await?
     }
+}
+
+fn checked(mut manifest: Manifest) -> Described {
+    if manifest.kind.is_foreign() {
+        Manifest::check_tool_count(manifest.tools.len())?;
+        manifest.skip_unusable();
+        if manifest.tools.is_empty() {
+            return Err(PluginError::NoneListed { skipped: manifest.skipped });
+        }
+    } else {
+        manifest.check()?;
+    }
+    Ok(manifest)
 }
 
 fn shared_by_digest(runtime: &Runtime, digest: &str) -> Arc<Shared> {

@@ -9,14 +9,16 @@ use wasmtime_wasi::p2::bindings::sockets;
 use wasmtime_wasi::sockets::{WasiSockets, WasiSocketsCtxView, WasiSocketsView};
 use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
 
+use super::extism::Kernel;
 use super::files::{self, Files};
 use super::memory::MemoryBudget;
+use super::program::Process;
 use super::stdio::Capture;
-use super::{Runtime, http, recorded};
+use super::{Runtime, http, ironclaw, logging, module, recorded};
 use crate::activity::Ledger;
 use crate::backend::{Grants, PluginError};
 use crate::egress::Egress;
-use crate::policy::Settings;
+use crate::policy::{Policy, Settings};
 
 pub(super) const MAX_HANDLES: usize = 1024;
 pub(super) const MAX_RANDOM_BYTES: u64 = 64 * 1024;
@@ -35,12 +37,19 @@ pub(super) struct Context {
     pub egress: Egress,
     pub http: wasmtime_wasi_http::WasiHttpCtx,
     pub ledger: Arc<Ledger>,
-    settings: Arc<Settings>,
+    pub policy: Arc<Policy>,
+    pub settings: Arc<Settings>,
+    pub extism: Kernel,
     slice_start: Instant,
 }
 
 impl Context {
-    pub fn store(runtime: &Runtime, grants: Grants) -> Result<Store<Self>, PluginError> {
+    /// Only a program has a `process`.
+    pub fn store(
+        runtime: &Runtime,
+        grants: Grants,
+        process: Option<&Process>,
+    ) -> Result<Store<Self>, PluginError> {
         let (limits, ledger) = (grants.policy.limits, grants.ledger);
         let mut wasi = WasiCtx::builder();
         wasi.stdout(Capture(ledger.clone()))
@@ -50,6 +59,9 @@ impl Context {
             .allow_tcp(false)
             .allow_udp(false)
             .allow_ip_name_lookup(false);
+        if let Some(process) = process {
+            process.connect(&mut wasi);
+        }
         if let Some(tape) = &grants.tape {
             recorded::connect(tape, &mut wasi);
         }
@@ -63,7 +75,9 @@ impl Context {
             table,
             memory: MemoryBudget::new(limits.memory),
             ledger,
+            policy: grants.policy,
             settings: grants.settings,
+            extism: Kernel::default(),
             slice_start: Instant::now(),
         };
 
@@ -120,6 +134,9 @@ pub(super) fn link(linker: &mut Linker<Context>) -> wasmtime::Result<()> {
     linker.allow_shadowing(true);
     files::link(linker)?;
     http::link(linker)?;
+    logging::link(linker)?;
+    module::link(linker)?;
+    ironclaw::link(linker)?;
     // Sockets stay off, but must link. The accessor runs at each use, which records the denial.
     sockets::tcp_create_socket::add_to_linker::<_, WasiSockets>(linker, Context::denied_sockets)?;
     sockets::udp_create_socket::add_to_linker::<_, WasiSockets>(linker, Context::denied_sockets)?;

@@ -3,12 +3,11 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use wasmtime::component::Linker;
-use wasmtime::{
-    Config, Enabled, InstanceAllocationStrategy, PoolingAllocationConfig, WasmFeatures,
-};
+use wasmtime::{Config, Enabled, InstanceAllocationStrategy, PoolingAllocationConfig};
 
 use super::context::{self, Context};
 use super::memory::{MAX_INSTANCES, MAX_MEMORIES, MAX_TABLE_ELEMENTS, MAX_TABLES};
+use super::{features, module};
 
 /// Bytes of each pooled memory that are reset in place instead of being returned to the kernel.
 const KEEP_RESIDENT: usize = 2 << 20;
@@ -42,20 +41,17 @@ impl Engine {
         context::link(&mut linker)?;
         let mut hasher = DefaultHasher::new();
         wasmtime.precompile_compatibility_hash().hash(&mut hasher);
+        module::FORMAT.hash(&mut hasher);
         Ok(Self { wasmtime, linker, layout, settings_hash: hasher.finish() })
     }
 }
 
 pub(super) fn config(layout: Layout) -> Config {
     let mut config = Config::new();
-    // Most advisories are in these features, and no supported toolchain needs them.
-    let risky = WasmFeatures::GC
-        | WasmFeatures::FUNCTION_REFERENCES
-        | WasmFeatures::EXCEPTIONS
-        | WasmFeatures::THREADS
-        | WasmFeatures::MEMORY64
-        | WasmFeatures::CM_ASYNC;
-    config.wasm_features(risky, false).concurrency_support(false).consume_fuel(true);
+    for (feature, _) in features::OFF {
+        config.wasm_features(feature, false);
+    }
+    config.concurrency_support(false).consume_fuel(true);
     if layout == Layout::Compact {
         config.memory_reservation(0).memory_guard_size(64 << 10);
         config.memory_reservation_for_growth(16 << 20);

@@ -5,7 +5,7 @@ use wasmtime::component::InstancePre;
 
 use self::exports::toolcell::plugin::tools as wit;
 use super::context::Context;
-use super::linked::Returned;
+use super::linked::{Described, Returned};
 use crate::backend::Failure;
 use crate::tool::manifest::{DeclarationError, DeclaredTool, Manifest, ManifestError, parse_json};
 use crate::tool::schema::Schema;
@@ -21,12 +21,9 @@ impl OwnInterface {
         PluginPre::new(linked).map(Self)
     }
 
-    pub async fn describe(
-        &self,
-        store: &mut Store<Context>,
-    ) -> wasmtime::Result<Result<Manifest, ManifestError>> {
+    pub async fn describe(&self, store: &mut Store<Context>) -> wasmtime::Result<Described> {
         let plugin = self.0.instantiate_async(&mut *store).await?;
-        Ok(manifest(plugin.toolcell_plugin_tools().call_describe(store).await?))
+        Ok(manifest(plugin.toolcell_plugin_tools().call_describe(store).await?).map_err(Into::into))
     }
 
     pub async fn call(
@@ -76,6 +73,7 @@ fn tool(tool: wit::Tool) -> Result<DeclaredTool, DeclarationError> {
     let examples = tool.examples.iter().map(|text| parse_json("an example", text));
     Ok(DeclaredTool {
         name: tool.name,
+        id: None,
         description: tool.description,
         input: Schema::new(parse_json("its input schema", &tool.input_schema)?),
         output: output.transpose()?.map(Schema::new),

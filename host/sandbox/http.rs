@@ -30,8 +30,10 @@ impl WasiHttpHooks for Egress {
             first_byte: options.first_byte_timeout.map(|wait| wait.saturating_add(connecting)),
             between_bytes: options.between_bytes_timeout,
         };
-        let request = request.map(|body| body.map_err(|_| HttpError::Protocol).boxed_unsync());
-        let sending = self.send(request, timeouts);
+        let (parts, body) = request.into_parts();
+        let body = body.map_err(|_| HttpError::Protocol).boxed_unsync();
+        let sending =
+            self.send(&parts.method, &parts.uri.to_string(), parts.headers, body, timeouts);
         Box::new(async move {
             let response = sending.await.map_err(to_wasi)?;
             let response = response.map(|body| body.map_err(to_wasi).boxed_unsync());

@@ -3,6 +3,7 @@
 use std::panic::AssertUnwindSafe;
 
 use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
 use serde_json::Value;
 use wasmtime::component::ResourceTableError;
 use wasmtime::{Store, Trap};
@@ -10,44 +11,72 @@ use wasmtime_wasi_http::FieldMapError;
 
 use super::Runtime;
 use super::context::{Context, MAX_HANDLES, MAX_RANDOM_BYTES};
-use super::exports::OwnInterface;
 use super::http::MAX_FIELDS_BYTES;
-use super::linked::Code;
+use super::linked::{Code, Described, Exports};
+use super::program::Process;
 use crate::backend::{Failure, Grants, Invocation, PluginError};
 use crate::policy::Limits;
-use crate::tool::manifest::Manifest;
 use crate::tool::text::{clip, size};
 use crate::tool::{ErrorCode, Output};
 
-/// Runs one call in a new instance.
+/// Runs one call in a new instance. `id` is what the guest calls the tool, if not its name.
 pub(super) async fn call(
     runtime: &Runtime,
     code: &Code,
+    id: Option<&str>,
     call: Invocation<'_>,
 ) -> Result<Output, Failure> {
-    let mut instance = Instance::new(runtime, call.grants).map_err(Failure::NotStarted)?;
-    let context =
-        format!(r#"{{"call_id":{},"timeout_ms":{}}}"#, Value::from(call.call_id), call.timeout_ms);
-    match code.call(&mut instance.store, call.tool, call.arguments, &context).await {
-        Ok(returned) => returned,
-        Err(trap) => Err(instance.classify(&trap)),
-    }
+    let Invocation { tool, arguments, call_id, timeout_ms, grants } = call;
+    let start =
+        |grants, process| Instance::new(runtime, grants, process).map_err(Failure::NotStarted);
+    let (mut instance, process);
+    // The rarer kinds are boxed, so that they do not add to the size of every call's future.
+    let ended = match &code.exports {
+        Exports::Plugin(plugin) => {
+            instance = start(grants, None)?;
+            let context =
+                format!(r#"{{"call_id":{},"timeout_ms":{timeout_ms}}}"#, Value::from(call_id));
+            plugin.call(&mut instance.store, tool, arguments.as_str(), &context).await
+        }
+        Exports::Typed(typed) => {
+            instance = start(grants, None)?;
+            Box::pin(typed.call(&mut instance.store, tool, arguments)).await
+        }
+        Exports::Program(program) => {
+            process = Process::new(tool, arguments, &grants).await?;
+            instance = start(grants, Some(&process))?;
+            Box::pin(program.call(&mut instance.store, &process)).await
+        }
+        Exports::Extism(plugin) => {
+            instance = start(grants, None)?;
+            Box::pin(plugin.call(&mut instance.store, id.unwrap_or(tool), arguments, call_id)).await
+        }
+        Exports::IronClaw(ironclaw) => {
+            instance = start(grants, None)?;
+            Box::pin(ironclaw.call(&mut instance.store, id, arguments)).await
+        }
+    };
+    ended.unwrap_or_else(|trap| Err(instance.classify(trap)))
 }
 
-/// Asks a guest for its manifest, under the default limits and without any grant.
-pub(super) async fn describe(
+/// Has `ask` get a guest's manifest, under the default limits and without any grant.
+pub(super) async fn describe<G: Sync>(
     runtime: &Runtime,
-    code: &OwnInterface,
-) -> Result<Manifest, PluginError> {
+    guest: &G,
+    ask: impl for<'a> FnOnce(
+        &'a G,
+        &'a mut Store<Context>,
+    ) -> BoxFuture<'a, wasmtime::Result<Described>>,
+) -> Described {
     let _slot = runtime.0.describing.acquire().await;
     let grants = Grants::none();
     let ledger = grants.ledger.clone();
-    let mut instance = Instance::new(runtime, grants)?;
+    let mut instance = Instance::new(runtime, grants, None)?;
     // The store is only dropped after a panic, so no broken state is seen.
-    let describing = AssertUnwindSafe(code.describe(&mut instance.store)).catch_unwind();
+    let describing = AssertUnwindSafe(ask(guest, &mut instance.store)).catch_unwind();
     let failure = match tokio::time::timeout(instance.limits.timeout, describing).await {
-        Ok(Ok(Ok(manifest))) => return Ok(manifest?),
-        Ok(Ok(Err(trap))) => instance.classify(&trap),
+        Ok(Ok(Ok(described))) => return described,
+        Ok(Ok(Err(trap))) => instance.classify(trap),
         Ok(Err(_)) => return Err(PluginError::Panicked),
         Err(_) => return Err(PluginError::DescribeTimeout(instance.limits.timeout)),
     };
@@ -69,12 +98,21 @@ struct Instance {
 }
 
 impl Instance {
-    fn new(runtime: &Runtime, grants: Grants) -> Result<Self, PluginError> {
-        Ok(Self { limits: grants.policy.limits, store: Context::store(runtime, grants)? })
+    fn new(
+        runtime: &Runtime,
+        grants: Grants,
+        process: Option<&Process>,
+    ) -> Result<Self, PluginError> {
+        Ok(Self { limits: grants.policy.limits, store: Context::store(runtime, grants, process)? })
     }
 
     /// Tells a limit that the guest reached from a crash, which alone gets a backtrace.
-    fn classify(&self, trap: &wasmtime::Error) -> Failure {
+    fn classify(&self, trap: wasmtime::Error) -> Failure {
+        // One of our own host functions may have ended the call, and said how.
+        let trap = match trap.downcast::<Failure>() {
+            Ok(failure) => return failure,
+            Err(trap) => trap,
+        };
         if trap.downcast_ref() == Some(&Trap::OutOfFuel) {
             let message = format!(
                 "the tool used all of its {} fuel (`[limits] fuel`); ask it for less work",
@@ -116,7 +154,7 @@ impl Drop for Instance {
     fn drop(&mut self) {
         let Context { ledger, memory, .. } = self.store.data();
         let fuel = self.limits.fuel.saturating_sub(self.store.get_fuel().unwrap_or(0));
-        ledger.note_usage(fuel, self.limits.fuel, memory.used);
+        ledger.note_usage(fuel, self.limits.fuel, memory.peak);
         if memory.refused {
             let limit = size(self.limits.memory);
             ledger.note_out_of_memory(format!(

@@ -1,22 +1,27 @@
-//! A linked component, ready to instantiate, and the two ways of calling one.
+//! A linked component, ready to instantiate, and its kind, which says how it is called.
 
 use std::sync::Arc;
 
-use wasmtime::Store;
-use wasmtime::component::Component;
+use wasmtime::component::{Component, InstancePre};
 
 use super::binary::OUR_INTERFACE;
 use super::context::Context;
 use super::engine::Engine;
 use super::exports::OwnInterface;
+use super::extism::Extism;
+use super::ironclaw::IronClaw;
+use super::module::{Entries, Flavour};
+use super::program::Program;
 use super::typed::Typed;
-use crate::backend::{Failure, PluginError};
-use crate::json::Json;
+use crate::backend::{Failure, PluginError, Unsupported};
 use crate::tool::Output;
+use crate::tool::manifest::Manifest;
 use crate::tool::text::clip;
 
 /// What the guest returned, before any check.
 pub(super) type Returned = Result<Output, Failure>;
+/// What the guest said of itself, before any check.
+pub(super) type Described = Result<Manifest, PluginError>;
 
 pub(super) struct Code {
     pub exports: Exports,
@@ -26,38 +31,56 @@ pub(super) struct Code {
 pub(super) enum Exports {
     Plugin(OwnInterface),
     Typed(Arc<Typed>),
+    Program(Program),
+    Extism(Extism),
+    IronClaw(IronClaw),
 }
 
 impl Code {
     pub fn link(engine: &Engine, component: &Component) -> Result<Self, PluginError> {
-        let cause = |error: wasmtime::Error| clip(&format!("{error:#}"), 500).into_owned();
-        let linked = engine
-            .linker
-            .instantiate_pre(component)
-            .map_err(|error| PluginError::UnknownImport(cause(error)))?;
         let shape = component.component_type();
         let exports =
-            if shape.exports(&engine.wasmtime).any(|(name, _)| name.starts_with(OUR_INTERFACE)) {
-                let plugin = OwnInterface::new(linked);
-                Exports::Plugin(plugin.map_err(|error| PluginError::WrongExport(cause(error)))?)
-            } else {
-                Exports::Typed(Typed::new(linked).into())
-            };
+            |start| shape.exports(&engine.wasmtime).any(|(name, _)| name.starts_with(start));
+        let is_handler = exports("wasi:http/incoming-handler") && !exports(OUR_INTERFACE);
+        let linked = engine.linker.instantiate_pre(component).map_err(|error| {
+            if is_handler {
+                return Unsupported::HttpHandler.into();
+            }
+            PluginError::UnknownImport(cause(&error))
+        })?;
+        let exports = if exports(OUR_INTERFACE) {
+            let plugin = OwnInterface::new(linked);
+            Exports::Plugin(plugin.map_err(|error| PluginError::WrongExport(cause(&error)))?)
+        } else {
+            Exports::of_other(linked, is_handler)?
+        };
         let imports =
             shape.imports(&engine.wasmtime).take(256).map(|(name, _)| clip(name, 100).into_owned());
         Ok(Self { exports, imports: imports.collect() })
     }
+}
 
-    pub async fn call(
-        &self,
-        store: &mut Store<Context>,
-        tool: &str,
-        arguments: &Json,
-        context: &str,
-    ) -> wasmtime::Result<Returned> {
-        match &self.exports {
-            Exports::Plugin(plugin) => plugin.call(store, tool, arguments.as_str(), context).await,
-            Exports::Typed(typed) => Box::pin(typed.call(store, tool, arguments)).await,
+impl Exports {
+    /// For a component that knows nothing of toolcell.
+    fn of_other(linked: InstancePre<Context>, is_handler: bool) -> Result<Self, Unsupported> {
+        if let Some(entries) = Entries::find(&linked) {
+            return Ok(match entries.flavour {
+                Flavour::Program => Self::Program(Program::Module(entries)),
+                Flavour::Extism => Self::Extism(Extism::new(entries)),
+            });
+        }
+        if let Some(tool) = IronClaw::find(&linked) {
+            return Ok(Self::IronClaw(tool));
+        }
+        let (program, typed) = (Program::find(&linked), Typed::new(linked));
+        match program {
+            Some(program) if typed.is_empty() => Ok(Self::Program(program)),
+            None if typed.is_empty() && is_handler => Err(Unsupported::HttpHandler),
+            _ => Ok(Self::Typed(typed.into())),
         }
     }
+}
+
+fn cause(error: &wasmtime::Error) -> String {
+    clip(&format!("{error:#}"), 500).into_owned()
 }

@@ -1,4 +1,4 @@
-//! One budget for all of a guest's memories and tables.
+//! One budget for all of a guest's memories and tables, and for what the host allocates for it.
 
 pub(super) const MAX_INSTANCES: usize = 256;
 pub(super) const MAX_MEMORIES: usize = 8;
@@ -7,14 +7,27 @@ pub(super) const MAX_TABLE_ELEMENTS: usize = 1 << 20;
 
 pub(super) struct MemoryBudget {
     limit: u64,
-    /// Memories and tables never shrink, so this is the peak too.
-    pub used: u64,
+    used: u64,
+    pub peak: u64,
     pub refused: bool,
 }
 
+#[derive(Debug, thiserror::Error)]
+#[error("out of memory")]
+pub(super) struct OutOfMemory;
+
 impl MemoryBudget {
     pub fn new(limit: u64) -> Self {
-        Self { limit, used: 0, refused: false }
+        Self { limit, used: 0, peak: 0, refused: false }
+    }
+
+    /// Counts bytes that the host is about to keep for the guest.
+    pub fn charge(&mut self, bytes: usize) -> Result<(), OutOfMemory> {
+        if self.grow(0, bytes, 1, None) { Ok(()) } else { Err(OutOfMemory) }
+    }
+
+    pub fn release(&mut self, bytes: usize) {
+        self.used = self.used.saturating_sub(bytes as u64);
     }
 
     fn grow(
@@ -29,6 +42,7 @@ impl MemoryBudget {
         let fits = total <= self.limit && maximum.is_none_or(|maximum| desired <= maximum);
         if fits {
             self.used = total;
+            self.peak = self.peak.max(total);
         }
         self.refused |= !fits;
         fits

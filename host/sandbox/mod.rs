@@ -7,11 +7,18 @@ mod component;
 mod context;
 mod engine;
 mod exports;
+mod extism;
+mod features;
+mod fetch;
 mod files;
 mod http;
 mod instance;
+pub(crate) mod ironclaw;
 mod linked;
+mod logging;
 mod memory;
+mod module;
+mod program;
 pub(crate) mod queue;
 mod recorded;
 mod runtime;
@@ -21,10 +28,18 @@ mod typed;
 pub(crate) use component::Component;
 pub use runtime::{Runtime, RuntimeBuilder};
 
-/// The fuzz target for what is read of a component before it is compiled.
+/// The fuzz target for what is read or rewritten of a plugin before it is compiled.
 #[cfg(feature = "fuzzing")]
 pub(crate) fn fuzz_sections(wasm: &[u8]) {
     let _ = binary::check_kind(wasm);
+    let _ = ironclaw::package::Package::read(wasm);
+    let features =
+        features::OFF.iter().fold(wasmparser::WasmFeatures::WASM3, |on, (off, _)| on - *off);
+    if wasmparser::Parser::is_core_wasm(wasm)
+        && wasmparser::Validator::new_with_features(features).validate_all(wasm).is_ok()
+    {
+        let _ = module::to_component(wasm);
+    }
     let docs = typed::docs::Docs::read(wasm);
     for interface in ["", "api"] {
         docs.of(interface, "run");

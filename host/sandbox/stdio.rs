@@ -1,17 +1,31 @@
-//! A guest's standard output and error: captured up to a bound, and never a reason to fail.
+//! A guest's standard output and error: captured up to a bound.
 
 use std::sync::Arc;
 
 use bytes::Bytes;
 use wasmtime_wasi::cli::{IsTerminal, StdoutStream};
-use wasmtime_wasi::p2::{OutputStream, Pollable, StreamResult};
+use wasmtime_wasi::p2::{OutputStream, Pollable, StreamError, StreamResult};
 
 use crate::activity::Ledger;
+use crate::backend::Failure;
 
 const WRITE_BYTES: usize = 64 * 1024;
 
+/// Where a stream goes. A failure ends the call.
+pub(super) trait Sink: Send + Sync {
+    fn write(&self, bytes: &[u8]) -> Result<(), Failure>;
+}
+
+/// Printed text is never a reason to fail.
+impl Sink for Ledger {
+    fn write(&self, bytes: &[u8]) -> Result<(), Failure> {
+        self.note_printed(bytes);
+        Ok(())
+    }
+}
+
 #[derive(Clone)]
-pub(super) struct Capture(pub Arc<Ledger>);
+pub(super) struct Capture(pub Arc<dyn Sink>);
 
 impl IsTerminal for Capture {
     fn is_terminal(&self) -> bool {
@@ -37,8 +51,7 @@ impl Pollable for Capture {
 
 impl OutputStream for Capture {
     fn write(&mut self, bytes: Bytes) -> StreamResult<()> {
-        self.0.note_printed(&bytes);
-        Ok(())
+        self.0.write(&bytes).map_err(|failure| StreamError::Trap(failure.into()))
     }
 
     fn flush(&mut self) -> StreamResult<()> {

@@ -24,6 +24,7 @@ const MAX_MATCHES: i64 = 20;
 static MANIFEST: LazyLock<Manifest> = LazyLock::new(|| {
     let tool = |name: &str, text: &str, number: &str| DeclaredTool {
         name: name.into(),
+        id: None,
         description: String::new(),
         input: Schema::new(json!({
             "type": "object",

@@ -25,6 +25,8 @@ pub(crate) enum ManifestError {
     Duplicate(String),
     #[error("tool `{name}`: {cause}")]
     Tool { name: String, cause: DeclarationError },
+    #[error(transparent)]
+    OnlyTool(DeclarationError),
 }
 
 /// Why one tool of a manifest is refused. Its text calls the tool "it".
@@ -52,9 +54,40 @@ pub(crate) enum DeclarationError {
     DeepJson(&'static str),
 }
 
+/// What a plugin was built as.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Kind {
+    #[default]
+    Toolcell,
+    Typed,
+    Program,
+    Extism,
+    IronClaw,
+}
+
+impl Kind {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Toolcell => "toolcell plugin",
+            Self::Typed => "WIT component",
+            Self::Program => "WASI program",
+            Self::Extism => "Extism plugin",
+            Self::IronClaw => "IronClaw tool",
+        }
+    }
+
+    /// Whether it was made for another host. Version 0.1.0 left such files out.
+    pub fn is_foreign(self) -> bool {
+        !matches!(self, Self::Toolcell | Self::Typed)
+    }
+}
+
 /// A plugin's tools as it declares them, before any policy applies.
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Manifest {
+    pub kind: Kind,
+    /// It has one tool, which takes the plugin's name.
+    pub is_nameless: bool,
     pub version: String,
     pub tools: Vec<DeclaredTool>,
     pub requested_policy: Option<String>,
@@ -64,9 +97,11 @@ pub(crate) struct Manifest {
     pub skipped: Vec<String>,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct DeclaredTool {
     pub name: String,
+    /// What the guest calls it, where that may not be a name that providers take.
+    pub id: Option<String>,
     pub description: String,
     pub input: Schema,
     pub output: Option<Schema>,

@@ -3,6 +3,7 @@
 mod catalog;
 mod declare;
 mod error;
+mod foreign;
 mod kept;
 pub(crate) mod keywords;
 pub(crate) mod manifest;
@@ -23,6 +24,7 @@ pub(crate) use catalog::Catalog;
 pub use declare::Format;
 pub use error::{ErrorCode, ToolError};
 pub(crate) use error::{MAX_ERROR_TEXT_BYTES, names_meant};
+pub(crate) use foreign::portable_name;
 pub(crate) use kept::ResultStore;
 pub(crate) use output::base64_text;
 pub use output::{Content, Output};

@@ -25,6 +25,16 @@ pub enum Content {
 }
 
 impl Content {
+    pub(crate) const UNKNOWN_TYPE: &str = "application/octet-stream";
+
+    /// Text if the bytes are UTF-8, and else a blob.
+    pub(crate) fn of_bytes(bytes: Vec<u8>) -> Self {
+        String::from_utf8(bytes).map(Self::Text).unwrap_or_else(|error| Self::Blob {
+            media_type: Self::UNKNOWN_TYPE.into(),
+            bytes: error.into_bytes(),
+        })
+    }
+
     pub(crate) fn size(&self) -> usize {
         match self {
             Self::Text(text) | Self::Json(text) => text.len(),

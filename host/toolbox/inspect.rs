@@ -22,16 +22,20 @@ const HTTP: &str = "send HTTP requests";
 const FILES: &str = "use files";
 const SOCKETS: &str = "open raw sockets";
 /// The start of an import's name, and what it lets a plugin try.
-const ABILITIES: [(&str, &str); 9] = [
+const ABILITIES: [(&str, &str); 13] = [
     ("wasi:http/outgoing-handler", HTTP),
+    ("toolcell:module/extism-http", HTTP),
+    ("near:agent/host", HTTP),
     ("wasi:filesystem/", FILES),
     ("wasi:sockets/", SOCKETS),
     ("wasi:cli/environment", "read settings"),
     ("wasi:config/", "read settings"),
+    ("toolcell:module/extism-config", "read settings"),
     ("wasi:clocks/", "read the clock"),
     ("wasi:random/", "get random numbers"),
     ("wasi:cli/stdout", "print"),
     ("wasi:cli/stderr", "print"),
+    ("wasi:logging/", "print"),
 ];
 
 /// A report on one plugin. As JSON it is what `toolcell inspect --json` prints. Much of its text is
@@ -41,6 +45,8 @@ const ABILITIES: [(&str, &str); 9] = [
 pub struct Inspection {
     /// The plugin's name.
     pub name: String,
+    /// What it was built as, such as `toolcell plugin` or `WASI program`.
+    pub kind: String,
     /// SHA-256 of its file.
     pub sha256: String,
     /// The version that it claims, or an empty text.
@@ -107,7 +113,8 @@ impl Toolbox {
         let folders = &self.0.folders;
         self.check_has_plugin(plugin)?;
         let label = folders.plugin_label(plugin);
-        let file = self.open_plugin(&label, folders.source(plugin), &Pin::default()).await?;
+        let file =
+            self.open_plugin(plugin, &label, folders.source(plugin), &Pin::default()).await?;
         Ok(match self.policy(plugin) {
             Ok(policy) => self.report_on(plugin, &file, &policy),
             Err(fault) => {
@@ -128,8 +135,9 @@ impl Toolbox {
         {
             return self.inspect(&name).await;
         }
-        let file =
-            self.open_plugin(&path.to_string_lossy(), Source::file(path), &Pin::default()).await?;
+        let file = self
+            .open_plugin(&name, &path.to_string_lossy(), Source::file(path), &Pin::default())
+            .await?;
         Ok(self.report_on(&name, &file, &Policy::default()))
     }
 
@@ -139,8 +147,9 @@ impl Toolbox {
         name: &str,
         wasm: impl Into<Vec<u8>>,
     ) -> Result<Inspection, InspectError> {
-        let file =
-            self.open_plugin(name, Ok(Source::Bytes(wasm.into().into())), &Pin::default()).await?;
+        let file = self
+            .open_plugin(name, name, Ok(Source::Bytes(wasm.into().into())), &Pin::default())
+            .await?;
         Ok(self.report_on(name, &file, &Policy::default()))
     }
 }
@@ -164,11 +173,12 @@ impl Toolbox {
     /// Opens a plugin without offering it. An error calls it `label`.
     pub(crate) async fn open_plugin(
         &self,
+        name: &str,
         label: &str,
         source: Result<Source, PluginError>,
         pin: &Pin,
     ) -> Result<PluginFile, InspectError> {
-        let opened = async { kinds::open(&self.0.runtime, source?, pin).await }.await;
+        let opened = async { kinds::open(&self.0.runtime, name, source?, pin).await }.await;
         opened.map_err(|fault| {
             InspectError::Unusable(fault.after(&format!("`{label}` cannot be used")))
         })
@@ -194,6 +204,7 @@ impl Toolbox {
         }
         let mut inspection = Inspection {
             name: name.into(),
+            kind: manifest.kind.name().into(),
             sha256: file.digest.clone(),
             version: manifest.version.clone(),
             tools: manifest.tools.iter().map(InspectedTool::of).collect(),

@@ -34,6 +34,7 @@ pub(crate) fn plugin_path(folder: &Path, name: &str) -> PathBuf {
 /// backend reads it only with [`Source::read_expecting`].
 pub(crate) async fn open(
     runtime: &Runtime,
+    name: &str,
     source: Source,
     pin: &Pin,
 ) -> Result<PluginFile, PluginError> {
@@ -41,7 +42,7 @@ pub(crate) async fn open(
     if !pin.allows(&digest) {
         return Err(PluginError::WrongDigest { digest, pin: pin.clone() });
     }
-    let backend = Arc::new(Component::open(runtime, source, &digest).await?);
+    let backend = Arc::new(Component::open(runtime, name, source, &digest).await?);
     Ok(PluginFile { digest, backend })
 }
 

@@ -90,7 +90,7 @@ async fn publish_as_they_load(toolbox: &Inner, jobs: impl Stream<Item = ()> + Un
 
 async fn run(toolbox: &Inner, job: Job) {
     let opened = match job.source {
-        Ok(source) => kinds::open(&toolbox.runtime, source, &job.version.pin).await,
+        Ok(source) => kinds::open(&toolbox.runtime, &job.name, source, &job.version.pin).await,
         Err(fault) => Err(fault),
     };
     // An old version's code is loaded on first use. With its file gone, only the cache may have it.
@@ -246,7 +246,8 @@ impl Loader {
                 .filter(|stray| !self.stops_a_plugin(stray))
                 .filter_map(|stray| stray.warning.clone()),
         );
-        let tools = self.names.offer(&self.published(), &mut snapshot.faults);
+        let is_loading = self.plugins.values().any(Tracked::is_loading);
+        let tools = self.names.offer(&self.published(), is_loading, &mut snapshot.faults);
         let snapshot = Arc::new(snapshot.offering(tools));
         let previous = toolbox.snapshot.swap(snapshot.clone());
         if !snapshot.offers_the_same(&previous) || *toolbox.version.borrow() < FIRST_VERSION {

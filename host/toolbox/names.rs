@@ -1,6 +1,6 @@
 //! Which name calls which tool, and which tools `only` and `approve` have chosen.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use sha2::{Digest, Sha256};
@@ -80,13 +80,15 @@ impl Names {
         self.unresolved.take()
     }
 
-    /// The tools to offer of these plugins, each under its names.
+    /// The tools to offer of these plugins, each under its names. `is_loading` says that more
+    /// plugins are on their way.
     pub fn offer(
         &mut self,
         plugins: &[Arc<Plugin>],
+        is_loading: bool,
         warnings: &mut Vec<Diagnostic>,
     ) -> Vec<OfferedTool> {
-        let mut tools = self.name_tools(plugins, warnings);
+        let mut tools = self.name_tools(plugins, is_loading, warnings);
         self.unresolved =
             self.only.resolve(&tools).and_then(|()| self.approved.resolve(&tools)).err();
         tools.retain(|tool| self.only.is_empty() || self.only.contains(&tool.tool));
@@ -99,25 +101,38 @@ impl Names {
     fn name_tools(
         &mut self,
         plugins: &[Arc<Plugin>],
+        is_loading: bool,
         warnings: &mut Vec<Diagnostic>,
     ) -> Vec<OfferedTool> {
         let mut enabled = Vec::new();
-        let mut claims: HashMap<String, usize> = HashMap::new();
         for plugin in plugins {
             for (index, tool) in plugin.backend.manifest().tools.iter().enumerate() {
                 if plugin.policy.tools.enabled(&tool.name) {
                     let id = ToolId { plugin: plugin.name.clone(), own_name: tool.name.clone() };
-                    for name in candidates(&id) {
-                        *claims.entry(name).or_default() += 1;
-                    }
-                    enabled.push((plugin, index, id));
+                    enabled.push((plugin, index, Vec::from(candidates(&id)), id));
                 }
             }
         }
 
+        // A foreign file was once left out, so it must not change what another plugin's tools are
+        // called. That other plugin may still be loading.
+        let is_foreign = |plugin: &Plugin| plugin.backend.manifest().kind.is_foreign();
+        let native = enabled.iter().filter(|(plugin, ..)| !is_foreign(plugin));
+        let reserved: HashSet<_> = native.flat_map(|(_, _, names, _)| names.clone()).collect();
+        let mut claims: HashMap<String, usize> = HashMap::new();
+        for (plugin, _, names, id) in &mut enabled {
+            if is_foreign(plugin) {
+                let must_wait = is_loading && !self.owners.contains_key(&id.own_name);
+                names
+                    .retain(|name| !(reserved.contains(name) || must_wait && *name == id.own_name));
+            }
+            for name in names {
+                *claims.entry(name.clone()).or_default() += 1;
+            }
+        }
+
         let mut tools = Vec::new();
-        for (plugin, index, id) in enabled {
-            let mut names = Vec::from(candidates(&id));
+        for (plugin, index, mut names, id) in enabled {
             names.retain(|name| self.claim(name, &id, claims[name] == 1));
             if !names.iter().any(|name| is_portable_name(name)) {
                 names.extend(Some(hashed(&id)).filter(|name| !claims.contains_key(name)));

@@ -66,6 +66,11 @@ impl Tracked {
         }
     }
 
+    /// Whether its first version is on its way.
+    pub fn is_loading(&self) -> bool {
+        self.tried.is_some() && self.file.is_none() && self.fault.is_none()
+    }
+
     /// Reads the policy again. `is_reload` is false at the first load, when no call need wait.
     pub fn read_policy(&mut self, name: &str, toolbox: &Inner, strays: &[Stray], is_reload: bool) {
         let folders = &toolbox.folders;

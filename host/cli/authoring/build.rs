@@ -50,7 +50,7 @@ pub(in crate::cli) async fn build(setup: &Setup, args: BuildArgs) -> Result<Stat
 
     // Loading it finds a bad schema now, and leaves the code compiled for the first call.
     let plugins = setup.plugin_folder()?;
-    let build = match plugins.open_build(&built).await {
+    let build = match plugins.open_build(&name, &built).await {
         Ok(build) => build,
         Err(error) => return Ok(Status::failed(describe(error))),
     };

@@ -39,7 +39,8 @@ pub(in crate::cli) async fn add(setup: &Setup, args: AddArgs) -> Result<Status> 
     let folder = setup.plugin_folder()?;
     let authorities = read_ca_file(args.ca_file.as_deref())?;
     let download =
-        match folder.download(&origin, args.sha256.as_deref(), authorities.as_deref()).await {
+        match folder.download(&name, &origin, args.sha256.as_deref(), authorities.as_deref()).await
+        {
             Ok(download) => download,
             Err(error) => return Ok(failed(format!("cannot add `{name}`"), error)),
         };

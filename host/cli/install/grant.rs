@@ -38,7 +38,7 @@ pub(in crate::cli) async fn grant(setup: &Setup, args: GrantArgs) -> Result<Stat
     let folder = setup.plugin_folder()?;
     let name = &folder.installed(&args.plugin)?;
     let pin = folder.policy(name)?.pin;
-    let plugin = folder.open(&folder.plugin_file(name), &pin).await?;
+    let plugin = folder.open(name, &pin).await?;
     let is_done = match &args.from {
         Some(file) => {
             let request = folder.wassette_request(name, file)?;

@@ -20,7 +20,7 @@ pub(super) fn offer(plugin: &Inspection) -> String {
         section("Imports the means to", &plugin.abilities),
         section("Asks to", &plugin.requested),
     ];
-    format!("{title}\nsha256 {}\n{}", plugin.sha256, sections.concat())
+    format!("{title}\nsha256 {}\nkind {}\n{}", plugin.sha256, plugin.kind, sections.concat())
 }
 
 /// The tool, and below it each parameter.

@@ -17,7 +17,7 @@ use crate::backend::{Failure, PluginError};
 use crate::json::{Json, tokens};
 use crate::offload;
 use crate::tool::manifest::{
-    DeclarationError, DeclaredTool, MAX_DESCRIPTION_BYTES, MAX_TOOLS, Manifest, ManifestError,
+    DeclarationError, DeclaredTool, Kind, MAX_DESCRIPTION_BYTES, MAX_TOOLS, Manifest, ManifestError,
 };
 use crate::tool::schema::Schema;
 use crate::tool::text::{clip, size};
@@ -84,11 +84,16 @@ impl Typed {
         Self { linked, functions }
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.functions.is_empty()
+    }
+
     pub fn manifest(&self, wasm: &[u8]) -> Result<Manifest, PluginError> {
         if self.functions.len() > MAX_TOOLS {
             return Err(ManifestError::TooManyFunctions.into());
         }
-        let (docs, mut manifest) = (Docs::read(wasm), Manifest::default());
+        let (docs, mut manifest) =
+            (Docs::read(wasm), Manifest { kind: Kind::Typed, ..Manifest::default() });
         for function in &self.functions {
             match function.declare(&docs) {
                 Ok(tool) => manifest.tools.push(tool),
@@ -129,11 +134,7 @@ impl Typed {
                         other.map_or_else(|| "the tool failed".into(), |value| value.to_string())
                     }
                 };
-                Err(Failure::Returned {
-                    code: ErrorCode::TOOL_ERROR.to_string(),
-                    message,
-                    retryable: false,
-                })
+                Err(Failure::tool_error(message))
             }
             value => Ok(vec![content(value)].into()),
         })
@@ -164,6 +165,7 @@ impl Function {
         let description = docs.of(short_name(&self.interface), &self.name);
         let tool = DeclaredTool {
             name: self.tool.clone(),
+            id: None,
             description: description.map_or_else(
                 || format!("The function `{}`.", self.name),
                 |text| clip(text, MAX_DESCRIPTION_BYTES - 4).into_owned(),

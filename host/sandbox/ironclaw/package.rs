@@ -1,0 +1,98 @@
+//! What an IronClaw package says of its module. `add DIR` appends it to the module as a custom
+//! section, so that the plugin is one file, and one digest pins all that a model is told.
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::backend::PluginError;
+use crate::sandbox::binary;
+use crate::tool::Effect;
+use crate::tool::manifest::{DeclaredTool, Manifest};
+use crate::tool::text::{clip, size};
+
+/// The number is that of the format.
+const SECTION: &str = "toolcell:ironclaw-package@1";
+const MAX_BYTES: usize = 4 << 20;
+
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct Package {
+    pub version: String,
+    /// Empty if the package leaves it to the module to describe its one tool.
+    pub tools: Vec<PackagedTool>,
+    /// The request, as the text of a policy.
+    pub policy: Option<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct PackagedTool {
+    /// Such as `github.get_repo`.
+    pub id: String,
+    pub description: String,
+    /// `None` if only the module has the schema.
+    pub input: Option<Value>,
+    pub effect: Effect,
+}
+
+impl Package {
+    #[cfg(feature = "cli")]
+    pub fn append_to(&self, component: &mut Vec<u8>) {
+        let data = serde_json::to_vec(self).expect("a package is plain JSON").into();
+        let section = wasm_encoder::CustomSection { name: SECTION.into(), data };
+        wasm_encoder::Section::append_to(&section, component);
+    }
+
+    /// A file that has none counts as having an empty one.
+    pub(in crate::sandbox) fn read(component: &[u8]) -> Result<Self, PluginError> {
+        let Some(json) = binary::custom_sections(component, SECTION).last() else {
+            return Ok(Self::default());
+        };
+        if json.len() > MAX_BYTES {
+            let limit = size(MAX_BYTES as u64);
+            return Err(PluginError::Package(format!("it is over the limit of {limit}")));
+        }
+        let package: Self = serde_json::from_slice(json)
+            .map_err(|error| PluginError::Package(clip(&error.to_string(), 300).into_owned()))?;
+        Manifest::check_tool_count(package.tools.len())?;
+        Ok(package)
+    }
+}
+
+impl PackagedTool {
+    /// What the tool is offered as: `get_repo`, for `github.get_repo`.
+    pub fn name(&self) -> String {
+        crate::tool::portable_name(self.id.split_once('.').map_or(&self.id, |(_, name)| name))
+    }
+
+    /// `module_schema` is what the module's `schema` returns.
+    pub(super) fn declare(&self, module_schema: &Value) -> DeclaredTool {
+        let name = self.name();
+        let input = self.input.clone().unwrap_or_else(|| schema_of(&name, module_schema));
+        let tool = DeclaredTool::foreign(&self.id, &self.description, input);
+        DeclaredTool { name, effect: self.effect, ..tool }
+    }
+}
+
+/// A module with several operations has one form for each, told apart by `action`. The host names
+/// the operation itself, so that field is left out.
+fn schema_of(action: &str, all: &Value) -> Value {
+    let is_named = |form: &&Value| {
+        let tag = &form["properties"]["action"];
+        tag["const"] == action || tag["enum"] == json!([action])
+    };
+    let Some(mut form) = all["oneOf"].as_array().into_iter().flatten().find(is_named).cloned()
+    else {
+        return all.clone();
+    };
+    if let Some(properties) = form["properties"].as_object_mut() {
+        properties.shift_remove("action");
+    }
+    if let Some(required) = form.get_mut("required").and_then(Value::as_array_mut) {
+        required.retain(|name| name != "action");
+    }
+    for key in ["$schema", "$defs", "definitions"] {
+        if let Some(shared) = all.get(key) {
+            form[key] = shared.clone();
+        }
+    }
+    form
+}
