@@ -1,6 +1,7 @@
 //! A plugin's bytes, from a file or over HTTPS.
 
 use std::io::Read;
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
@@ -15,7 +16,7 @@ use crate::tool::text::size;
 pub(super) const SILENCE: Duration = Duration::from_mins(1);
 const PROGRESS_INTERVAL: Duration = Duration::from_secs(2);
 
-pub(super) fn from_file(path: &str) -> Result<Vec<u8>, FetchError> {
+pub(super) fn from_file(path: &Path) -> Result<Vec<u8>, FetchError> {
     let (file, mut bytes) = (std::fs::File::open(path)?, Vec::new());
     check_size(file.metadata()?.len())?;
     file.take(MAX_PLUGIN_BYTES + 1).read_to_end(&mut bytes)?;

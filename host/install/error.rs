@@ -3,6 +3,7 @@
 use std::io;
 use std::path::PathBuf;
 
+use super::ironclaw::PackageError;
 use super::wassette::WassetteError;
 use crate::backend::NameError;
 use crate::backend::source::MAX_PLUGIN_BYTES;
@@ -100,6 +101,8 @@ pub(crate) enum FetchError {
     WrongLayerDigest,
     #[error("its SHA-256 is {digest}, not {expected}")]
     WrongDigest { digest: String, expected: String },
+    #[error(transparent)]
+    Package(#[from] PackageError),
     #[error(transparent)]
     Plugin(#[from] crate::backend::PluginError),
 }

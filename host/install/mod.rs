@@ -12,6 +12,7 @@ mod draft;
 mod error;
 mod folder;
 mod grant;
+mod ironclaw;
 mod oci;
 mod origin;
 mod remove;

@@ -1,14 +1,16 @@
 //! Where a plugin is fetched from.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use oci_client::Reference;
 use url::Url;
 
-use super::{FetchError, InstallError, download, oci};
+use super::{FetchError, InstallError, download, ironclaw, oci};
 
 pub(crate) enum Origin {
-    File(String),
+    File(PathBuf),
+    /// The folder of an IronClaw package.
+    Package(PathBuf),
     Url(Url),
     Registry(Reference),
 }
@@ -26,6 +28,10 @@ impl Origin {
         let origin = match source.split_once("://") {
             Some(("oci", reference)) => reference.parse().map(Self::Registry).map_err(Into::into),
             Some(_) => source.parse().map(Self::Url).map_err(Into::into),
+            // Its real path has its name, which `.` does not.
+            None if Path::new(source).is_dir() => {
+                Path::new(source).canonicalize().map(Self::Package).map_err(Into::into)
+            }
             None => Ok(Self::File(source.into())),
         };
         origin.map_err(InstallError::Source)
@@ -34,7 +40,7 @@ impl Origin {
     /// The source's last part, as a name for the plugin.
     pub fn name(&self) -> String {
         let path = match self {
-            Self::File(path) => path.into(),
+            Self::File(path) | Self::Package(path) => path.to_string_lossy(),
             Self::Url(url) => percent_encoding::percent_decode_str(url.path()).decode_utf8_lossy(),
             Self::Registry(reference) => reference.repository().into(),
         };
@@ -46,6 +52,7 @@ impl Origin {
     pub(super) async fn fetch(&self, authorities: Option<&[u8]>) -> Result<Fetched, FetchError> {
         let plugin = match self {
             Self::File(path) => download::from_file(path)?,
+            Self::Package(folder) => ironclaw::pack(folder)?,
             Self::Url(url) => download::from_url(url, authorities).await?,
             Self::Registry(reference) => return oci::pull(reference, authorities).await,
         };

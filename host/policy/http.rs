@@ -52,7 +52,7 @@ pub(crate) fn only_reads(method: &Method) -> bool {
 
 /// The one rule that applies: the most specific host, then the longest path.
 pub(crate) fn rule_for<'a>(rules: &'a [HttpRule], target: &Target) -> Option<&'a HttpRule> {
-    rules.iter().filter(|rule| rule.covers(target)).max_by_key(|rule| rule.specificity())
+    rules.iter().filter(|rule| rule.prefix.covers(target)).max_by_key(|rule| rule.specificity())
 }
 
 /// The change to the policy that would allow a request, or `None` if no policy can.
@@ -132,27 +132,12 @@ impl HttpRule {
         self.prefix.host().strip_prefix('*')
     }
 
-    fn same_service(&self, target: &Target) -> bool {
-        self.prefix.url.scheme() == target.url.scheme()
-            && self.prefix.url.port() == target.url.port()
-    }
-
-    fn covers(&self, target: &Target) -> bool {
-        let host_matches = match self.wildcard_suffix() {
-            Some(suffix) => target.host().ends_with(suffix),
-            None => target.host() == self.prefix.host(),
-        };
-        host_matches
-            && self.same_service(target)
-            && target.segments.starts_with(&self.prefix.segments)
-    }
-
     fn specificity(&self) -> (usize, usize) {
         (self.wildcard_suffix().map_or(usize::MAX, str::len), self.prefix.segments.len())
     }
 
     pub fn ties_with(&self, other: &Self) -> bool {
-        self.same_service(&other.prefix)
+        self.prefix.same_service(&other.prefix)
             && self.prefix.host() == other.prefix.host()
             && self.prefix.segments == other.prefix.segments
     }

@@ -75,6 +75,19 @@ impl Target {
         self.url.host_str().unwrap_or_default()
     }
 
+    /// Whether `other` is under this prefix, whose host may be `*` or start with `*.`.
+    pub fn covers(&self, other: &Self) -> bool {
+        let host_matches = match self.host().strip_prefix('*') {
+            Some(suffix) => other.host().ends_with(suffix),
+            None => other.host() == self.host(),
+        };
+        host_matches && self.same_service(other) && other.segments.starts_with(&self.segments)
+    }
+
+    pub(super) fn same_service(&self, other: &Self) -> bool {
+        self.url.scheme() == other.url.scheme() && self.url.port() == other.url.port()
+    }
+
     /// The host, if it is written as an address.
     pub fn address(&self) -> Option<IpAddr> {
         match self.url.host()? {

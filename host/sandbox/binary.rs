@@ -63,13 +63,13 @@ fn payloads(wasm: &[u8]) -> impl Iterator<Item = Payload<'_>> {
 }
 
 #[derive(Default)]
-struct Names<'a> {
+pub(super) struct Names<'a> {
     imports: Vec<&'a str>,
-    exports: Vec<&'a str>,
+    pub exports: Vec<&'a str>,
 }
 
 /// The first names that the outermost component imports and exports.
-fn outer_names(component: &[u8]) -> Names<'_> {
+pub(super) fn outer_names(component: &[u8]) -> Names<'_> {
     let (mut names, mut depth) = (Names::default(), 0_usize);
     for payload in payloads(component) {
         match payload {

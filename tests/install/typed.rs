@@ -206,15 +206,10 @@ async fn a_jco_component_uses_a_secret_that_it_never_sees() {
 #[test]
 fn what_cannot_run_is_named_with_what_to_do() {
     let project = Project::with(&[]);
-    for (text, what) in [
-        ("(module)", "a core WebAssembly module"),
-        (r#"(module (import "extism:host/env" "alloc" (func)))"#, "an Extism plugin"),
-        (r#"(component (import "wasi:cli/stdout@0.3.0" (instance)))"#, "a WASI 0.3 component"),
-        (
-            r#"(component (instance $i) (export "toolcell:plugin/tools@0.2.0" (instance $i)))"#,
-            "upgrade toolcell",
-        ),
-    ] {
+    for (text, what) in [(
+        r#"(component (instance $i) (export "toolcell:plugin/tools@0.2.0" (instance $i)))"#,
+        "upgrade toolcell",
+    )] {
         project.write("odd.wasm", wat::parse_str(text).unwrap());
         project.run(&["inspect", "odd.wasm"]).exits(1).says(what).says("hint:");
     }

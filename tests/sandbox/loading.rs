@@ -23,7 +23,7 @@ fn a_bad_file_is_left_out_with_its_cause_and_the_rest_work() {
         let files = [
             (b"(component)".to_vec(), "not a WebAssembly component"),
             (Vec::new(), "it is empty"),
-            (wat::parse_str("(module)").unwrap(), "a core WebAssembly module"),
+            (wat::parse_str("(module)").unwrap(), "a library with no entry point"),
             (whole[..whole.len() / 2].to_vec(), "not a valid component"),
             (wat::parse_str("(component)").unwrap(), "does not export"),
             (Wat { imports: import, ..Wat::default() }.bytes(), "other:thing/launch"),

@@ -16,7 +16,7 @@ use crate::install::{Origin, PluginFolder};
 
 #[derive(Args)]
 pub(in crate::cli) struct AddArgs {
-    /// A .wasm file, an HTTPS URL, or oci://REGISTRY/REPOSITORY:TAG
+    /// A .wasm file, an HTTPS URL, oci://REGISTRY/REPOSITORY:TAG, or an IronClaw package's folder
     source: String,
     /// The name to install it under [default: the source's last part]
     #[arg(long)]

@@ -2,18 +2,21 @@
 
 use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use clap::Args;
 
 use super::sections::{offer, section};
+use crate::Inspection;
 use crate::cli::error::describe;
 use crate::cli::setup::Setup;
 use crate::cli::status::Status;
 use crate::cli::terminal;
+use crate::install::{Origin, PluginFolder};
+use crate::policy::Policy;
 
 #[derive(Args)]
 pub(in crate::cli) struct InspectArgs {
-    /// An installed plugin's name, or a .wasm file
+    /// An installed plugin's name, a .wasm file, or an IronClaw package's folder
     plugin: String,
     /// Print one JSON object
     #[arg(long)]
@@ -22,10 +25,12 @@ pub(in crate::cli) struct InspectArgs {
 
 pub(in crate::cli) async fn inspect(setup: &Setup, args: InspectArgs) -> Result<Status> {
     let (folder, file) = (setup.plugin_folder()?, Path::new(&args.plugin));
-    let inspected = if file.is_file() || file.components().count() > 1 {
+    let inspected = if file.is_dir() && folder.installed(&args.plugin).is_err() {
+        inspect_package(&folder, &args.plugin).await
+    } else if file.is_file() || file.components().count() > 1 {
         folder.toolbox.inspect_file(file).await.map_err(Into::into)
     } else {
-        folder.inspect(&folder.installed(&args.plugin)?).await
+        folder.inspect(&folder.installed(&args.plugin)?).await.map_err(Into::into)
     };
     let plugin = match inspected {
         Ok(plugin) => plugin,
@@ -39,4 +44,13 @@ pub(in crate::cli) async fn inspect(setup: &Setup, args: InspectArgs) -> Result<
         terminal::out(&section("Will fail", &plugin.will_fail));
     }
     Ok(Status::Done)
+}
+
+/// Reports on the plugin that `add` would make of it.
+async fn inspect_package(folder: &PluginFolder, path: &str) -> Result<Inspection> {
+    let origin = Origin::parse(path)?;
+    let name = origin.name();
+    let download = folder.download(&name, &origin, None, None).await;
+    let download = download.with_context(|| format!("`{path}` cannot be used"))?;
+    Ok(folder.toolbox.report_on(&name, &download.file, &Policy::default()))
 }

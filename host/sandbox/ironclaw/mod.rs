@@ -40,6 +40,12 @@ pub(super) fn is_unknown_version(name: &str) -> bool {
     name.starts_with(INTERFACE) && version_of(name).is_none()
 }
 
+/// Whether these bytes are a component for any version of IronClaw.
+#[cfg(feature = "cli")]
+pub(crate) fn is_exported_by(wasm: &[u8]) -> bool {
+    super::binary::outer_names(wasm).exports.iter().any(|name| name.starts_with(INTERFACE))
+}
+
 fn version_of(export: &str) -> Option<Version> {
     match export.strip_prefix(INTERFACE)?.get(..4)? {
         "0.3." => Some(Version::V3),
@@ -77,16 +83,22 @@ impl IronClaw {
                 Err(cause) => return Ok(Err(ManifestError::OnlyTool(cause).into())),
             };
         }
-        let mut manifest = if package.tools.is_empty() {
-            let (description,): (String,) = self.invoke(store, instance, "description", ()).await?;
-            Manifest::of_one_tool(Kind::IronClaw, DeclaredTool::foreign("", &description, schema))
-        } else {
-            let tools = package.tools.iter().map(|tool| tool.declare(&schema)).collect();
-            Manifest { kind: Kind::IronClaw, tools, ..Manifest::default() }
-        };
-        manifest.version = clip(&package.version, 64).into_owned();
-        manifest.requested_policy = package.policy;
-        Ok(Ok(manifest))
+        let mut description = String::new();
+        if package.tools.is_empty() {
+            (description,) = self.invoke(store, instance, "description", ()).await?;
+        }
+        let described = tokio::task::spawn_blocking(move || {
+            let mut manifest = if package.tools.is_empty() {
+                let tool = DeclaredTool::foreign("", &description, schema);
+                Manifest::of_one_tool(Kind::IronClaw, tool)
+            } else {
+                package.manifest(&schema)
+            };
+            manifest.version = clip(&package.version, 64).into_owned();
+            manifest.requested_policy = package.request(&manifest.tools);
+            manifest
+        });
+        Ok(described.await.map_err(Into::into))
     }
 
     /// `capability` is the id of a package's tool.

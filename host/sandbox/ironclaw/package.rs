@@ -6,9 +6,9 @@ use serde_json::{Value, json};
 
 use crate::backend::PluginError;
 use crate::sandbox::binary;
-use crate::tool::Effect;
-use crate::tool::manifest::{DeclaredTool, Manifest};
+use crate::tool::manifest::{DeclaredTool, Kind, Manifest};
 use crate::tool::text::{clip, size};
+use crate::tool::{Effect, portable_name};
 
 /// The number is that of the format.
 const SECTION: &str = "toolcell:ironclaw-package@1";
@@ -19,8 +19,8 @@ pub(crate) struct Package {
     pub version: String,
     /// Empty if the package leaves it to the module to describe its one tool.
     pub tools: Vec<PackagedTool>,
-    /// The request, as the text of a policy.
-    pub policy: Option<String>,
+    /// The HTTP rules that it asks for, as the text of a policy.
+    pub rules: String,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -31,6 +31,8 @@ pub(crate) struct PackagedTool {
     /// `None` if only the module has the schema.
     pub input: Option<Value>,
     pub effect: Effect,
+    /// IronClaw asks a person about each call.
+    pub approval: bool,
 }
 
 impl Package {
@@ -55,17 +57,34 @@ impl Package {
         Manifest::check_tool_count(package.tools.len())?;
         Ok(package)
     }
+
+    /// `module_schema` is what the module's `schema` returns.
+    pub(super) fn manifest(&self, module_schema: &Value) -> Manifest {
+        let tools = self.tools.iter().map(|tool| tool.declare(module_schema)).collect();
+        let mut manifest = Manifest { kind: Kind::IronClaw, tools, ..Manifest::default() };
+        // A request that named a tool which is skipped could not be granted.
+        manifest.skip_unusable();
+        manifest
+    }
+
+    /// What it asks of the policy of a plugin with these tools.
+    pub(super) fn request(&self, offered: &[DeclaredTool]) -> Option<String> {
+        let needs_approval = |offered: &&DeclaredTool| {
+            self.tools.iter().any(|tool| tool.approval && offered.id.as_ref() == Some(&tool.id))
+        };
+        let mut names: Vec<_> = offered.iter().filter(needs_approval).map(|t| &*t.name).collect();
+        if names.len() == offered.len() {
+            names = vec!["*"];
+        }
+        let approvals = names.iter().map(|name| format!("\n[tools.'{name}']\napproval = true\n"));
+        Some(self.rules.clone() + &approvals.collect::<String>()).filter(|text| !text.is_empty())
+    }
 }
 
 impl PackagedTool {
-    /// What the tool is offered as: `get_repo`, for `github.get_repo`.
-    pub fn name(&self) -> String {
-        crate::tool::portable_name(self.id.split_once('.').map_or(&self.id, |(_, name)| name))
-    }
-
-    /// `module_schema` is what the module's `schema` returns.
-    pub(super) fn declare(&self, module_schema: &Value) -> DeclaredTool {
-        let name = self.name();
+    /// It is offered without its package's name: as `get_repo`, for `github.get_repo`.
+    fn declare(&self, module_schema: &Value) -> DeclaredTool {
+        let name = portable_name(self.id.split_once('.').map_or(&self.id, |(_, name)| name));
         let input = self.input.clone().unwrap_or_else(|| schema_of(&name, module_schema));
         let tool = DeclaredTool::foreign(&self.id, &self.description, input);
         DeclaredTool { name, effect: self.effect, ..tool }
