@@ -9,7 +9,7 @@ export PATH := $(CURDIR)/$(TOOLS)/python/bin:$(CURDIR)/$(TOOLS)/node/bin:$(CURDI
 override PROMPT := $(value PROMPT)
 export PROMPT
 
-.PHONY: run chat host plugins rust-plugins wasm-target test test-tools lint soak fuzz bench
+.PHONY: run chat host plugins rust-plugins wasm-target module-target test test-tools lint soak fuzz bench
 
 run: host rust-plugins
 	$(TOOLCELL) call calculate '{"expression": "2^100"}'
@@ -44,7 +44,11 @@ wasm-target:
 	@command -v cargo >/dev/null || { echo "error: install Rust, from https://rustup.rs" >&2; exit 2; }
 	@test -d "$$(rustc --print target-libdir --target wasm32-wasip2)" || rustup target add wasm32-wasip2
 
-test: wasm-target test-tools
+# Only test guests are core modules.
+module-target: wasm-target
+	@test -d "$$(rustc --print target-libdir --target wasm32-wasip1)" || rustup target add wasm32-wasip1
+
+test: module-target test-tools
 	cargo build $(GUEST) --workspace --exclude toolcell
 	cargo test --locked --no-fail-fast
 	cargo test --locked --target-dir target/guests --package toolcell-sdk
@@ -56,7 +60,7 @@ $(TOOLS)/ready: tests/python/requirements.txt package-lock.json scripts/test-too
 	scripts/test-tools.sh $(TOOLS)
 	touch $@
 
-bench: wasm-target test-tools
+bench: module-target test-tools
 	cargo bench --locked --bench speed -- $(PARTS)
 
 soak: wasm-target
@@ -65,7 +69,7 @@ soak: wasm-target
 fuzz:
 	fuzz/run.sh $(PARTS)
 
-lint: wasm-target test-tools
+lint: module-target test-tools
 	cargo fmt --all --check
 	ruff format --check .
 	ruff check .
@@ -74,6 +78,7 @@ lint: wasm-target test-tools
 	biome ci --error-on-warnings
 	tsc
 	cargo clippy $(GUEST) --workspace --exclude toolcell --all-targets -- -D warnings
+	cargo clippy $(GUEST:wasm32-wasip2=wasm32-wasip1) --package kinds --example program -- -D warnings
 	cargo clippy --locked --all-targets --features fuzzing -- -D warnings
 	for features in '' agent mcp; do \
 	  cargo clippy --locked --no-default-features --features "$$features" -- -D warnings || exit; \

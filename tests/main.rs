@@ -4,6 +4,7 @@ mod agent;
 mod authoring;
 mod cli;
 mod install;
+mod kinds;
 mod log;
 mod mcp;
 mod released;

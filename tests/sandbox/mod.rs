@@ -14,7 +14,7 @@ mod policy;
 mod queue;
 mod remedies;
 mod secrets;
-mod watched;
+pub mod watched;
 
 use serde_json::{Value, json};
 use toolcell::{CallOptions, CallReport, ToolError, Toolbox};
@@ -25,7 +25,7 @@ fn hostile(policy: &str) -> Project {
     Project::with(&["hostile"]).policy("hostile", policy)
 }
 
-fn rule(url: &str) -> String {
+pub fn rule(url: &str) -> String {
     format!("[[http]]\nurl = '{url}'\n")
 }
 
@@ -34,17 +34,17 @@ fn file(operation: &str, path: &str, to: &str) -> Value {
     json!({"operation": operation, "path": path, "to": to})
 }
 
-async fn report(toolbox: &Toolbox, tool: &str, arguments: Value) -> CallReport {
+pub async fn report(toolbox: &Toolbox, tool: &str, arguments: Value) -> CallReport {
     toolbox.call_with(tool, arguments, CallOptions::default()).await
 }
 
 #[track_caller]
-fn error_of(report: &CallReport, code: &str) -> ToolError {
+pub fn error_of(report: &CallReport, code: &str) -> ToolError {
     let error = report.result.clone().err().filter(|error| error.error_code.as_str() == code);
     error.unwrap_or_else(|| panic!("expected {code}: {:.3000}", format!("{report:#?}")))
 }
 
 /// The call must fail with `code`.
-async fn fails(toolbox: &Toolbox, tool: &str, arguments: Value, code: &str) -> ToolError {
+pub async fn fails(toolbox: &Toolbox, tool: &str, arguments: Value, code: &str) -> ToolError {
     error_of(&report(toolbox, tool, arguments).await, code)
 }

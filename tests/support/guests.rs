@@ -7,21 +7,34 @@ use std::sync::{LazyLock, Once};
 use super::project::shared_cache;
 use super::{Running, repository, tool};
 
-static BUILT: LazyLock<Result<PathBuf, String>> = LazyLock::new(|| {
-    let target = Path::new(env!("CARGO_TARGET_TMPDIR")).with_file_name("guests");
+type Built = LazyLock<Result<PathBuf, String>>;
+
+static BUILT: Built = LazyLock::new(|| build("wasm32-wasip2", "--workspace --exclude toolcell"));
+static MODULES: Built = LazyLock::new(|| {
+    let extism = "--example extism_plain --example extism_v1 --example extism_v2";
+    build("wasm32-wasip1", &format!("--package kinds --example program {extism}"))
+});
+static COMPONENTS: Built = LazyLock::new(|| {
+    let ironclaw = "--example ironclaw_v3 --example ironclaw_v4";
+    build("wasm32-wasip2", &format!("--package kinds --example program {ironclaw}"))
+});
+
+fn build(target: &str, selection: &str) -> Result<PathBuf, String> {
+    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).with_file_name("guests");
     let built = Command::new(env!("CARGO"))
-        .args(["build", "--locked", "--profile", "guest", "--target", "wasm32-wasip2"])
-        .args(["--workspace", "--exclude", "toolcell", "--target-dir"])
-        .arg(&target)
+        .args(["build", "--locked", "--profile", "guest", "--target", target])
+        .args(selection.split(' '))
+        .arg("--target-dir")
+        .arg(&folder)
         .current_dir(env!("CARGO_MANIFEST_DIR"))
         .output()
         .unwrap();
     if !built.status.success() {
         let log = String::from_utf8_lossy(&built.stderr);
-        return Err(format!("{log}\nhint: guests need `rustup target add wasm32-wasip2`"));
+        return Err(format!("{log}\nhint: guests need `rustup target add {target}`"));
     }
-    Ok(target.join("wasm32-wasip2/guest"))
-});
+    Ok(folder.join(target).join("guest"))
+}
 
 /// Those in Python and JavaScript, with their projects.
 static FOREIGN: [(&str, &str, Once); 8] = [
@@ -67,12 +80,19 @@ fn build_foreign(project: &Path, built: &Path) {
     }
 }
 
-/// The component of this name: a sample or a test guest.
+/// The plugin of this name: a sample or a test guest.
 pub fn guest(name: &str) -> PathBuf {
     if let Some((_, project, once)) = FOREIGN.iter().find(|(known, ..)| *known == name) {
         let built = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("foreign/{name}.wasm"));
         once.call_once(|| build_foreign(&repository(project), &built));
         return built;
     }
-    BUILT.as_ref().unwrap_or_else(|log| panic!("{log}")).join(format!("{name}.wasm"))
+    let (built, file) = match name {
+        "program_p1" => (&MODULES, "examples/program".into()),
+        "program_p2" => (&COMPONENTS, "examples/program".into()),
+        _ if name.starts_with("extism_") => (&MODULES, format!("examples/{name}")),
+        _ if name.starts_with("ironclaw_") => (&COMPONENTS, format!("examples/{name}")),
+        _ => (&BUILT, name.into()),
+    };
+    built.as_ref().unwrap_or_else(|log| panic!("{log}")).join(file + ".wasm")
 }
