@@ -1,8 +1,9 @@
 //! `make bench`: toolcell beside bare wasmtime and beside unsandboxed MCP servers.
 //!
-//! Arguments choose parts: library, stdio, http, start, fairness.
+//! Arguments choose parts: library, extism, stdio, http, start, fairness.
 
 mod bare;
+mod extism;
 mod http;
 mod library;
 mod servers;
@@ -14,8 +15,9 @@ mod support;
 mod table;
 
 fn main() {
-    let parts: [(&str, fn()); 5] = [
+    let parts: [(&str, fn()); 6] = [
         ("library", library::run),
+        ("extism", extism::run),
         ("stdio", stdio::run),
         ("http", http::run),
         ("start", start::run),
