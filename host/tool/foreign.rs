@@ -79,13 +79,12 @@ impl Manifest {
     pub fn skip_unusable(&mut self) {
         let (mut names, mut patterns) = (HashSet::new(), 0);
         self.tools.retain(|tool| {
-            let before = patterns;
+            // A skipped tool's patterns count too, since compiling them was the cost.
             let fault = match tool.check_foreign(&mut patterns) {
                 Ok(()) if names.insert(tool.name.clone()) => return true,
                 Ok(()) => "an earlier tool has that name".into(),
                 Err(fault) => fault.to_string(),
             };
-            patterns = before;
             self.skipped.push(format!("`{}` is skipped: {}", tool.name, clip(&fault, 300)));
             false
         });

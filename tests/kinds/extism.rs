@@ -54,7 +54,11 @@ async fn every_piece_of_a_result_is_kept() {
             Content::Json(r#"{"sum":5}"#.into()),
         ];
         assert_eq!(toolbox.call("give_back", result).await.unwrap().content, expected);
-        for result in [json!({}), json!({"content": 3}), json!({"content": [{"data": "?"}]})] {
+        let pieces = |count| json!({"content": vec![json!({}); count]});
+        assert_eq!(toolbox.call("give_back", pieces(10_000)).await.unwrap().content.len(), 10_000);
+        for result in
+            [pieces(10_001), json!({}), json!({"content": 3}), json!({"content": [{"data": "?"}]})]
+        {
             sandbox::fails(&toolbox, "give_back", result, "invalid_output").await;
         }
     }
@@ -117,4 +121,34 @@ async fn a_service_that_is_down_ends_the_call_and_may_be_tried_again() {
     let project = project(PLAIN, &rule(&url));
     let report = act(&project.toolbox().await, PLAIN, fetch("GET", &url)).await;
     assert!(error_of(&report, "unreachable").retryable);
+}
+
+#[tokio::test]
+async fn a_skipped_tools_patterns_count_against_the_limit() {
+    let tool = |name: &str, patterns, last: &str| {
+        let patterns = (0..patterns).map(|n| format!("a{n}")).chain([last.into()]);
+        let all: Vec<_> = patterns.map(|pattern| json!({"pattern": pattern})).collect();
+        json!({"name": name, "inputSchema": {"allOf": all}})
+    };
+    let listing =
+        json!({"tools": [tool("bad", 200, "("), tool("late", 200, "b"), {"name": "plain"}]});
+    let listing = listing.to_string();
+    let (length, data) = (listing.len(), listing.replace('"', "\\\""));
+    let module = format!(
+        r#"(module
+        (import "extism:host/env" "alloc" (func $alloc (param i64) (result i64)))
+        (import "extism:host/env" "store_u8" (func $store (param i64 i32)))
+        (import "extism:host/env" "output_set" (func $output (param i64 i64)))
+        (memory 1) (data (i32.const 0) "{data}")
+        (func (export "call"))
+        (func (export "describe") (local i64 i64)
+            (local.set 0 (call $alloc (i64.const {length})))
+            (loop (call $store (i64.add (local.get 0) (local.get 1)) (i32.load8_u (i32.wrap_i64 (local.get 1))))
+                (br_if 0 (i64.ne (local.tee 1 (i64.add (local.get 1) (i64.const 1))) (i64.const {length}))))
+            (call $output (local.get 0) (local.get 1))))"#
+    );
+    let project = with_text(&module, "");
+    let toolbox = project.toolbox().await;
+    assert_eq!(tool_names(&toolbox), ["plain"]);
+    mentions(&toolbox.inspect("act").await.unwrap().skipped[1], "count of patterns");
 }

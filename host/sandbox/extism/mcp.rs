@@ -15,6 +15,8 @@ use crate::tool::text::clip;
 use crate::tool::{Content, Effect, ErrorCode, Output};
 
 pub(super) const MAX_LISTING_BYTES: u64 = 4 << 20;
+/// An empty piece takes the host far more than the three bytes that it takes the guest.
+const MAX_PIECES: usize = 10_000;
 
 #[derive(Clone, Copy)]
 pub(super) enum Protocol {
@@ -119,6 +121,8 @@ enum ResultError {
     Base64(#[from] base64::DecodeError),
     #[error("it has no `content`")]
     NoContent,
+    #[error("its `content` has more than {MAX_PIECES} pieces")]
+    TooManyPieces,
 }
 
 pub(super) fn output(result: &[u8]) -> Returned {
@@ -127,7 +131,7 @@ pub(super) fn output(result: &[u8]) -> Returned {
         Ok((output, true)) => Err(Failure::tool_error(output.text())),
         Err(fault) => {
             // Not a `ToolError`, which would cut the text before its secrets are masked.
-            let message = format!("the tool's output is not an MCP result: {fault}");
+            let message = format!("the tool's output is not a usable MCP result: {fault}");
             let code = ErrorCode::INVALID_OUTPUT.to_string();
             Err(Failure::Returned { code, message, retryable: false })
         }
@@ -140,8 +144,11 @@ fn read(result: &[u8]) -> Result<(Output, bool), ResultError> {
     if content.is_none() && structured_content.is_none() && is_error.is_none() {
         return Err(ResultError::NoContent);
     }
-    let mut pieces = Vec::new();
-    for raw in content.unwrap_or_default() {
+    let (content, mut pieces) = (content.unwrap_or_default(), Vec::new());
+    if content.len() > MAX_PIECES {
+        return Err(ResultError::TooManyPieces);
+    }
+    for raw in content {
         // Such as a link to a resource, which has only fields.
         let as_it_is = || Content::Text(raw.get().into());
         pieces.push(serde_json::from_str::<Piece>(raw.get())?.content()?.unwrap_or_else(as_it_is));

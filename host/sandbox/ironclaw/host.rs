@@ -46,9 +46,10 @@ fn link_version<E: Lower + 'static>(
     })?;
     // No call starts while a variable of its rules is unset.
     host.func_wrap("secret-exists", |store, (name,): (String,)| {
+        let wanted = super::variable_for(&name);
         let templates = store.data().policy.http.iter().flat_map(HttpRule::templates);
         let mut variables = templates.flat_map(|template| template.variables());
-        Ok((variables.any(|variable| variable == super::variable_for(&name)),))
+        Ok((variables.any(|variable| variable == wanted),))
     })?;
     host.func_wrap_async("http-request", move |mut store, request: HttpRequest| {
         Box::new(async move { Ok((fetch(store.data_mut(), request).await.map_err(failure),)) })

@@ -92,13 +92,13 @@ impl IronClaw {
                 let tool = DeclaredTool::foreign("", &description, schema);
                 Manifest::of_one_tool(Kind::IronClaw, tool)
             } else {
-                package.manifest(&schema)
+                package.manifest(&schema)?
             };
             manifest.version = clip(&package.version, 64).into_owned();
             manifest.requested_policy = package.request(&manifest.tools);
-            manifest
+            Ok(manifest)
         });
-        Ok(described.await.map_err(Into::into))
+        Ok(described.await?)
     }
 
     /// `capability` is the id of a package's tool.

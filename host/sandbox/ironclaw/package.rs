@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use crate::backend::PluginError;
 use crate::sandbox::binary;
+use crate::sandbox::linked::Described;
 use crate::tool::manifest::{DeclaredTool, Kind, Manifest};
 use crate::tool::text::{clip, size};
 use crate::tool::{Effect, portable_name};
@@ -48,10 +49,7 @@ impl Package {
         let Some(json) = binary::custom_sections(component, SECTION).last() else {
             return Ok(Self::default());
         };
-        if json.len() > MAX_BYTES {
-            let limit = size(MAX_BYTES as u64);
-            return Err(PluginError::Package(format!("it is over the limit of {limit}")));
-        }
+        check_size(json.len())?;
         let package: Self = serde_json::from_slice(json)
             .map_err(|error| PluginError::Package(clip(&error.to_string(), 300).into_owned()))?;
         Manifest::check_tool_count(package.tools.len())?;
@@ -59,12 +57,18 @@ impl Package {
     }
 
     /// `module_schema` is what the module's `schema` returns.
-    pub(super) fn manifest(&self, module_schema: &Value) -> Manifest {
-        let tools = self.tools.iter().map(|tool| tool.declare(module_schema)).collect();
+    pub(super) fn manifest(&self, module_schema: &Value) -> Described {
+        let (mut tools, mut bytes) = (Vec::new(), 0);
+        // Each tool may get a copy of the module's schema.
+        for tool in self.tools.iter().map(|tool| tool.declare(module_schema)) {
+            bytes += tool.input.value.to_string().len();
+            check_size(bytes)?;
+            tools.push(tool);
+        }
         let mut manifest = Manifest { kind: Kind::IronClaw, tools, ..Manifest::default() };
         // A request that named a tool which is skipped could not be granted.
         manifest.skip_unusable();
-        manifest
+        Ok(manifest)
     }
 
     /// What it asks of the policy of a plugin with these tools.
@@ -79,6 +83,16 @@ impl Package {
         let approvals = names.iter().map(|name| format!("\n[tools.'{name}']\napproval = true\n"));
         Some(self.rules.clone() + &approvals.collect::<String>()).filter(|text| !text.is_empty())
     }
+}
+
+fn check_size(bytes: usize) -> Result<(), PluginError> {
+    if bytes > MAX_BYTES {
+        let limit = size(MAX_BYTES as u64);
+        return Err(PluginError::Package(format!(
+            "with its schemas it is over the limit of {limit}"
+        )));
+    }
+    Ok(())
 }
 
 impl PackagedTool {
