@@ -82,12 +82,13 @@ fn its_tools_are_offered_with_their_effects_and_nothing_is_granted() {
     );
     assert_eq!(tools[1]["description"], "Posts a text.\nIn public.");
     // Its part of the module's own schema.
-    let schema =
-        json!({"properties": {"text": {"type": "string"}}, "required": ["text"], "type": "object"});
+    let schema = json!({"properties": {"text": {"type": "string"}}, "required": ["text"], "not": {"required": ["action"]}, "type": "object"});
     assert_eq!(tools[1]["input_schema"], schema);
 
     let passed = project.run(&["call", "post", r#"{"text": "hi"}"#]).exits(0).json();
     assert_eq!(passed, json!([{"capability_id": "shop.post"}, {"text": "hi"}]));
+    let another = r#"{"action": "find", "query": "", "text": ""}"#;
+    assert_eq!(project.run(&["call", "post", another]).json()["error_code"], "invalid_arguments");
 }
 
 #[test]
@@ -231,9 +232,13 @@ fn a_plugin_that_was_stored_with_section_1_opens_whole() {
     let expected =
         std::fs::read_to_string(repository("tests/frozen/ironclaw-package-1/inspect.json"));
     let expected: Value = expected.unwrap().parse().unwrap();
-    for key in ["version", "tools", "requested_policy"] {
+    for key in ["version", "requested_policy"] {
         assert_eq!(report[key], expected[key]);
     }
+    let tools = report["tools"].as_array().unwrap().iter();
+    let tools = tools.map(|tool| ["name", "effect", "description"].map(|key| &tool[key]));
+    assert_eq!(json!(tools.collect::<Vec<_>>()), expected["tools"]);
+    assert_eq!(report["tools"][0]["input_schema"], json!({"type": "object", "required": ["do"]}));
     let passed = project.run(&["call", "post", r#"{"text": "hi"}"#]).exits(0).json();
     assert_eq!(passed[0], json!({"capability_id": "shop.post"}));
 }

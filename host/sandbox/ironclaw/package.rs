@@ -106,7 +106,7 @@ impl PackagedTool {
 }
 
 /// A module with several operations has one form for each, told apart by `action`. The host names
-/// the operation itself, so that field is left out.
+/// the operation itself, so a model may not.
 fn schema_of(action: &str, all: &Value) -> Value {
     let is_named = |form: &&Value| {
         let tag = &form["properties"]["action"];
@@ -121,6 +121,9 @@ fn schema_of(action: &str, all: &Value) -> Value {
     }
     if let Some(required) = form.get_mut("required").and_then(Value::as_array_mut) {
         required.retain(|name| name != "action");
+    }
+    if form.get("not").is_none() {
+        form["not"] = json!({"required": ["action"]});
     }
     for key in ["$schema", "$defs", "definitions"] {
         if let Some(shared) = all.get(key) {
