@@ -31,6 +31,8 @@ enum Owner {
 /// What is remembered about names for as long as the toolbox lives.
 pub(super) struct Names {
     owners: HashMap<String, Owner>,
+    /// Among plugins that were made for other hosts. A name in `owners` is never theirs.
+    foreign_owners: HashMap<String, Owner>,
     only: Selection,
     approved: Selection,
     unresolved: Option<ToolError>,
@@ -69,6 +71,7 @@ impl Names {
     pub fn new(only: Vec<String>, approved: Vec<String>) -> Self {
         Self {
             owners: HashMap::new(),
+            foreign_owners: HashMap::new(),
             only: Selection::Named(only),
             approved: Selection::Named(approved),
             unresolved: None,
@@ -115,16 +118,17 @@ impl Names {
         }
 
         // A foreign file was once left out, so it must not change what another plugin's tools are
-        // called. That other plugin may still be loading.
-        let is_foreign = |plugin: &Plugin| plugin.backend.manifest().kind.is_foreign();
+        // called, though that plugin comes later.
         let native = enabled.iter().filter(|(plugin, ..)| !is_foreign(plugin));
         let reserved: HashSet<_> = native.flat_map(|(_, _, names, _)| names.clone()).collect();
         let mut claims: HashMap<String, usize> = HashMap::new();
         for (plugin, _, names, id) in &mut enabled {
             if is_foreign(plugin) {
-                let must_wait = is_loading && !self.owners.contains_key(&id.own_name);
-                names
-                    .retain(|name| !(reserved.contains(name) || must_wait && *name == id.own_name));
+                names.retain(|name| !reserved.contains(name) && !self.owners.contains_key(name));
+                // Meanwhile it could get calls that are meant for a plugin that is loading.
+                if is_loading && !self.foreign_owners.contains_key(&id.own_name) {
+                    names.retain(|name| *name != id.own_name);
+                }
             }
             for name in names {
                 *claims.entry(name.clone()).or_default() += 1;
@@ -133,7 +137,9 @@ impl Names {
 
         let mut tools = Vec::new();
         for (plugin, index, mut names, id) in enabled {
-            names.retain(|name| self.claim(name, &id, claims[name] == 1));
+            let owners =
+                if is_foreign(plugin) { &mut self.foreign_owners } else { &mut self.owners };
+            names.retain(|name| claim(owners, name, &id, claims[name] == 1));
             if !names.iter().any(|name| is_portable_name(name)) {
                 names.extend(Some(hashed(&id)).filter(|name| !claims.contains_key(name)));
             }
@@ -150,15 +156,19 @@ impl Names {
         }
         tools
     }
+}
 
-    /// Whether `name` calls this tool. `is_alone` says that no other tool asks for it now.
-    fn claim(&mut self, name: &str, id: &ToolId, is_alone: bool) -> bool {
-        let first_owner = || if is_alone { Owner::Tool(id.clone()) } else { Owner::Contested };
-        match self.owners.entry(name.into()).or_insert_with(first_owner) {
-            // A long name stays with its owner; a contested short one calls neither tool.
-            Owner::Tool(owner) => owner == id && (is_alone || name != id.own_name),
-            Owner::Contested => false,
-        }
+fn is_foreign(plugin: &Plugin) -> bool {
+    plugin.backend.manifest().kind.is_foreign()
+}
+
+/// Whether `name` calls this tool. `is_alone` says that no other tool asks for it now.
+fn claim(owners: &mut HashMap<String, Owner>, name: &str, id: &ToolId, is_alone: bool) -> bool {
+    let first_owner = || if is_alone { Owner::Tool(id.clone()) } else { Owner::Contested };
+    match owners.entry(name.into()).or_insert_with(first_owner) {
+        // A long name stays with its owner; a contested short one calls neither tool.
+        Owner::Tool(owner) => owner == id && (is_alone || name != id.own_name),
+        Owner::Contested => false,
     }
 }
 

@@ -44,3 +44,17 @@ async fn a_short_name_stays_with_a_plugin_of_the_first_release() {
         assert!(tool_names(&toolbox).contains(&format!("{other}__act")));
     }
 }
+
+#[tokio::test]
+async fn it_gets_the_short_name_also_when_it_comes_later_and_none_gets_it_after() {
+    let project = Project::with(&[]).plugin("first", "extism_v1");
+    let toolbox = project.toolbox().await;
+    assert_eq!(tool_names(&toolbox), ["act", "give_back"]);
+    Wat::declaring(json!({"tools": [{"name": "act"}]})).install(&project, "own");
+    toolbox.reload().await;
+    assert_eq!(tool_names(&toolbox), ["act", "first__act", "give_back"]);
+    assert_eq!(toolbox.call("act", "{}").await.unwrap().text(), "ok");
+    std::fs::remove_file(project.path("plugins/own.wasm")).unwrap();
+    toolbox.reload().await;
+    assert_eq!(tool_names(&toolbox), ["first__act", "give_back"]);
+}
