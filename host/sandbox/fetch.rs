@@ -73,9 +73,10 @@ impl FetchError {
     /// `may_change` says that this request, or an earlier hop of it, does more than read.
     fn of(error: HttpError, may_change: bool) -> Self {
         match error {
-            HttpError::Denied | HttpError::PrivateAddress | HttpError::Compressed => Self::Denied,
-            HttpError::TooManyRequests | HttpError::TooLarge => Self::TooLarge,
+            HttpError::Denied | HttpError::PrivateAddress => Self::Denied,
+            HttpError::TooLarge => Self::TooLarge,
             _ if may_change => Self::OutcomeUnknown(error),
+            HttpError::Compressed | HttpError::TooManyRequests => Self::Denied,
             _ => Self::Unreachable(error),
         }
     }
@@ -112,8 +113,13 @@ impl Context {
         let mut hop = Hop::first(request)?;
         let may_change = !only_reads(&hop.method);
         let mut reply = self.send(hop.clone(), timeouts).await.map_err(|error| {
-            let never_sent =
-                matches!(error, HttpError::Dns | HttpError::Refused | HttpError::Certificate);
+            let never_sent = matches!(
+                error,
+                HttpError::Dns
+                    | HttpError::Refused
+                    | HttpError::Certificate
+                    | HttpError::TooManyRequests
+            );
             FetchError::of(error, may_change && !never_sent)
         })?;
         for _ in 0..MAX_REDIRECTS {
@@ -200,13 +206,25 @@ impl Hop {
             _ => return None,
         }
         let from = Url::parse(&self.url).ok()?;
-        let to = from.join(reply.headers().get(header::LOCATION)?.to_str().ok()?).ok()?;
-        if to.origin() != from.origin() {
+        let mut to = from.join(reply.headers().get(header::LOCATION)?.to_str().ok()?).ok()?;
+        if to.origin() == from.origin() {
+            to.set_path(&with_placeholders(to.path(), from.path()));
+        } else {
             next.headers.remove(header::AUTHORIZATION);
             next.headers.remove(header::COOKIE);
         }
         Some(Self { url: to.into(), ..next })
     }
+}
+
+/// A secret from the path comes back masked, where the request had its `{NAME}`.
+fn with_placeholders(path: &str, requested: &str) -> String {
+    let mut requested = requested.split('/');
+    let segments = path.split('/').map(|segment| match requested.next() {
+        Some(sent) if segment.contains('*') && sent.contains("%7B") => sent,
+        _ => segment,
+    });
+    segments.collect::<Vec<_>>().join("/")
 }
 
 fn to_json(headers: &HeaderMap) -> String {

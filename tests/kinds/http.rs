@@ -26,9 +26,9 @@ async fn nothing_is_sent_without_a_rule() {
     let server = Server::start(|_| "reached");
     for kind in ALL {
         let project = project(kind, "");
-        assert!(
-            act(&project.toolbox().await, kind, fetch("GET", &server.url)).await.result.is_err()
-        );
+        let code = if kind == "program_p1" { "tool_error" } else { "permission_denied" };
+        fails(&project.toolbox().await, kind, fetch("GET", &format!("{}/", server.url)), code)
+            .await;
     }
     assert_eq!(server.received().len(), 0);
 }
@@ -148,5 +148,37 @@ fn a_recorded_call_replays_without_its_service() {
         assert_eq!(server.received().len(), usize::from(kind != "program_p1"));
         drop(server);
         mentions(&project.run(&["replay", "run.jsonl"]).exits(0).stdout, "2 same, 0 different");
+    }
+}
+
+#[tokio::test]
+async fn a_redirect_keeps_the_secret_in_its_path() {
+    for kind in with_whole_replies() {
+        let server = Server::start(|sent| {
+            let status =
+                if sent.uri.path().ends_with('/') { StatusCode::OK } else { StatusCode::FOUND };
+            (status, [("location", format!("{}/", sent.uri))])
+        });
+        let url = format!("{}/bot{{KEY}}/send", server.url);
+        let project = project(kind, &(rule(&url) + "path_secrets.KEY = '${TOKEN}'"));
+        let toolbox =
+            project.builder().variables(|_| Some("hunter-2".into())).build().await.unwrap();
+        text(&toolbox, kind, fetch("GET", &url)).await;
+        assert_eq!(server.received()[1].uri, "/bothunter-2/send/");
+    }
+}
+
+#[tokio::test]
+async fn an_ironclaw_tool_is_told_whether_its_write_was_sent() {
+    let (kind, server) = ("ironclaw_v4", Server::start(|_| ([("content-encoding", "gzip")], "")));
+    for (more, is_sent) in
+        [("headers.key = '${TOKEN}'", true), ("[limits]\nhttp_requests = 0", false)]
+    {
+        let project = project(kind, &(rule(&server.url) + "methods = ['POST']\n" + more));
+        let toolbox =
+            project.builder().variables(|_| Some("hunter-2".into())).build().await.unwrap();
+        let report = act(&toolbox, kind, fetch("POST", &server.url)).await;
+        mentions(&report.activity.printed, &format!("request-sent: {is_sent}"));
+        assert_eq!(server.received().len(), 1);
     }
 }

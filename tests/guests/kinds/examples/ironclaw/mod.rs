@@ -11,7 +11,8 @@ pub struct IronClaw;
 impl Kind for IronClaw {
     fn fetch(request: &Request) -> Outcome {
         let headers = serde_json::to_string(&request.headers)?;
-        let reply = host::http_request(&request.method, &request.url, &headers, None, None)?;
+        let reply = host::http_request(&request.method, &request.url, &headers, None, None);
+        let reply = reply.inspect_err(|failure| Self::log(&format!("{failure:?}")))?;
         Ok(String::from_utf8(reply.body)?)
     }
 
