@@ -42,7 +42,7 @@ pub(crate) enum Unsupported {
     #[error("it needs Wasm {0}, which this host leaves off; build it without that")]
     Feature(&'static str),
     #[error(
-        "it is a library with no entry point: a core WebAssembly module with no `_start` and no Extism function; build it as a WASI program, or call it from a project from `toolcell new`"
+        "it is a library with no entry point: a core WebAssembly module that has no `_start` and no function that uses Extism's interface; build it as a WASI program, or call it from a project from `toolcell new`"
     )]
     Library,
     #[error(

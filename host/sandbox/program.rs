@@ -68,7 +68,10 @@ impl Program {
         process: &Process,
     ) -> wasmtime::Result<Returned> {
         let status = match self {
-            Self::Module(entries) => entries.run_main(store).await?,
+            Self::Module(entries) => {
+                check_settings(&store.data().settings.env)?;
+                entries.run_main(store).await?
+            }
             Self::Component(linked, run) => {
                 let instance = linked.instantiate_async(&mut *store).await?;
                 let run = instance.get_typed_func::<(), (Result<(), ()>,)>(&mut *store, run)?;
@@ -80,6 +83,15 @@ impl Program {
         };
         Ok(process.outcome(status).await)
     }
+}
+
+/// The adapter would trap, and not say why.
+fn check_settings(env: &[(String, String)]) -> Result<(), Failure> {
+    let too_long = env.iter().find(|(name, value)| name.len() + value.len() > MAX_ARG_BYTES);
+    let Some((name, _)) = too_long else { return Ok(()) };
+    let limit = size(MAX_ARG_BYTES as u64);
+    let message = format!("`[env] {name}` is over the limit of {limit} for a WASI 0.1 program");
+    Err(Failure::Limit { code: ErrorCode::LIMIT_EXCEEDED, message })
 }
 
 /// What one run of a program is given, and what it writes.

@@ -204,13 +204,9 @@ async fn a_jco_component_uses_a_secret_that_it_never_sees() {
 }
 
 #[test]
-fn what_cannot_run_is_named_with_what_to_do() {
+fn a_plugin_for_a_newer_host_says_what_to_do() {
     let project = Project::with(&[]);
-    for (text, what) in [(
-        r#"(component (instance $i) (export "toolcell:plugin/tools@0.2.0" (instance $i)))"#,
-        "upgrade toolcell",
-    )] {
-        project.write("odd.wasm", wat::parse_str(text).unwrap());
-        project.run(&["inspect", "odd.wasm"]).exits(1).says(what).says("hint:");
-    }
+    let text = r#"(component (instance $i) (export "toolcell:plugin/tools@0.2.0" (instance $i)))"#;
+    project.write("odd.wasm", wat::parse_str(text).unwrap());
+    project.run(&["inspect", "odd.wasm"]).exits(1).says("hint: upgrade toolcell");
 }

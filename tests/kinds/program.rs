@@ -95,3 +95,14 @@ async fn a_start_function_is_metered_too() {
     let project = with_text(module, "limits.fuel = 1_000_000");
     fails(&project.toolbox().await, "act", json!({}), "fuel_exhausted").await;
 }
+
+#[tokio::test]
+async fn a_setting_is_read_up_to_its_limit() {
+    let reveal = json!({"do": "reveal", "name": "A", "fails": false});
+    let with = |bytes| project("program_p1", &format!("env.A = '{}'", "x".repeat(bytes)));
+    let (fitting, too_long) = (with((48 << 10) - 1), with(48 << 10));
+    let told = super::text(&fitting.toolbox().await, "program_p1", reveal).await;
+    assert!(told.ends_with("x has 49151 bytes"));
+    let error = fails(&too_long.toolbox().await, "act", json!({}), "limit_exceeded").await;
+    mentions(&error.message, "`[env] A` is over the limit of 48 KiB");
+}

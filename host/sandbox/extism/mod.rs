@@ -16,7 +16,7 @@ use super::module::Entries;
 use crate::backend::Failure;
 use crate::json::Json;
 use crate::offload;
-use crate::tool::manifest::{DeclaredTool, Kind, Manifest};
+use crate::tool::manifest::{DeclaredTool, Kind, MAX_TOOLS, Manifest, ManifestError};
 use crate::tool::{Content, ErrorCode, ToolError};
 
 /// Enough of an error that a secret across the cut is past the part that is shown.
@@ -40,13 +40,16 @@ impl Extism {
     }
 
     pub async fn describe(&self, store: &mut Store<Context>) -> wasmtime::Result<Described> {
-        let Some(protocol) = self.protocol else { return Ok(Ok(self.plain_manifest())) };
+        let Some(protocol) = self.protocol else { return Ok(self.plain_manifest()) };
         let (function, request) = protocol.list_request();
         let listing = self.run(store, function, request, mcp::MAX_LISTING_BYTES).await?;
         Ok(offload::by_size(listing.len(), move || mcp::manifest(&listing)).await)
     }
 
-    fn plain_manifest(&self) -> Manifest {
+    fn plain_manifest(&self) -> Described {
+        if self.entries.all.len() > MAX_TOOLS {
+            return Err(ManifestError::TooManyFunctions.into());
+        }
         let input = json!({
             "type": "object",
             "properties": {"input": {"type": "string", "description": "The function's input."}},
@@ -56,7 +59,7 @@ impl Extism {
             let description = format!("The function `{}`.", entry.name);
             DeclaredTool::foreign(&entry.name, &description, input.clone())
         });
-        Manifest { kind: Kind::Extism, tools: tools.collect(), ..Manifest::default() }
+        Ok(Manifest { kind: Kind::Extism, tools: tools.collect(), ..Manifest::default() })
     }
 
     /// `tool` is the name that the plugin knows.
