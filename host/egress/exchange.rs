@@ -184,7 +184,7 @@ impl Exchange {
             (false, true) => Route::AnyAddress,
             (false, false) => Route::PublicOnly,
         };
-        let keep = self.rule().wildcard_suffix().is_none() || client.may_keep(&self.target);
+        let keep = self.rule().prefix.wildcard_suffix().is_none() || client.may_keep(&self.target);
         let pool = client.pool(route, keep).map_err(|error| SendFailure {
             error: HttpError::Configuration,
             cause: with_causes(error),

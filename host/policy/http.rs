@@ -127,13 +127,8 @@ impl HttpRule {
         url
     }
 
-    /// What every matching host ends with, if the host is a wildcard.
-    pub fn wildcard_suffix(&self) -> Option<&str> {
-        self.prefix.host().strip_prefix('*')
-    }
-
     fn specificity(&self) -> (usize, usize) {
-        (self.wildcard_suffix().map_or(usize::MAX, str::len), self.prefix.segments.len())
+        (self.prefix.wildcard_suffix().map_or(usize::MAX, str::len), self.prefix.segments.len())
     }
 
     pub fn ties_with(&self, other: &Self) -> bool {
@@ -187,7 +182,7 @@ pub(super) fn read(list: Item<'_>) -> Result<Vec<HttpRule>> {
             private: table.flag("private")?.unwrap_or(false),
             prefix,
         };
-        if rule.has_secret() && rule.wildcard_suffix().is_some() {
+        if rule.has_secret() && rule.prefix.wildcard_suffix().is_some() {
             return Err(url.fault("needs an exact host, since this rule sends a secret"));
         }
         if rule.has_secret() && rule.prefix.url.scheme() != "https" && !rule.prefix.is_loopback() {

@@ -75,9 +75,14 @@ impl Target {
         self.url.host_str().unwrap_or_default()
     }
 
-    /// Whether `other` is under this prefix, whose host may be `*` or start with `*.`.
+    /// What every matching host ends with, if the host is `*` or starts with `*.`.
+    pub fn wildcard_suffix(&self) -> Option<&str> {
+        self.host().strip_prefix('*')
+    }
+
+    /// Whether `other` is under this prefix.
     pub fn covers(&self, other: &Self) -> bool {
-        let host_matches = match self.host().strip_prefix('*') {
+        let host_matches = match self.wildcard_suffix() {
             Some(suffix) => other.host().ends_with(suffix),
             None => other.host() == self.host(),
         };
