@@ -19,7 +19,9 @@ pub(crate) enum PackageError {
         "it is a folder with no `manifest.toml` or `NAME.capabilities.json`, which an IronClaw package has; name a .wasm file"
     )]
     NotAPackage,
-    #[error("it is an IronClaw package whose tools are not WebAssembly; only IronClaw runs it")]
+    #[error(
+        "it is an IronClaw package with no WebAssembly `module` under `[runtime]`; only IronClaw runs it"
+    )]
     NotWasm,
     #[error(
         "its module is not built; run `cargo build --release --target wasm32-wasip2` on its source, and put the result in it as `{0}`"

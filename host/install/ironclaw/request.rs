@@ -157,7 +157,10 @@ impl Credential {
                 clip(&variable_for(&self.secret), 100),
                 clip(username.as_deref().unwrap_or("USER"), 100),
             ),
-            Place::Other => warn_left_out(&self.secret, "it goes in no header or query"),
+            Place::Other => warn_left_out(
+                &self.secret,
+                "its `type` is not `bearer`, `basic`, `header` or `query_param`",
+            ),
             _ => {}
         }
     }
