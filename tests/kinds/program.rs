@@ -18,8 +18,8 @@ async fn arguments_arrive_as_they_are_up_to_their_limits() {
         for rest in [odd, vec!["x".repeat(48 << 10); 3], vec!["y".repeat(200); 1023]] {
             let args = [vec!["--args".into()], rest].concat();
             let seen = toolbox.call("act", json!({"args": args})).await.unwrap().text();
-            let expected = json!([vec!["act".into()], args].concat());
-            assert!(seen == expected.to_string(), "{seen:.200}");
+            let expected = json!([vec!["act".into()], args].concat()).to_string();
+            assert!(seen == expected, "{seen:.200}");
         }
         for args in [json!(["a\0b"]), json!(["x".repeat((48 << 10) + 1)]), json!(vec![""; 1025])] {
             fails(&toolbox, "act", json!({"args": args}), "invalid_arguments").await;
