@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use serde::de::DeserializeOwned;
 use wasmtime::component::{Component, InstancePre};
 
 use super::binary::OUR_INTERFACE;
@@ -14,9 +15,11 @@ use super::module::{Entries, Flavour};
 use super::program::Program;
 use super::typed::Typed;
 use crate::backend::{Failure, PluginError, Unsupported};
-use crate::tool::Output;
+use crate::json::Json;
+use crate::offload;
 use crate::tool::manifest::Manifest;
 use crate::tool::text::clip;
+use crate::tool::{ErrorCode, Output, ToolError};
 
 /// What the guest returned, before any check.
 pub(super) type Returned = Result<Output, Failure>;
@@ -79,6 +82,16 @@ impl Exports {
             _ => Ok(Self::Typed(typed.into())),
         }
     }
+}
+
+/// Reads the arguments of a tool whose schema is the host's own.
+pub(super) async fn read_arguments<T>(arguments: &Json) -> Result<T, ToolError>
+where
+    T: DeserializeOwned + Send + 'static,
+{
+    let json = arguments.clone();
+    let parsed = offload::by_size(json.len(), move || serde_json::from_str(json.as_str())).await;
+    parsed.map_err(|error| ToolError::retryable(ErrorCode::INVALID_ARGUMENTS, error.to_string()))
 }
 
 fn cause(error: &wasmtime::Error) -> String {

@@ -11,7 +11,7 @@ use wasmtime_wasi::p2::pipe::MemoryInputPipe;
 use wasmtime_wasi::{I32Exit, WasiCtxBuilder};
 
 use super::context::Context;
-use super::linked::Returned;
+use super::linked::{Returned, read_arguments};
 use super::module::Entries;
 use super::stdio::{Capture, Sink};
 use crate::activity::Ledger;
@@ -114,9 +114,7 @@ impl Process {
     /// `name` is what the program takes for its own.
     pub async fn new(name: &str, arguments: &Json, grants: &Grants) -> Result<Self, ToolError> {
         let invalid = |message: String| ToolError::retryable(ErrorCode::INVALID_ARGUMENTS, message);
-        let json = arguments.clone();
-        let parsed = offload::by_size(json.len(), move || serde_json::from_str(json.as_str()));
-        let Arguments { mut args, stdin } = parsed.await.map_err(|e| invalid(e.to_string()))?;
+        let Arguments { mut args, stdin } = read_arguments(arguments).await?;
         // A program would see less of the argument than the policy's rules did.
         if args.iter().any(|arg| arg.contains('\0')) {
             return Err(invalid("an item of `args` has a NUL character".into()));

@@ -11,13 +11,13 @@ use wasmtime::Store;
 pub(super) use self::host::Kernel;
 use self::mcp::Protocol;
 use super::context::Context;
-use super::linked::{Described, Returned};
+use super::linked::{Described, Returned, read_arguments};
 use super::module::Entries;
 use crate::backend::Failure;
 use crate::json::Json;
 use crate::offload;
+use crate::tool::Content;
 use crate::tool::manifest::{DeclaredTool, Kind, MAX_TOOLS, Manifest, ManifestError};
-use crate::tool::{Content, ErrorCode, ToolError};
 
 /// Enough of an error that a secret across the cut is past the part that is shown.
 const MAX_ERROR_BYTES: usize = 1 << 20;
@@ -72,11 +72,8 @@ impl Extism {
     ) -> wasmtime::Result<Returned> {
         let limit = store.data().policy.limits.output;
         let Some(protocol) = self.protocol else {
-            let json = arguments.clone();
-            let parsed = offload::by_size(json.len(), move || serde_json::from_str(json.as_str()));
-            let PlainArguments { input } = parsed.await.map_err(|error| {
-                Failure::from(ToolError::retryable(ErrorCode::INVALID_ARGUMENTS, error.to_string()))
-            })?;
+            let PlainArguments { input } =
+                read_arguments(arguments).await.map_err(Failure::from)?;
             let output = self.run(store, tool, &input, limit).await?;
             return Ok(Ok(vec![Content::of_bytes(output)].into()));
         };
