@@ -124,6 +124,12 @@ impl Failure {
         Self::Returned { code: ErrorCode::TOOL_ERROR.to_string(), message, retryable: false }
     }
 
+    /// Not a `ToolError`, which would cut the text before its secrets are masked.
+    pub fn invalid_output(fault: &str) -> Self {
+        let message = format!("the tool's output {fault}");
+        Self::Returned { code: ErrorCode::INVALID_OUTPUT.to_string(), message, retryable: false }
+    }
+
     /// The tool went over `limits.output`.
     pub fn output_too_large(limit: u64) -> Self {
         let message = format!(

@@ -9,7 +9,7 @@ use crate::offload;
 use crate::policy::{Masked, Redactor};
 use crate::tool::schema::{Mismatch, Schema};
 use crate::tool::text::clip;
-use crate::tool::{Content, ErrorCode, Output};
+use crate::tool::{Content, Output};
 
 const UNFIT_ONCE_MASKED: &str = "holds a secret, and does not fit its schema once that is masked";
 
@@ -37,21 +37,23 @@ pub(super) async fn check(
     }
     let is_json = |piece: &Content| matches!(piece, Content::Json(_));
     if schema.is_some() && output.content.iter().filter(|piece| is_json(piece)).count() != 1 {
-        return Err(invalid("must have exactly one JSON value, since it has an output schema"));
+        return Err(Failure::invalid_output(
+            "must have exactly one JSON value, since it has an output schema",
+        ));
     }
     let read = offload::by_size(bytes, move || read(output, &redactor)).await;
     let Read { pieces, written, masked } =
-        read.map_err(|error| invalid(&format!("is not valid JSON: {error}")))?;
+        read.map_err(|error| Failure::invalid_output(&format!("is not valid JSON: {error}")))?;
     let Some(schema) = schema else { return Ok(pieces.into()) };
     schema.validate(&written).await.map_err(|mismatch| match mismatch {
-        Mismatch::Faults(faults) => invalid(&format!("fails its schema: {faults}")),
-        Mismatch::TooCostly => invalid("is too costly to check against its schema"),
+        Mismatch::Faults(faults) => Failure::invalid_output(&format!("fails its schema: {faults}")),
+        Mismatch::TooCostly => Failure::invalid_output("is too costly to check against its schema"),
     })?;
     if !pieces.iter().any(is_json) {
-        return Err(invalid(UNFIT_ONCE_MASKED));
+        return Err(Failure::invalid_output(UNFIT_ONCE_MASKED));
     }
     if let Some(masked) = masked {
-        schema.validate(&masked).await.map_err(|_| invalid(UNFIT_ONCE_MASKED))?;
+        schema.validate(&masked).await.map_err(|_| Failure::invalid_output(UNFIT_ONCE_MASKED))?;
     }
     Ok(pieces.into())
 }
@@ -83,12 +85,4 @@ fn read(output: Output, redactor: &Redactor) -> serde_json::Result<Read> {
         read.pieces.push(piece);
     }
     Ok(read)
-}
-
-fn invalid(fault: &str) -> Failure {
-    Failure::Returned {
-        code: ErrorCode::INVALID_OUTPUT.to_string(),
-        message: format!("the tool's output {fault}"),
-        retryable: false,
-    }
 }

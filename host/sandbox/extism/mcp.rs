@@ -12,7 +12,7 @@ use crate::sandbox::module::Entries;
 use crate::tool::manifest::{DeclaredTool, Kind, Manifest};
 use crate::tool::schema::Schema;
 use crate::tool::text::clip;
-use crate::tool::{Content, Effect, ErrorCode, Output};
+use crate::tool::{Content, Effect, Output};
 
 pub(super) const MAX_LISTING_BYTES: u64 = 4 << 20;
 /// An empty piece takes the host far more than the three bytes that it takes the guest.
@@ -129,12 +129,7 @@ pub(super) fn output(result: &[u8]) -> Returned {
     match read(result) {
         Ok((output, false)) => Ok(output),
         Ok((output, true)) => Err(Failure::tool_error(output.text())),
-        Err(fault) => {
-            // Not a `ToolError`, which would cut the text before its secrets are masked.
-            let message = format!("the tool's output is not a usable MCP result: {fault}");
-            let code = ErrorCode::INVALID_OUTPUT.to_string();
-            Err(Failure::Returned { code, message, retryable: false })
-        }
+        Err(fault) => Err(Failure::invalid_output(&format!("is not a usable MCP result: {fault}"))),
     }
 }
 
