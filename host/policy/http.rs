@@ -132,9 +132,7 @@ impl HttpRule {
     }
 
     pub fn ties_with(&self, other: &Self) -> bool {
-        self.prefix.same_service(&other.prefix)
-            && self.prefix.host() == other.prefix.host()
-            && self.prefix.segments == other.prefix.segments
+        self.prefix.is_same_prefix(&other.prefix)
     }
 
     fn to_lines(&self) -> String {

@@ -89,7 +89,11 @@ impl Target {
         host_matches && self.same_service(other) && other.segments.starts_with(&self.segments)
     }
 
-    pub(super) fn same_service(&self, other: &Self) -> bool {
+    pub fn is_same_prefix(&self, other: &Self) -> bool {
+        self.same_service(other) && self.host() == other.host() && self.segments == other.segments
+    }
+
+    fn same_service(&self, other: &Self) -> bool {
         self.url.scheme() == other.url.scheme() && self.url.port() == other.url.port()
     }
 

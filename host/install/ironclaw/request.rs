@@ -87,7 +87,7 @@ fn prefixes(
     for (route, _) in routes {
         let parts = credentials.iter().filter_map(|(audience, _)| common_part(route, audience));
         for prefix in [route.clone()].into_iter().chain(parts) {
-            if !prefixes.iter().any(|known| known.covers(&prefix) && prefix.covers(known)) {
+            if !prefixes.iter().any(|known| known.is_same_prefix(&prefix)) {
                 prefixes.push(prefix);
             }
         }
