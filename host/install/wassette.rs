@@ -10,7 +10,6 @@ use toml::{Table, Value, toml};
 use crate::policy::{MIN_SECRET_BYTES, Policy, PolicyError, Variables};
 
 const MAX_BYTES: usize = 1 << 20;
-/// Those that only read come first.
 pub(super) const ORDINARY_METHODS: [&str; 7] =
     ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"];
 

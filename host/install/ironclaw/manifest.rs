@@ -89,8 +89,10 @@ impl Manifest {
         let mut request = Request::default();
         for tool in self.offered() {
             // A manifest names no methods.
-            let is_reading = tool.effect() == Effect::ReadOnly;
-            let methods = &ORDINARY_METHODS[..if is_reading { 2 } else { ORDINARY_METHODS.len() }];
+            let methods: &[&str] = match tool.effect() {
+                Effect::ReadOnly => &["GET", "HEAD"],
+                _ => &ORDINARY_METHODS,
+            };
             let audiences = tool.credentials.iter().map(|credential| &credential.audience);
             for service in audiences.chain(&tool.network_targets) {
                 let methods = methods.iter().map(|&method| method.into()).collect();
