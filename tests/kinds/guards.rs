@@ -5,7 +5,7 @@ use std::os::unix::fs::symlink;
 use rustix::fs::{CWD, Mode, mkfifoat};
 use serde_json::json;
 
-use super::{ALL, act, arguments, fails, project, text};
+use super::{ALL, act, arguments, fails, project, text, with_secret};
 use crate::sandbox::error_of;
 use crate::sandbox::watched::Watched;
 use crate::support::{Project, alone, mentions};
@@ -122,8 +122,7 @@ async fn only_granted_folders_are_reached() {
 async fn a_secret_setting_is_seen_and_never_shown() {
     for kind in ALL {
         let project = project(kind, "env.KEY = { value = '${KEY}', secret = true }");
-        let toolbox =
-            project.builder().variables(|_| Some("hunter-2".into())).build().await.unwrap();
+        let toolbox = with_secret(&project).await;
         for fails in [false, true] {
             let report =
                 act(&toolbox, kind, json!({"do": "reveal", "name": "KEY", "fails": fails})).await;

@@ -3,7 +3,7 @@
 use axum::http::StatusCode;
 use serde_json::json;
 
-use super::{ALL, act, arguments, fails, fetch, project, text};
+use super::{ALL, act, arguments, fails, fetch, project, text, with_secret};
 use crate::sandbox::{error_of, rule};
 use crate::support::{Server, mentions};
 
@@ -81,8 +81,7 @@ async fn secrets_are_added_and_never_reach_the_guest() {
         let policy = rule(&format!("{}/bot{{KEY}}/", server.url))
             + "headers.Authorization = 'Bearer ${TOKEN}'\npath_secrets.KEY = '${TOKEN}'";
         let project = project(kind, &policy);
-        let toolbox =
-            project.builder().variables(|_| Some("hunter-2".into())).build().await.unwrap();
+        let toolbox = with_secret(&project).await;
         let mut action = fetch("GET", &format!("{}/bot%7BKEY%7D/send", server.url));
         action["request"]["headers"] = json!({"Authorization": "mine"});
         let report = act(&toolbox, kind, action).await;
@@ -105,8 +104,7 @@ async fn each_hop_of_a_redirect_is_checked_and_gets_only_its_own_secret() {
         });
         let policy = rule(&first.url) + "headers.x-key = '${TOKEN}'\n" + &rule(&allowed.url);
         let project = project(kind, &policy);
-        let toolbox =
-            project.builder().variables(|_| Some("hunter-2".into())).build().await.unwrap();
+        let toolbox = with_secret(&project).await;
 
         let mut action = fetch("GET", &format!("{}/?{}", first.url, allowed.url));
         action["request"]["headers"] = json!({"Authorization": "mine", "Host": "elsewhere.test"});
@@ -161,8 +159,7 @@ async fn a_redirect_keeps_the_secret_in_its_path() {
         });
         let url = format!("{}/bot{{KEY}}/send", server.url);
         let project = project(kind, &(rule(&url) + "path_secrets.KEY = '${TOKEN}'"));
-        let toolbox =
-            project.builder().variables(|_| Some("hunter-2".into())).build().await.unwrap();
+        let toolbox = with_secret(&project).await;
         text(&toolbox, kind, fetch("GET", &url)).await;
         assert_eq!(server.received()[1].uri, "/bothunter-2/send/");
     }
@@ -175,8 +172,7 @@ async fn an_ironclaw_tool_is_told_whether_its_write_was_sent() {
         [("headers.key = '${TOKEN}'", true), ("[limits]\nhttp_requests = 0", false)]
     {
         let project = project(kind, &(rule(&server.url) + "methods = ['POST']\n" + more));
-        let toolbox =
-            project.builder().variables(|_| Some("hunter-2".into())).build().await.unwrap();
+        let toolbox = with_secret(&project).await;
         let report = act(&toolbox, kind, fetch("POST", &server.url)).await;
         mentions(&report.activity.printed, &format!("request-sent: {is_sent}"));
         assert_eq!(server.received().len(), 1);

@@ -4,7 +4,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use serde_json::json;
 
-use super::{fails, own, project, text};
+use super::{fails, own, project, text, with_secret};
 
 const VERSIONS: [&str; 2] = ["ironclaw_v3", "ironclaw_v4"];
 
@@ -25,8 +25,7 @@ async fn the_host_offers_the_time_and_no_workspace_or_other_tool() {
     for kind in VERSIONS {
         let project =
             project(kind, "[[http]]\nurl = 'http://localhost:9'\nquery.key = '${API_KEY}'");
-        let toolbox =
-            project.builder().variables(|_| Some("hunter-2".into())).build().await.unwrap();
+        let toolbox = with_secret(&project).await;
         let before = now();
         let told = text(&toolbox, kind, own("now")).await.parse().unwrap();
         assert!((before..=now()).contains(&told));

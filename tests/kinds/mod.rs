@@ -32,6 +32,11 @@ fn project(kind: &str, policy: &str) -> Project {
     Project::with(&[]).plugin("act", kind).policy("act", policy)
 }
 
+/// Every variable is `hunter-2`.
+async fn with_secret(project: &Project) -> Toolbox {
+    project.builder().variables(|_| Some("hunter-2".into())).build().await.unwrap()
+}
+
 /// The arguments that make a guest of this kind do `action`.
 fn arguments(kind: &str, action: Value) -> Value {
     match kind {
