@@ -1,6 +1,7 @@
 //! Small helpers that modules at every level use.
 
 use std::fs::{DirBuilder, File, OpenOptions};
+use std::ops::Deref;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -10,6 +11,27 @@ pub(crate) const TOKEN_VARIABLE: &str = "TOOLCELL_TOKEN";
 /// Locks a mutex whose data stays usable whatever a holder did before it panicked.
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// A file whose lock, if it has one, ends when this is dropped.
+///
+/// Closing the file is not enough: a child that another thread is starting holds a copy of it, and
+/// so the lock, until its program runs.
+pub(crate) struct LockableFile(pub File);
+
+impl Deref for LockableFile {
+    type Target = File;
+
+    fn deref(&self) -> &File {
+        &self.0
+    }
+}
+
+impl Drop for LockableFile {
+    fn drop(&mut self) {
+        // If this fails, the lock still ends when the last copy is closed.
+        let _ = self.0.unlock();
+    }
 }
 
 /// Makes a folder and its missing parents, for this user alone.

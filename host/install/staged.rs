@@ -7,14 +7,14 @@ use std::path::{Path, PathBuf};
 use tempfile::NamedTempFile;
 
 use super::{InstallError, PluginFolder};
-use crate::util::paths_in;
+use crate::util::{LockableFile, paths_in};
 
 const STAGED_PREFIX: &str = ".toolcell-staged-";
 
 /// The sole right to change a plugins folder and its policies. The system takes it back from a
 /// process that is killed.
 pub(super) struct FolderLock {
-    _plugins: Option<File>,
+    _plugins: Option<LockableFile>,
 }
 
 impl PluginFolder {
@@ -36,12 +36,12 @@ impl PluginFolder {
 }
 
 /// Locks the folder itself, which leaves no file behind. Only Unix can.
-fn lock_folder(path: &Path) -> io::Result<Option<File>> {
+fn lock_folder(path: &Path) -> io::Result<Option<LockableFile>> {
     std::fs::create_dir_all(path)?;
     if !cfg!(unix) {
         return Ok(None);
     }
-    let folder = File::open(path)?;
+    let folder = LockableFile(File::open(path)?);
     match folder.try_lock() {
         Ok(()) => {}
         Err(TryLockError::WouldBlock) => {

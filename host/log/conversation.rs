@@ -11,6 +11,7 @@ use crate::agent::{
     Agent, CallState, Message, ModelError, Outcome, Recorder, Step, Transcript, Turn, stop_name,
 };
 use crate::tool::manifest::is_too_deep;
+use crate::util::LockableFile;
 use crate::{Diagnostic, Tool, Toolbox};
 
 /// The last conversation in a log. Nothing in it grants anything.
@@ -20,14 +21,15 @@ pub struct Conversation {
     path: PathBuf,
     run: String,
     transcript: Transcript,
-    lock: Arc<File>,
+    lock: Arc<LockableFile>,
 }
 
 impl Conversation {
     /// Reads the conversation, unless its run is still going.
     pub fn open(path: impl AsRef<Path>) -> Result<Self, LogError> {
         let path = path.as_ref();
-        let lock = File::open(path).map_err(|cause| LogError::reading(path, cause))?;
+        let file = File::open(path).map_err(|cause| LogError::reading(path, cause))?;
+        let lock = LockableFile(file);
         if let Err(TryLockError::WouldBlock) = lock.try_lock() {
             return Err(LogError::InUse(path.into()));
         }

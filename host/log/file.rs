@@ -5,16 +5,16 @@ use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::Path;
 
 use super::Reader;
-use crate::util::{create_private_dir, private_file};
+use crate::util::{LockableFile, create_private_dir, private_file};
 
 /// Opens the file and writes `lines`. A file that holds anything but a log is left alone.
-pub(super) fn open(path: &Path, lines: &[u8]) -> io::Result<File> {
+pub(super) fn open(path: &Path, lines: &[u8]) -> io::Result<LockableFile> {
     let path = std::path::absolute(path)?;
     // Another process may make the file first.
     let file = create(&path, lines).or_else(|_| extend(&path, lines))?;
     // The lock tells whoever wants to resume this run that it is still going.
     let _ = file.try_lock_shared();
-    Ok(file)
+    Ok(LockableFile(file))
 }
 
 /// A new file appears with its first lines in it.

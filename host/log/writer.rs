@@ -1,7 +1,6 @@
 //! Appends to a log, a whole line with each write.
 
 use std::borrow::Cow;
-use std::fs::File;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
@@ -12,7 +11,7 @@ use super::format::{Line, StoredEntry, VERSION};
 use super::secrets::{Secrets, mask_line};
 use super::{LogError, file, runs_folder};
 use crate::toolbox::{self, EventSink, ToolboxBuilder};
-use crate::util::lock;
+use crate::util::{LockableFile, lock};
 
 /// A file of JSON Lines to which one run's events are added. Only its owner can read it.
 ///
@@ -27,12 +26,12 @@ struct Inner {
     secrets: Secrets,
     state: Mutex<State>,
     /// For a resumed run, the locked file that keeps others from resuming it too.
-    _resume_lock: Option<Arc<File>>,
+    _resume_lock: Option<Arc<LockableFile>>,
 }
 
 struct State {
     /// `None` before the first write, and after one has failed.
-    file: Option<File>,
+    file: Option<LockableFile>,
     command: String,
     /// Lines that go out with the next one, so that no log holds only its opening.
     held: Vec<u8>,
@@ -59,7 +58,11 @@ impl Log {
         Ok(Self::of_run(runs_folder()?.join(format!("{run}.jsonl")), run, None))
     }
 
-    pub(super) fn of_run(path: PathBuf, run: String, _resume_lock: Option<Arc<File>>) -> Self {
+    pub(super) fn of_run(
+        path: PathBuf,
+        run: String,
+        _resume_lock: Option<Arc<LockableFile>>,
+    ) -> Self {
         let state = State {
             file: None,
             command: "library".into(),
@@ -153,8 +156,8 @@ impl Log {
     fn append(&self, state: &mut State, line: &[u8]) -> Result<(), LogError> {
         // After a failure the file stays closed: its last line may be torn, which opening mends.
         let written = match state.file.take() {
-            Some(mut file) if state.held.is_empty() => file.write_all(line).map(|()| file),
-            Some(mut file) => file.write_all(&[&state.held, line].concat()).map(|()| file),
+            Some(mut file) if state.held.is_empty() => file.0.write_all(line).map(|()| file),
+            Some(mut file) => file.0.write_all(&[&state.held, line].concat()).map(|()| file),
             None => {
                 let (version, command) = (env!("CARGO_PKG_VERSION").into(), state.command.clone());
                 let time = state.held_since.take().unwrap_or_else(Timestamp::now);

@@ -6,13 +6,13 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::plugin::Plugin;
-use crate::util::create_private_dir;
+use crate::util::{LockableFile, create_private_dir};
 
 const LOCK_RETRY: Duration = Duration::from_millis(5);
 
 pub(super) struct StateLock<'a> {
     pub path: PathBuf,
-    _among_processes: File,
+    _among_processes: LockableFile,
     _in_this_process: tokio::sync::MutexGuard<'a, ()>,
 }
 
@@ -22,7 +22,7 @@ impl<'a> StateLock<'a> {
         let path = root.join(&plugin.name);
         create_private_dir(&path)?;
         // The lock is outside the folder, where the plugin cannot delete it.
-        let lock = File::create(root.join(format!(".{}.lock", plugin.name)))?;
+        let lock = LockableFile(File::create(root.join(format!(".{}.lock", plugin.name)))?);
         loop {
             match lock.try_lock() {
                 Ok(()) => {

@@ -1,5 +1,7 @@
 //! The log, from a program of one's own.
 
+use std::process::Command;
+
 use serde_json::json;
 use toolcell::agent::Agent;
 use toolcell::log::{Conversation, Entry, Log, LogError, Reader, SkipReason, Verdict};
@@ -109,6 +111,30 @@ async fn a_restored_agent_has_its_history_and_can_read_on_in_what_was_cut() {
     let (start, next) = split_page(&page).unwrap();
     let rest = have_called(&mut second, Pager::TOOL, next).await.unwrap();
     assert_eq!(start.to_owned() + &rest, "x".repeat(300));
+}
+
+/// A process that is being started shares its parent's files for a moment, and their locks too.
+#[tokio::test]
+async fn a_run_that_has_ended_is_free_while_other_processes_are_started() {
+    let project = Project::with(&["fixture"]);
+    let path = project.path("run.jsonl");
+    let log = Log::new(&path);
+    let toolbox = project.builder().log(&log).build().await.unwrap();
+    let mut agent = Agent::new(toolbox, Obedient).log(&log, "obedient");
+    have_called(&mut agent, "echo", r#"{"text": "x"}"#).await.unwrap();
+    drop((agent, log));
+
+    let starting = std::thread::spawn(|| {
+        for _ in 0..200 {
+            assert!(Command::new("true").status().unwrap().success());
+        }
+    });
+    while !starting.is_finished() {
+        drop(Conversation::open(&path).unwrap());
+        drop(Log::open(&path).unwrap());
+    }
+    starting.join().unwrap();
+    Conversation::open(&path).unwrap();
 }
 
 #[tokio::test]
