@@ -1,7 +1,5 @@
 //! From `new` to a call, outside this repository.
 
-use std::os::unix::fs::PermissionsExt;
-
 use serde_json::json;
 
 use crate::support::{Project, Running, Wat, commands_in, mentions};
@@ -88,9 +86,7 @@ fn a_build_replaces_a_pinned_plugin_only_on_a_yes() {
     // A compiler whose output the test chooses.
     let script = r#"#!/bin/sh
         while [ "$1" != --output ]; do shift; done; /bin/cp "$HOME/built.wasm" "$2""#;
-    project.write("bin/componentize-py", script);
-    std::fs::set_permissions(project.path("bin/componentize-py"), PermissionsExt::from_mode(0o755))
-        .unwrap();
+    project.write_program("bin/componentize-py", script);
     let version = |tool: &str| Wat::declaring(json!({"tools": [{"name": tool}]})).bytes();
     let build = |tool: &str, flags: &[&str]| {
         project.write("home/built.wasm", version(tool));

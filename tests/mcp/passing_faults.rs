@@ -1,7 +1,5 @@
 //! Faults of the machine that pass, and must leave nothing changed behind them.
 
-use std::os::unix::fs::PermissionsExt;
-
 use rustix::process::{Pid, Resource, Rlimit, prlimit};
 use serde_json::json;
 use toolcell::Runtime;
@@ -35,8 +33,7 @@ async fn a_compiler_that_is_killed_once_is_run_again() {
         let script = format!(
             "#!/bin/sh\n[ -e \"$0.ran\" ] && exec '{BINARY}' \"$@\"\n: > \"$0.ran\"\nkill -{signal} $$\n"
         );
-        project.write("compiler", script);
-        std::fs::set_permissions(&compiler, std::fs::Permissions::from_mode(0o755)).unwrap();
+        project.write_program("compiler", &script);
         let runtime = Runtime::builder().no_cache().compile_in_child(compiler).build();
         let toolbox = project.builder().runtime(&runtime).watch(true).build().await.unwrap();
         let mut changes = toolbox.changes();

@@ -50,6 +50,16 @@ impl Project {
         std::fs::write(path, content).unwrap();
     }
 
+    /// Another process writes the file. If this one did, a child that another test was starting
+    /// could still have it open, and it would be too busy to run.
+    pub fn write_program(&self, relative: &str, script: &str) {
+        let source = format!("{relative}.sh");
+        self.write(&source, script);
+        let mut install = Command::new("install");
+        install.arg(self.path(&source)).arg(self.path(relative));
+        assert!(install.status().unwrap().success());
+    }
+
     pub fn read(&self, relative: &str) -> String {
         std::fs::read_to_string(self.path(relative)).unwrap()
     }
