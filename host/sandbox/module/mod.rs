@@ -48,15 +48,17 @@ pub(super) fn to_component(module: &[u8]) -> Result<Vec<u8>, PluginError> {
     wit.push_str("host.wit", include_str!("host.wit")).map_err(unusable)?;
     let imports = imports::rename(&shape, &wit)?;
     let exported = Exported::choose(&shape, &imports)?;
+    let shared_memory = shape.memory.filter(|_| imports::needs_adapter(&imports));
 
-    let mut rewritten = rewrite::rewrite(module, &shape, &imports, &exported).map_err(unusable)?;
+    let mut rewritten =
+        rewrite::rewrite(module, &shape, &imports, &exported, shared_memory).map_err(unusable)?;
     let package = wit.push_str("entries.wit", &exported.wit()).map_err(unusable)?;
     let world = wit.select_world(&[package], None).map_err(unusable)?;
     wit_component::embed_component_metadata(&mut rewritten, &wit, world, StringEncoding::UTF8)
         .map_err(unusable)?;
 
     let mut encoder = ComponentEncoder::default().module(&rewritten).map_err(unusable)?;
-    if let Some(memory) = shape.memory.filter(|_| imports::needs_adapter(&imports)) {
+    if let Some(memory) = shared_memory {
         let adapter = adapter::for_memory_of(memory.pages).map_err(unusable)?;
         encoder = encoder.adapter(WASI, &adapter).map_err(unusable)?;
     }

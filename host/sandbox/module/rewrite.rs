@@ -12,8 +12,8 @@ use wasmparser::{BinaryReader, CodeSectionReader, KnownCustom, Operator, Parser,
 
 use super::adapter::{self, HIDDEN_PAGES, MEMORY_GROW, MEMORY_SIZE};
 use super::entries::Exported;
-use super::imports::{HostFunction, WASI, needs_adapter};
-use super::shape::Shape;
+use super::imports::{HostFunction, WASI};
+use super::shape::{Memory, Shape};
 
 type Result<T> = std::result::Result<T, reencode::Error>;
 
@@ -32,8 +32,9 @@ pub(super) fn rewrite(
     shape: &Shape<'_>,
     imports: &[HostFunction],
     exported: &Exported,
+    shared_memory: Option<Memory>,
 ) -> Result<Vec<u8>> {
-    let shared_memory = shape.memory.filter(|_| needs_adapter(imports)).map(|memory| memory.index);
+    let shared_memory = shared_memory.map(|memory| memory.index);
     let mut rewriter = Rewriter { shape, imports, exported, shared_memory };
     let mut module = Module::new();
     for payload in Parser::new(0).parse_all(wasm) {
