@@ -25,6 +25,11 @@ pub(super) fn explain(wasm: &[u8], refusal: &wasmtime::Error) -> PluginError {
     }
     match OFF.into_iter().find(|(feature, _)| validate(WasmFeatures::all() - *feature).is_err()) {
         Some((_, needed)) => needed.into(),
-        None => PluginError::Uncompilable(clip(&format!("{refusal:#}"), 500).into_owned()),
+        None => uncompilable(refusal),
     }
+}
+
+/// For a valid file that needs none of the features that are off.
+pub(super) fn uncompilable(cause: impl std::fmt::Display) -> PluginError {
+    PluginError::Uncompilable(clip(&format!("{cause:#}"), 500).into_owned())
 }

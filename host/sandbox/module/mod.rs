@@ -17,8 +17,8 @@ use self::imports::WASI;
 use self::shape::Shape;
 pub(super) use self::toolcell::module::{extism_config, extism_env, extism_http, hyper_mcp};
 use super::context::Context;
+use super::features::uncompilable;
 use crate::backend::PluginError;
-use crate::tool::text::clip;
 
 /// Changes with the component that a module becomes, so that no older one is taken from the cache.
 pub(super) const FORMAT: u32 = 1;
@@ -43,28 +43,24 @@ impl toolcell::module::process::Host for Context {
 
 /// `module` has been validated.
 pub(super) fn to_component(module: &[u8]) -> Result<Vec<u8>, PluginError> {
-    let shape = Shape::read(module).map_err(unusable)?;
+    let shape = Shape::read(module).map_err(uncompilable)?;
     let mut wit = Resolve::default();
-    wit.push_str("host.wit", include_str!("host.wit")).map_err(unusable)?;
+    wit.push_str("host.wit", include_str!("host.wit")).map_err(uncompilable)?;
     let imports = imports::rename(&shape, &wit)?;
     let exported = Exported::choose(&shape, &imports)?;
     let shared_memory = shape.memory.filter(|_| imports::needs_adapter(&imports));
 
-    let mut rewritten =
-        rewrite::rewrite(module, &shape, &imports, &exported, shared_memory).map_err(unusable)?;
-    let package = wit.push_str("entries.wit", &exported.wit()).map_err(unusable)?;
-    let world = wit.select_world(&[package], None).map_err(unusable)?;
+    let mut rewritten = rewrite::rewrite(module, &shape, &imports, &exported, shared_memory)
+        .map_err(uncompilable)?;
+    let package = wit.push_str("entries.wit", &exported.wit()).map_err(uncompilable)?;
+    let world = wit.select_world(&[package], None).map_err(uncompilable)?;
     wit_component::embed_component_metadata(&mut rewritten, &wit, world, StringEncoding::UTF8)
-        .map_err(unusable)?;
+        .map_err(uncompilable)?;
 
-    let mut encoder = ComponentEncoder::default().module(&rewritten).map_err(unusable)?;
+    let mut encoder = ComponentEncoder::default().module(&rewritten).map_err(uncompilable)?;
     if let Some(memory) = shared_memory {
-        let adapter = adapter::for_memory_of(memory.pages).map_err(unusable)?;
-        encoder = encoder.adapter(WASI, &adapter).map_err(unusable)?;
+        let adapter = adapter::for_memory_of(memory.pages).map_err(uncompilable)?;
+        encoder = encoder.adapter(WASI, &adapter).map_err(uncompilable)?;
     }
-    encoder.encode().map_err(unusable)
-}
-
-fn unusable(cause: impl std::fmt::Display) -> PluginError {
-    PluginError::Uncompilable(clip(&format!("{cause:#}"), 500).into_owned())
+    encoder.encode().map_err(uncompilable)
 }
