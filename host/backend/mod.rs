@@ -98,7 +98,12 @@ pub(crate) enum Mount {
     Granted { grant: DirGrant, resolved: PathBuf },
     /// From `[state]`.
     State { path: PathBuf, size: u64 },
+    /// From `[tmp]`. Nothing in it outlasts the call.
+    Tmp { path: PathBuf },
 }
+
+/// How the host's name for each call's `/tmp` starts.
+pub(crate) const TMP_PREFIX: &str = ".toolcell-tmp-";
 
 /// How a call failed, as its backend saw it. The toolbox redacts it, cuts it, and decides what the
 /// model is told.

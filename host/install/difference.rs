@@ -32,8 +32,11 @@ pub(super) fn widen(
     editor.http(&mut request);
     editor.env(&mut request);
     editor.tools(&mut request);
-    // An empty `[state]` is a grant. Any other empty table or list says nothing.
-    request.retain(|key, value| key == "state" || !is_empty(value));
+    if policy.has_tmp {
+        request.remove("tmp");
+    }
+    // An empty `[state]` or `[tmp]` is a grant. Any other empty table or list says nothing.
+    request.retain(|key, value| key == "state" || key == "tmp" || !is_empty(value));
     editor.widened.draft.add(&request);
     Ok(editor.widened)
 }

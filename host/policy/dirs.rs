@@ -7,6 +7,7 @@ use super::settings::look_up;
 use super::{Template, Variables, quoted};
 
 pub(crate) const STATE_MOUNT: &str = "/state";
+pub(crate) const TMP_MOUNT: &str = "/tmp";
 const MAX_DIRS: usize = 64;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -28,10 +29,11 @@ impl DirGrant {
     }
 }
 
+/// `taken` has the mounts that other keys of the policy use.
 pub(super) fn read(
     list: Item<'_>,
     base: &Path,
-    has_state: bool,
+    taken: &[&str],
     variables: &Variables,
 ) -> Result<Vec<DirGrant>> {
     let mut grants: Vec<DirGrant> = Vec::new();
@@ -44,7 +46,7 @@ pub(super) fn read(
             None => format!("/{}", path.file_name().unwrap_or_default().display())
                 .replace(char::is_control, "_"),
         };
-        if grants.iter().any(|grant| grant.mount == mount) || (has_state && mount == STATE_MOUNT) {
+        if grants.iter().any(|grant| grant.mount == mount) || taken.contains(&&*mount) {
             return Err(item.fault(format!("mounts a second folder at `{mount}`")));
         }
         if grants.len() == MAX_DIRS {

@@ -19,7 +19,7 @@ use std::path::Path;
 
 use sha2::{Digest, Sha256};
 
-pub(crate) use dirs::{DirGrant, STATE_MOUNT};
+pub(crate) use dirs::{DirGrant, STATE_MOUNT, TMP_MOUNT};
 pub(crate) use limits::Limits;
 pub(crate) use pin::Pin;
 pub(crate) use reader::PolicyError;
@@ -29,6 +29,8 @@ pub(crate) use settings::{MIN_SECRET_BYTES, Settings, SettingsError, is_long_eno
 pub(crate) use template::{Template, Variables};
 pub(crate) use tools::ToolPolicies;
 
+/// What `[tmp]` allows, for a person.
+pub(crate) const USE_TMP: &str = "use an empty /tmp in each call";
 const MAX_POLICY_BYTES: u64 = 1 << 20;
 const DEFAULT_STATE_BYTES: u64 = 16 << 20;
 
@@ -41,6 +43,7 @@ pub(crate) struct Policy {
     pub limits: Limits,
     pub dirs: Vec<DirGrant>,
     pub state_size: Option<u64>,
+    pub has_tmp: bool,
     pub http: Vec<http::HttpRule>,
     pub env: Vec<EnvEntry>,
     pub tools: ToolPolicies,
@@ -85,17 +88,21 @@ impl Policy {
         // The parser would keep CRLF inside a multi-line string.
         let with_plain_line_ends = text.replace("\r\n", "\n");
         let document = reader::parse(&with_plain_line_ends)?;
-        let keys = ["sha256", "limits", "dirs", "state", "http", "env", "tools"];
+        let keys = ["sha256", "limits", "dirs", "state", "tmp", "http", "env", "tools"];
         let root = document.root().table(&keys)?;
         let state_size = root.read("state", state_size)?;
+        let has_tmp = root.read("tmp", |item| item.table(&[]).map(drop))?.is_some();
+        let own_mounts = [state_size.map(|_| STATE_MOUNT), has_tmp.then_some(TMP_MOUNT)];
+        let own_mounts: Vec<_> = own_mounts.into_iter().flatten().collect();
         Ok(Self {
             digest: Some(hex::encode(Sha256::digest(text))),
             pin: root.read("sha256", Pin::read)?.unwrap_or_default(),
             limits: root.read("limits", Limits::read)?.unwrap_or_default(),
             dirs: root
-                .read("dirs", |item| dirs::read(item, base, state_size.is_some(), variables))?
+                .read("dirs", |item| dirs::read(item, base, &own_mounts, variables))?
                 .unwrap_or_default(),
             state_size,
+            has_tmp,
             http: root.read("http", http::read)?.unwrap_or_default(),
             env: root.read("env", env)?.unwrap_or_default(),
             tools: root.read("tools", ToolPolicies::read)?.unwrap_or_default(),
@@ -144,7 +151,9 @@ impl Policy {
                 entry.value.variables().map(|name| format!(", made from ${name}")).collect();
             format!("see the {kind} {}{}", entry.name, sources.concat())
         });
-        dirs.chain(state).chain(self.http.iter().map(http::HttpRule::summary)).chain(env).collect()
+        let tmp = self.has_tmp.then(|| USE_TMP.into());
+        let http = self.http.iter().map(http::HttpRule::summary);
+        dirs.chain(state).chain(tmp).chain(http).chain(env).collect()
     }
 }
 

@@ -98,6 +98,7 @@ fn an_invalid_policy_is_refused_with_its_line_and_cause() {
         ("\n[[dirs]]\nmount = '/a'", "2: `dirs` needs a `path`"),
         ("[[dirs]]\npath = 'a'\nwrite = 'no'", "3: `write` must be true or false"),
         ("[[dirs]]\npath = 'a'\nmount = '/a/../b'", "3: `mount` must be an absolute path"),
+        ("[tmp]\n[[dirs]]\npath = 'tmp'", "2: `dirs` mounts a second folder at `/tmp`"),
         ("[state]\n[[dirs]]\npath = 'state'", "2: `dirs` mounts a second folder at `/state`"),
         ("[[http]]\nurl = 'a.test'", "2: `url` must start with `https://`"),
         ("[[http]]\nurl = 'https://a.test/v1/*'", "2: `url` may use `*` only as the host"),

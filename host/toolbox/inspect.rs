@@ -13,7 +13,7 @@ use super::protected::Protected;
 use crate::backend::{PluginError, Source};
 use crate::diagnostic::Diagnostic;
 use crate::policy::http::{HttpRule, rule_for};
-use crate::policy::{Limits, Pin, Policy, PolicyError};
+use crate::policy::{Limits, Pin, Policy, PolicyError, USE_TMP};
 use crate::tool::Effect;
 use crate::tool::manifest::DeclaredTool;
 use crate::tool::text::{clip, size, suggestion};
@@ -218,7 +218,7 @@ impl Toolbox {
         };
         let request = manifest.requested_policy.as_deref().unwrap_or_default();
         inspection.add_request(Policy::parse(request, "".as_ref()), policy);
-        let has_files = !policy.dirs.is_empty() || policy.state_size.is_some();
+        let has_files = !policy.dirs.is_empty() || policy.state_size.is_some() || policy.has_tmp;
         for (ability, is_granted) in
             [(HTTP, !policy.http.is_empty()), (FILES, has_files), (SOCKETS, false)]
         {
@@ -313,6 +313,9 @@ pub(crate) fn not_granted(request: &Policy, policy: &Policy) -> Vec<String> {
             unmet.push(format!("keep more than {} of state", size(granted)));
         }
         _ => {}
+    }
+    if request.has_tmp && !policy.has_tmp {
+        unmet.push(USE_TMP.into());
     }
     for asked in &request.env {
         if !policy.env.iter().any(|entry| entry.name == asked.name) {

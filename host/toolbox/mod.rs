@@ -19,6 +19,7 @@ mod sinks;
 mod snapshot;
 mod state;
 mod strays;
+mod tmp;
 mod tracked;
 mod verdict;
 mod watch;

@@ -14,6 +14,7 @@ mod policy;
 mod queue;
 mod remedies;
 mod secrets;
+mod tmp;
 pub mod watched;
 
 use serde_json::{Value, json};

@@ -14,6 +14,7 @@ use wasmtime_wasi::p2::{DynOutputStream, FsError, FsResult};
 use super::quota::{ENTRY_BYTES, Full, Meter, MeteredStream};
 use super::{Files, Location};
 use crate::activity::Ledger;
+use crate::backend::TMP_PREFIX;
 use crate::tool::text::{clip, size};
 
 const MAX_LISTED_BYTES: usize = 32 << 20;
@@ -50,7 +51,13 @@ impl Guard<'_> {
         if path.len() > MAX_PATH_BYTES {
             return Err(ErrorCode::NameTooLong.into());
         }
-        self.ledger.note_file_use();
+        if self.files.mounts[base.mount].is_lasting() {
+            self.ledger.note_file_use();
+            // A grant may hold the system's temporary folder, on a disk that ignores case.
+            if path.to_lowercase().contains(TMP_PREFIX) {
+                return Err(self.deny("reach another call's /tmp", None));
+            }
+        }
         let path = match path {
             "" | "." => base.path.clone(),
             _ => format!("{}/{path}", clip(base.path.trim_end_matches('/'), MAX_PATH_BYTES)),
@@ -77,7 +84,8 @@ impl Guard<'_> {
 
     /// The meter for a change at `location`, if its grant allows changes.
     pub fn writable(&self, location: &Location) -> FsResult<&Meter> {
-        if let Some(grant) = self.files.mounts[location.mount].read_only() {
+        let mount = &self.files.mounts[location.mount];
+        if let Some(grant) = mount.read_only() {
             let remedy = format!(
                 "replace the grant at line {} with:\n{}",
                 grant.line,
@@ -87,7 +95,9 @@ impl Guard<'_> {
                 self.deny(&format!("change `{}`, which is read-only", location.path), Some(remedy))
             );
         }
-        self.ledger.note_file_written(&location.path);
+        if mount.is_lasting() {
+            self.ledger.note_file_written(&location.path);
+        }
         Ok(&self.files.meters[location.mount])
     }
 

@@ -18,14 +18,20 @@ use self::quota::{Meter, StateQuota};
 use super::context::Context;
 use crate::activity::Ledger;
 use crate::backend::{Mount, PluginError};
-use crate::policy::{DirGrant, STATE_MOUNT};
+use crate::policy::{DirGrant, STATE_MOUNT, TMP_MOUNT};
 
 impl Mount {
     fn guest_path(&self) -> &str {
         match self {
             Self::Granted { grant, .. } => &grant.mount,
             Self::State { .. } => STATE_MOUNT,
+            Self::Tmp { .. } => TMP_MOUNT,
         }
+    }
+
+    /// Whether what a guest does in it can be seen after the call.
+    fn is_lasting(&self) -> bool {
+        !matches!(self, Self::Tmp { .. })
     }
 
     /// The grant, if it does not allow writing.
@@ -61,21 +67,19 @@ impl Files {
         ledger: &Arc<Ledger>,
         wasi: &mut WasiCtxBuilder,
     ) -> Result<Self, PluginError> {
-        let mut meters: Vec<Meter> = Vec::new();
+        let (whole_call, mut meters) = (Meter::new(ledger.clone(), disk), Vec::new());
         for mount in &mounts {
             let (path, state) = match mount {
                 Mount::Granted { resolved, .. } => (resolved, None),
                 Mount::State { path, size } => (path, Some(StateQuota::new(path.clone(), *size))),
+                Mount::Tmp { path } => (path, None),
             };
             let access =
                 if mount.read_only().is_some() { FsPerms::ReadOnly } else { FsPerms::ReadWrite };
             wasi.preopened_dir(path, mount.guest_path(), access).map_err(|error| {
                 PluginError::Mount { path: path.clone(), cause: format!("{error:#}") }
             })?;
-            meters.push(match meters.first() {
-                Some(first) => first.sharing_disk(state),
-                None => Meter::new(ledger.clone(), disk, state),
-            });
+            meters.push(whole_call.for_mount(state, mount.is_lasting()));
         }
         Ok(Self { mounts, meters, locations: HashMap::new(), listed_bytes: 0 })
     }

@@ -81,15 +81,17 @@ pub(super) struct Meter {
     disk: u64,
     disk_left: Arc<AtomicU64>,
     state: Option<Arc<StateQuota>>,
+    is_lasting: bool,
 }
 
 impl Meter {
-    pub fn new(ledger: Arc<Ledger>, disk: u64, state: Option<Arc<StateQuota>>) -> Self {
-        Self { ledger, disk, disk_left: Arc::new(disk.into()), state }
+    pub fn new(ledger: Arc<Ledger>, disk: u64) -> Self {
+        Self { ledger, disk, disk_left: Arc::new(disk.into()), state: None, is_lasting: true }
     }
 
-    pub fn sharing_disk(&self, state: Option<Arc<StateQuota>>) -> Self {
-        Self { state, ..self.clone() }
+    /// All of a call's mounts share `limits.disk`.
+    pub fn for_mount(&self, state: Option<Arc<StateQuota>>, is_lasting: bool) -> Self {
+        Self { state, is_lasting, ..self.clone() }
     }
 
     /// Charges a change that writes `written` bytes and makes the folder `growth` bytes larger.
@@ -108,7 +110,9 @@ impl Meter {
             return Err(Full);
         }
         self.disk_left.store(left, Relaxed);
-        self.ledger.note_change();
+        if self.is_lasting {
+            self.ledger.note_change();
+        }
         Ok(())
     }
 

@@ -14,6 +14,7 @@ use super::approval::Approvals;
 use super::deadline::{Deadline, Interrupted};
 use super::plugin::{OfferedTool, Plugin};
 use super::sinks::{Sinks, not_logged};
+use super::tmp::TmpFolder;
 use super::{CallInfo, CallOptions, CallReport, CallRequest, Inner};
 use crate::activity::Activity;
 use crate::policy::{Redactor, Settings, SettingsError};
@@ -51,6 +52,7 @@ pub(super) async fn call(
         time_on_checks: Duration::ZERO,
         queued: None,
         slot: None,
+        tmp: None,
     };
     let result = loop {
         match call.attempt().await {
@@ -84,6 +86,7 @@ struct ActiveCall<'a> {
     queued: Option<Queued<'a>>,
     /// Kept until the result is logged, so that no more results are in memory than there are slots.
     slot: Option<SemaphorePermit<'a>>,
+    tmp: Option<TmpFolder>,
 }
 
 enum Attempt {

@@ -14,11 +14,12 @@ use crate::tool::{Output, ToolError};
 use crate::toolbox::deadline::{Deadline, Interrupted};
 use crate::toolbox::plugin::{OfferedTool, Plugin};
 use crate::toolbox::state::StateLock;
+use crate::toolbox::tmp::TmpFolder;
 use crate::toolbox::verdict::{self, RunError};
 use crate::toolbox::{Inner, output};
 
 impl ActiveCall<'_> {
-    /// What the policy allows, made ready for this one call. A replay gets no folder.
+    /// What the policy allows, made ready for this one call. A replay gets no folder but `/tmp`.
     pub(super) fn grants(
         &mut self,
         plugin: &Plugin,
@@ -26,10 +27,16 @@ impl ActiveCall<'_> {
         state: Option<&StateLock<'_>>,
     ) -> Result<Grants, ToolError> {
         let Inner { client, runtime, records, .. } = self.toolbox;
-        let (mounts, tape) = match &self.options.replay {
+        let (mut mounts, tape) = match &self.options.replay {
             Some(tape) => (Vec::new(), Some(tape.clone())),
             None => (self.mounts(plugin, state)?, records.then(|| Tape::record(&settings))),
         };
+        if plugin.policy.has_tmp {
+            let tmp = TmpFolder::new()
+                .map_err(|error| self.host_error("make the tool's /tmp", error.to_string()))?;
+            mounts.push(Mount::Tmp { path: tmp.path() });
+            self.tmp = Some(tmp);
+        }
         let max_open = runtime.open_files_per_call();
         Ok(Grants::new(plugin.policy.clone(), settings, mounts, client.clone(), tape, max_open))
     }
@@ -79,6 +86,9 @@ impl ActiveCall<'_> {
             ledger.note_detail(&cause.to_string());
         }
         let closed = ledger.close();
+        if let Some(tmp) = self.tmp.take() {
+            tmp.delete().await;
+        }
 
         let checked = match ended {
             Ok(output) => {

@@ -27,6 +27,7 @@ enum Operation {
     FillByHole,
     FillByFiles,
     FillByFolders,
+    NestFolders,
     KeepOpen,
     KeepStreams,
     KeepListings,
@@ -72,6 +73,15 @@ fn file(operation: Operation, path: String, to: Option<String>) -> Result<String
         Operation::FillByFiles => repeat(|n| Ok(create(&format!("{path}{n}"))?))?,
         Operation::FillByFolders => {
             repeat(|n| Ok(root.create_directory_at(&format!("{path}{n}"))?))?
+        }
+        Operation::NestFolders => {
+            root.create_directory_at(&path)?;
+            let mut folder = open(OpenFlags::DIRECTORY)?;
+            for _ in 0..3000 {
+                folder.create_directory_at(&path)?;
+                folder =
+                    folder.open_at(follow, &path, OpenFlags::DIRECTORY, DescriptorFlags::READ)?;
+            }
         }
         Operation::KeepOpen => repeat(|_| Ok(open(OpenFlags::empty()).map(std::mem::forget)?))?,
         Operation::KeepStreams => {
