@@ -71,6 +71,14 @@ pub(crate) enum PluginError {
     Describe { cause: String, printed: String },
     #[error("it failed to describe itself (timeout: it ran out of time after {})", humantime::format_duration(*.0))]
     DescribeTimeout(Duration),
+    #[error("it describes itself otherwise than its `toolcell:manifest` section says")]
+    NotAsListed,
+    /// What a project's own tools or its interpreter said of it.
+    #[error("{}", .0.message)]
+    Source(Diagnostic),
+    /// The text of an earlier error, which is not yet due another try.
+    #[error("{0}")]
+    AsBefore(String),
     #[error(transparent)]
     Manifest(#[from] ManifestError),
     #[error("cannot open `{}`: {cause}", path.display())]
@@ -120,6 +128,7 @@ impl PluginError {
             }
             Self::NewerInterface(_) => "upgrade toolcell, or build the plugin again with this one",
             Self::WrongDigest { .. } => "if you trust this file, put its digest in the policy",
+            Self::NotAsListed => "run `toolcell build` on its project or its file",
             Self::CompileTimeout(_) => "give it longer with `--compile-timeout`",
             _ => return None,
         })
@@ -127,7 +136,11 @@ impl PluginError {
 
     /// The error and its hint, after words that say which plugin it is about.
     pub fn after(&self, subject: &str) -> Diagnostic {
-        Diagnostic { message: format!("{subject}: {self}"), hint: self.hint().map(Into::into) }
+        let hint = match self {
+            Self::Source(diagnostic) => diagnostic.hint.clone(),
+            _ => self.hint().map(Into::into),
+        };
+        Diagnostic { message: format!("{subject}: {self}"), hint }
     }
 }
 

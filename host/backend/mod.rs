@@ -32,6 +32,16 @@ pub(crate) trait Backend: Send + Sync {
         true
     }
 
+    /// Whether [`Self::verify`] has nothing left to do.
+    fn is_verified(&self) -> bool {
+        true
+    }
+
+    /// Does the slow checks that listing its tools could do without. [`Self::prepare`] includes them.
+    async fn verify(&self) -> Result<(), PluginError> {
+        Ok(())
+    }
+
     /// Whether [`Self::prepare`] has nothing left to do.
     fn is_prepared(&self) -> bool {
         true

@@ -130,8 +130,5 @@ Examples:
   toolcell completions bash > ~/.local/share/bash-completion/completions/toolcell")]
     Completions { shell: clap_complete::Shell },
     #[command(name = CHILD_COMMAND, hide = true)]
-    Compile {
-        #[arg(long)]
-        compact: bool,
-    },
+    Compile,
 }

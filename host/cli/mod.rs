@@ -9,7 +9,6 @@ mod call;
 mod call_printer;
 mod chat;
 mod check;
-mod compile;
 pub(crate) mod env_file;
 mod error;
 mod flags;
@@ -38,7 +37,7 @@ use self::status::Status;
 pub fn main() -> ! {
     let cli = Cli::parse();
     let ended = match cli.command {
-        Command::Compile { compact } => Ok(compile_for_parent(compact)),
+        Command::Compile => Ok(compile_for_parent()),
         Command::Completions { shell } => Ok(completions(shell)),
         _ => start(cli),
     };
@@ -90,7 +89,7 @@ async fn dispatch(cli: Cli) -> anyhow::Result<Status> {
         Command::Replay(args) => log::replay(&setup, args).await,
         Command::New(args) => authoring::new(args),
         Command::Build(args) => authoring::build(&setup, args).await,
-        Command::Compile { .. } | Command::Completions { .. } => {
+        Command::Compile | Command::Completions { .. } => {
             unreachable!("they need no runtime")
         }
     };
@@ -108,11 +107,11 @@ fn completions(shell: clap_complete::Shell) -> Status {
     Status::Done
 }
 
-fn compile_for_parent(compact: bool) -> Status {
-    match compile::compile_for_parent(compact) {
+fn compile_for_parent() -> Status {
+    match crate::sandbox::child::compile_for_parent() {
         Ok(()) => Status::Done,
         Err(cause) => {
-            eprintln!("{cause:#}");
+            eprintln!("{cause}");
             Status::Failed
         }
     }

@@ -64,7 +64,7 @@ fn payloads(wasm: &[u8]) -> impl Iterator<Item = Payload<'_>> {
 
 #[derive(Default)]
 pub(super) struct Names<'a> {
-    imports: Vec<&'a str>,
+    pub imports: Vec<&'a str>,
     pub exports: Vec<&'a str>,
 }
 
@@ -96,4 +96,12 @@ pub(super) fn custom_sections<'a>(wasm: &'a [u8], name: &'a str) -> impl Iterato
         Payload::CustomSection(section) if section.name() == name => Some(section.data()),
         _ => None,
     })
+}
+
+pub(super) fn largest_code_section(wasm: &[u8]) -> Option<&[u8]> {
+    let sections = payloads(wasm).filter_map(|payload| match payload {
+        Payload::CodeSectionStart { range, .. } => wasm.get(range),
+        _ => None,
+    });
+    sections.max_by_key(|code| code.len())
 }

@@ -13,12 +13,12 @@ use crate::diagnostic::Diagnostic;
 use crate::util::{create_private_dir, paths_in};
 
 const CHECKSUM_BYTES: usize = 32;
-const KINDS: [&str; 3] = ["code", "manifests", "digests"];
+const KINDS: [&str; 5] = ["code", "functions", "manifests", "digests", "locks"];
 const BLOCK_BYTES: u64 = 4096;
 
 pub(super) struct Cache {
     dir: Option<PathBuf>,
-    max_bytes: u64,
+    pub max_bytes: u64,
     warned: Once,
 }
 
@@ -62,6 +62,31 @@ impl Cache {
         stored.is_ok()
     }
 
+    /// Moves an entry to another key, if there is one.
+    #[cfg(feature = "cli")]
+    pub fn rename(&self, from: &str, to: &str) {
+        if let (Some(dir), Some(bytes)) = (&self.dir, self.get(from))
+            && from != to
+            && self.put(to, &bytes)
+        {
+            let _ = std::fs::remove_file(dir.join(from));
+        }
+    }
+
+    /// Waits until no other process is making this entry. `None` if the cache cannot be written.
+    #[cfg(feature = "cli")]
+    pub fn take_turn(&self, key: &str) -> Option<Turn> {
+        let folder = self.dir.as_ref()?.join("locks");
+        create_private_dir(&folder).ok()?;
+        let path = folder.join(Path::new(key).file_name()?);
+        let file = crate::util::LockableFile(File::create(&path).ok()?);
+        let waited = file.try_lock().is_err();
+        if waited {
+            file.lock().ok()?;
+        }
+        Some(Turn { waited, path, _lock: file })
+    }
+
     /// Deletes what was used least lately until the rest fits, but never the entry `keep`.
     pub fn prune(&self, keep: &str) {
         let Some(dir) = &self.dir else { return };
@@ -87,6 +112,22 @@ impl Cache {
                 total -= bytes;
             }
         }
+    }
+}
+
+/// The right to make one entry. It only saves work: two processes that both have it do no harm.
+#[cfg(feature = "cli")]
+pub(super) struct Turn {
+    /// Another process had it, and may have made the entry.
+    pub waited: bool,
+    path: PathBuf,
+    _lock: crate::util::LockableFile,
+}
+
+#[cfg(feature = "cli")]
+impl Drop for Turn {
+    fn drop(&mut self) {
+        let _ = std::fs::remove_file(&self.path);
     }
 }
 

@@ -2,15 +2,19 @@
 
 use std::path::{Path, PathBuf};
 use std::process::{ExitStatus, Stdio};
+use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use tokio::io::AsyncWriteExt;
+use serde::{Deserialize, Serialize};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::process::Command;
-use tokio::sync::{Semaphore, SemaphorePermit};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
+use super::cache::Cache;
 use super::engine::{self, Layout};
-use super::{features, module};
+use super::functions::Functions;
+use super::{Runtime, features, module};
 use crate::backend::PluginError;
 
 /// The hidden subcommand of `toolcell` that runs [`precompile`] for its parent.
@@ -22,98 +26,146 @@ const SLOW_TO_COMPILE_BYTES: usize = 4 << 20;
 pub(super) struct Compiler {
     pub program: Option<PathBuf>,
     timeout: Duration,
-    slots: Semaphore,
+    slots: Arc<Semaphore>,
+}
+
+/// What a child process is told, beside the plugin.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Job {
+    pub compact: bool,
+    pub timeout: Duration,
+    pub cache: Option<std::ffi::OsString>,
+    pub cache_bytes: u64,
+    /// The code's key in the cache.
+    pub key: String,
 }
 
 impl Compiler {
     pub fn new(program: Option<PathBuf>, timeout: Duration) -> Self {
-        Self { program, timeout, slots: Semaphore::new(AT_ONCE) }
+        Self { program, timeout, slots: Semaphore::new(AT_ONCE).into() }
     }
 
     /// Held from before a plugin is read until it is compiled, which bounds the memory in use.
-    pub async fn slot(&self) -> SemaphorePermit<'_> {
-        self.slots.acquire().await.expect("the semaphore is never closed")
+    pub async fn slot(&self) -> OwnedSemaphorePermit {
+        self.slots.clone().acquire_owned().await.expect("the semaphore is never closed")
     }
 
     pub async fn compile(
         &self,
-        layout: Layout,
+        runtime: &Runtime,
         wasm: Bytes,
+        key: &str,
         label: &str,
     ) -> Result<Vec<u8>, PluginError> {
         if wasm.len() > SLOW_TO_COMPILE_BYTES {
             tracing::info!("compiling {label}; this takes some seconds, once");
         }
-        let compact = layout == Layout::Compact;
+        let (compact, cache) = (runtime.engine()?.layout == Layout::Compact, &runtime.0.cache);
+        let job = Job {
+            compact,
+            timeout: self.timeout,
+            cache: cache.dir().map(Into::into),
+            cache_bytes: cache.max_bytes,
+            key: key.into(),
+        };
         let mut work = std::pin::pin!(async {
             match &self.program {
-                Some(program) => in_child(program, compact, wasm).await,
-                None => tokio::task::spawn_blocking(move || precompile(compact, &wasm)).await?,
+                Some(program) => in_child(program, &job, wasm).await,
+                None => on_thread(runtime.clone(), &job, wasm).await,
             }
         });
         let (start, interval) = (std::time::Instant::now(), Duration::from_secs(15));
-        let compiled = async {
-            loop {
-                match tokio::time::timeout(interval, &mut work).await {
-                    Ok(done) => return done,
-                    Err(_) => tracing::info!(
-                        "still compiling {label}, after {} s",
-                        start.elapsed().as_secs()
-                    ),
+        loop {
+            match tokio::time::timeout(interval, &mut work).await {
+                Ok(done) => return done,
+                Err(_) => {
+                    tracing::info!("still compiling {label}, after {} s", start.elapsed().as_secs())
                 }
             }
-        };
-        let compiled = tokio::time::timeout(self.timeout, compiled).await;
-        compiled.unwrap_or(Err(PluginError::CompileTimeout(self.timeout)))
+        }
     }
 }
 
+async fn on_thread(runtime: Runtime, job: &Job, wasm: Bytes) -> Result<Vec<u8>, PluginError> {
+    let compact = job.compact;
+    let work = tokio::task::spawn_blocking(move || precompile(compact, &wasm, &runtime.0.cache));
+    let done = tokio::time::timeout(job.timeout, work).await;
+    done.map_err(|_| PluginError::CompileTimeout(job.timeout))??
+}
+
 /// Compiles on this thread. `compact` is for a host with little address space.
-pub(crate) fn precompile(compact: bool, wasm: &[u8]) -> Result<Vec<u8>, PluginError> {
-    let config = engine::config(if compact { Layout::Compact } else { Layout::Spacious });
-    let engine = wasmtime::Engine::new(&config)
-        .map_err(|error| PluginError::Engine(format!("{error:#}")))?;
+pub(super) fn precompile(
+    compact: bool,
+    wasm: &[u8],
+    cache: &Cache,
+) -> Result<Vec<u8>, PluginError> {
+    let no_engine = |error| PluginError::Engine(format!("{error:#}"));
+    let mut config = engine::config(if compact { Layout::Compact } else { Layout::Spacious });
+    let functions = cache.dir().and_then(|_| Functions::open(cache, wasm, compact)).map(Arc::new);
+    if let Some(functions) = &functions {
+        config.enable_incremental_compilation(functions.clone()).map_err(no_engine)?;
+    }
+    let code = precompile_on(&wasmtime::Engine::new(&config).map_err(no_engine)?, wasm)?;
+    if let Some(functions) = functions {
+        functions.save(cache);
+    }
+    Ok(code)
+}
+
+fn precompile_on(engine: &wasmtime::Engine, wasm: &[u8]) -> Result<Vec<u8>, PluginError> {
     let refused = |error| features::explain(wasm, &error);
     if !wasmparser::Parser::is_core_wasm(wasm) {
         return engine.precompile_component(wasm).map_err(refused);
     }
-    wasmtime::Module::validate(&engine, wasm).map_err(refused)?;
+    wasmtime::Module::validate(engine, wasm).map_err(refused)?;
     engine.precompile_component(&module::to_component(wasm)?).map_err(refused)
 }
 
-/// The child gets the length and the bytes. It prints the code, or exits with 1 and says why not.
-async fn in_child(program: &Path, compact: bool, wasm: Bytes) -> Result<Vec<u8>, PluginError> {
+/// The child prints the code, or exits with 1 and says why not.
+async fn in_child(program: &Path, job: &Job, wasm: Bytes) -> Result<Vec<u8>, PluginError> {
     let failed = |cause| PluginError::NoCompiler { program: program.into(), cause };
     let mut command = Command::new(program);
-    // A terminal's Ctrl-C is for us, and we end the child.
+    // Neither a terminal's Ctrl-C nor a client that ends our group is meant for the child.
     #[cfg(unix)]
     command.process_group(0);
     let mut child = command
         .arg(CHILD_COMMAND)
-        .args(compact.then_some("--compact"))
         .env_clear()
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
         .stderr(Stdio::piped())
-        .kill_on_drop(true)
         .spawn()
         .map_err(failed)?;
     // The pipe stays open: the child takes its closing as the sign that we are gone.
     let mut input = child.stdin.take().expect("stdin is piped");
+    let mut stdout = child.stdout.take().expect("stdout is piped");
+    let mut stderr = child.stderr.take().expect("stderr is piped");
+    let (mut code, mut complaint) = (Vec::new(), Vec::new());
     let feed = async {
-        input.write_u64(wasm.len() as u64).await?;
-        input.write_all(&wasm).await
-    };
-    // A child that stops reading says why in its status.
-    let (_, output) = tokio::join!(feed, child.wait_with_output());
-    let output = output.map_err(failed)?;
-    match output.status.code() {
-        Some(0) => Ok(output.stdout),
-        Some(1) => {
-            Err(PluginError::CompilerRefused(String::from_utf8_lossy(&output.stderr).trim().into()))
+        for part in [&serde_json::to_vec(job).expect("a job is plain JSON")[..], &wasm] {
+            input.write_u32(part.len() as u32).await?;
+            input.write_all(part).await?;
         }
-        _ if was_asked_to_stop(output.status) => Err(PluginError::CompilerStopped(output.status)),
-        _ => Err(PluginError::CompilerCrashed(output.status)),
+        std::io::Result::Ok(())
+    };
+    let run = async {
+        // A child that stops reading says why in its status.
+        let (_, read, _) =
+            tokio::join!(feed, stdout.read_to_end(&mut code), stderr.read_to_end(&mut complaint));
+        read.and(child.wait().await)
+    };
+    let Ok(status) = tokio::time::timeout(job.timeout, run).await else {
+        let _ = child.kill().await;
+        return Err(PluginError::CompileTimeout(job.timeout));
+    };
+    let status = status.map_err(failed)?;
+    match status.code() {
+        Some(0) => Ok(code),
+        Some(1) => {
+            Err(PluginError::CompilerRefused(String::from_utf8_lossy(&complaint).trim().into()))
+        }
+        _ if was_asked_to_stop(status) => Err(PluginError::CompilerStopped(status)),
+        _ => Err(PluginError::CompilerCrashed(status)),
     }
 }
 

@@ -1,16 +1,16 @@
 //! A WebAssembly plugin as a backend: from its bytes to its manifest and code, through the cache.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
+use std::time::Instant;
 
-use bytes::Bytes;
 use futures_util::FutureExt;
 use tokio::sync::OnceCell;
 
-use super::engine::Engine;
+use super::code::{LoadedCode, Wasm};
 use super::ironclaw::package::Package;
 use super::linked::{Code, Described, Exports};
 use super::program::Program;
-use super::{Runtime, binary, instance};
+use super::{Runtime, instance, listing};
 use crate::backend::{Backend, Failure, Invocation, PluginError, Source};
 use crate::tool::Output;
 use crate::tool::manifest::Manifest;
@@ -22,30 +22,49 @@ const MANIFEST_FORMAT: &str = concat!(env!("CARGO_PKG_VERSION"), "-4");
 /// What every copy of one plugin shares.
 #[derive(Default)]
 pub(super) struct Shared {
-    manifest: OnceCell<Manifest>,
+    manifest: OnceCell<Known>,
     code: OnceCell<Code>,
+    compiling: Arc<tokio::sync::Mutex<()>>,
+    /// Set once the code has been found to be as a listing said.
+    verified: OnceCell<()>,
+    last_failure: Mutex<Option<Failed>>,
 }
 
-/// A plugin that has described itself. Its code is loaded on first use.
+enum Known {
+    Described(Manifest),
+    /// From its custom section, with nothing compiled.
+    Listed(Manifest),
+}
+
+/// A check of a listing that failed. It is costly, so calls must not each repeat it.
+struct Failed {
+    cause: String,
+    count: u32,
+    retry_at: Option<Instant>,
+}
+
+/// A plugin that has said what its tools are. Its code is loaded on first use.
 pub(crate) struct Component {
-    digest: String,
-    source: Source,
-    runtime: Runtime,
+    wasm: Wasm,
     shared: Arc<Shared>,
     /// The shared manifest, with its one tool called after this copy's file.
     named: Option<Manifest>,
 }
 
-struct LoadedCode {
-    code: Code,
-    /// The cache holds it, so it need not stay in memory until it is called.
-    is_cached: bool,
-}
-
 #[async_trait::async_trait]
 impl Backend for Component {
     fn manifest(&self) -> &Manifest {
-        self.named.as_ref().or(self.shared.manifest.get()).expect("`open` loads the manifest")
+        let (Known::Described(shared) | Known::Listed(shared)) = self.known();
+        self.named.as_ref().unwrap_or(shared)
+    }
+
+    fn is_verified(&self) -> bool {
+        matches!(self.known(), Known::Described(_)) || self.shared.verified.initialized()
+    }
+
+    async fn verify(&self) -> Result<(), PluginError> {
+        let Known::Listed(listed) = self.known() else { return Ok(()) };
+        self.shared.verified.get_or_try_init(|| self.check_unless_failed(listed)).await.map(drop)
     }
 
     fn is_prepared(&self) -> bool {
@@ -53,15 +72,16 @@ impl Backend for Component {
     }
 
     async fn prepare(&self) -> Result<(), PluginError> {
-        let load = async || Ok(self.load_code().await?.code);
+        self.verify().await?;
+        let load = async || Ok(self.wasm.load_code().await?.code);
         self.shared.code.get_or_try_init(load).await.map(drop)
     }
 
     async fn run(&self, call: Invocation<'_>) -> Result<Output, Failure> {
         let code = self.shared.code.get().expect("`prepare` loads the code");
         let declared = self.manifest().tools.iter().find(|tool| tool.name == call.tool);
-        instance::call(&self.runtime, code, declared.and_then(|tool| tool.id.as_deref()), call)
-            .await
+        let id = declared.and_then(|tool| tool.id.as_deref());
+        instance::call(&self.wasm.runtime, code, id, call).await
     }
 }
 
@@ -74,42 +94,77 @@ impl Component {
         digest: &str,
     ) -> Result<Self, PluginError> {
         let shared = shared_by_digest(runtime, digest);
-        let (digest, runtime) = (digest.into(), runtime.clone());
-        let component = Self { digest, source, runtime, shared, named: None };
-        let manifest =
-            component.shared.manifest.get_or_try_init(|| component.load_manifest()).await?;
+        let turn = shared.compiling.clone();
+        let wasm = Wasm { runtime: runtime.clone(), source, digest: digest.into(), turn };
+        let component = Self { wasm, shared, named: None };
+        component.shared.manifest.get_or_try_init(|| component.load_manifest()).await?;
+        let manifest = component.manifest();
         Ok(Self { named: manifest.is_nameless.then(|| manifest.named(name)), ..component })
     }
 
-    async fn load_manifest(&self) -> Result<Manifest, PluginError> {
-        let cache = &self.runtime.0.cache;
-        let key = format!("manifests/{}-{MANIFEST_FORMAT}", self.digest);
-        if let Some(manifest) = cache.get(&key).and_then(|json| serde_json::from_slice(&json).ok())
-        {
-            return Ok(manifest);
+    fn known(&self) -> &Known {
+        self.shared.manifest.get().expect("`open` loads the manifest")
+    }
+
+    async fn load_manifest(&self) -> Result<Known, PluginError> {
+        let runtime = &self.wasm.runtime.0;
+        let cached = runtime.cache.get(&self.manifest_key());
+        if let Some(manifest) = cached.and_then(|json| serde_json::from_slice(&json).ok()) {
+            return Ok(Known::Described(manifest));
         }
-        let LoadedCode { code, is_cached } = Box::pin(self.load_code()).await?;
-        let mut manifest = Box::pin(self.describe(&code.exports)).await?;
+        let slot = runtime.reading.acquire().await;
+        let listed = self.wasm.with_bytes(|wasm| Ok(listing::read(&wasm))).await?;
+        drop(slot);
+        match listed {
+            Some(manifest) => Ok(Known::Listed(manifest)),
+            None => Box::pin(self.describe_and_keep(None)).await.map(Known::Described),
+        }
+    }
+
+    async fn check_unless_failed(&self, listed: &Manifest) -> Result<(), PluginError> {
+        let failures = match &*lock(&self.shared.last_failure) {
+            Some(failed) if failed.retry_at.is_none_or(|at| at > Instant::now()) => {
+                return Err(PluginError::AsBefore(failed.cause.clone()));
+            }
+            last => last.as_ref().map_or(0, |failed| failed.count),
+        };
+        let checked = Box::pin(self.describe_and_keep(Some(listed))).await;
+        checked.map(drop).inspect_err(|fault| {
+            let retry_at = fault.retry_delay(failures).map(|delay| Instant::now() + delay);
+            let failed = Failed { cause: fault.to_string(), count: failures + 1, retry_at };
+            *lock(&self.shared.last_failure) = Some(failed);
+        })
+    }
+
+    /// Compiles the plugin, and caches what it says of itself if that is as it was `listed`.
+    async fn describe_and_keep(&self, listed: Option<&Manifest>) -> Described {
+        let LoadedCode { code, is_cached } = self.wasm.load_code().await?;
+        let mut manifest = self.describe(&code.exports).await?;
         manifest.imports.clone_from(&code.imports);
         let manifest = tokio::task::spawn_blocking(move || checked(manifest)).await??;
-        cache.put(&key, &serde_json::to_vec(&manifest).expect("a manifest is plain JSON"));
+        if listed.is_some_and(|listed| !listing::is_true_to(listed, &manifest)) {
+            return Err(PluginError::NotAsListed);
+        }
+        let json = serde_json::to_vec(&manifest).expect("a manifest is plain JSON");
+        self.wasm.runtime.0.cache.put(&self.manifest_key(), &json);
         if !is_cached {
             let _ = self.shared.code.set(code);
         }
         Ok(manifest)
     }
 
+    fn manifest_key(&self) -> String {
+        format!("manifests/{}-{MANIFEST_FORMAT}", self.wasm.digest)
+    }
+
     async fn describe(&self, exports: &Exports) -> Described {
-        let runtime = &self.runtime;
+        let runtime = &self.wasm.runtime;
         match exports {
-            Exports::Plugin(plugin) => {
-                instance::describe(runtime, plugin, |plugin, store| plugin.describe(store).boxed())
-                    .await
-            }
+            Exports::Plugin(plugin) => instance::describe_own(runtime, plugin).await,
             Exports::Typed(typed) => {
-                let _slot = runtime.0.compiler.slot().await;
+                let _slot = runtime.0.reading.acquire().await;
                 let typed = typed.clone();
-                self.with_bytes(move |wasm| typed.manifest(&wasm)).await
+                self.wasm.with_bytes(move |wasm| typed.manifest(&wasm)).await
             }
             Exports::Program(_) => Ok(Program::manifest()),
             Exports::Extism(plugin) => {
@@ -117,8 +172,8 @@ impl Component {
                     .await
             }
             Exports::IronClaw(tool) => {
-                let slot = runtime.0.compiler.slot().await;
-                let package = self.with_bytes(|wasm| Package::read(&wasm)).await?;
+                let slot = runtime.0.reading.acquire().await;
+                let package = self.wasm.with_bytes(|wasm| Package::read(&wasm)).await?;
                 drop(slot);
                 instance::describe(runtime, tool, |tool, store| {
                     tool.describe(store, package).boxed()
@@ -127,57 +182,9 @@ impl Component {
             }
         }
     }
-
-    /// Code is found by digest, so what runs is what was hashed, whatever has happened to the file.
-    async fn load_code(&self) -> Result<LoadedCode, PluginError> {
-        let engine = self.runtime.engine()?;
-        let key = format!("code/{}-{:016x}", self.digest, engine.settings_hash);
-        let cached = self.blocking(key.clone(), |runtime, key| {
-            let Some(bytes) = runtime.0.cache.get(key) else { return Ok(None) };
-            Ok(deserialize(runtime.engine()?, &bytes).ok())
-        });
-        if let Some(component) = cached.await? {
-            return Ok(LoadedCode { code: Code::link(engine, &component)?, is_cached: true });
-        }
-
-        let compiler = &self.runtime.0.compiler;
-        let _slot = compiler.slot().await;
-        let wasm = self.with_bytes(|wasm| binary::check_kind(&wasm).map(|()| wasm)).await?;
-        let label = match &self.source {
-            Source::File(path, _) => format!("`{}`", path.display()),
-            Source::Bytes(_) => "the plugin".into(),
-        };
-        let bytes = compiler.compile(engine.layout, wasm, &label).await?;
-        let compiled = self.blocking(key, move |runtime, key| {
-            let component = deserialize(runtime.engine()?, &bytes)?;
-            let is_cached = runtime.0.cache.put(key, &bytes);
-            runtime.0.cache.prune(key);
-            Ok((component, is_cached))
-        });
-        let (component, is_cached) = compiled.await?;
-        Ok(LoadedCode { code: Code::link(engine, &component)?, is_cached })
-    }
-
-    /// Works on the bytes that were hashed, away from the async threads.
-    async fn with_bytes<T: Send + 'static>(
-        &self,
-        work: impl FnOnce(Bytes) -> Result<T, PluginError> + Send + 'static,
-    ) -> Result<T, PluginError> {
-        let wasm = self.source.read_expecting(&self.digest).await?;
-        tokio::task::spawn_blocking(move || work(wasm)).await?
-    }
-
-    async fn blocking<T: Send + 'static>(
-        &self,
-        key: String,
-        work: impl FnOnce(&Runtime, &str) -> Result<T, PluginError> + Send + 'static,
-    ) -> Result<T, PluginError> {
-        let runtime = self.runtime.clone();
-        tokio::task::spawn_blocking(move || work(&runtime, &key)).await?
-    }
 }
 
-fn checked(mut manifest: Manifest) -> Described {
+pub(super) fn checked(mut manifest: Manifest) -> Described {
     if manifest.kind.is_foreign() {
         Manifest::check_tool_count(manifest.tools.len())?;
         manifest.skip_unusable();
@@ -202,15 +209,4 @@ fn shared_by_digest(runtime: &Runtime, digest: &str) -> Arc<Shared> {
     let shared = Arc::<Shared>::default();
     components.insert(digest.into(), Arc::downgrade(&shared));
     shared
-}
-
-#[allow(unsafe_code)]
-fn deserialize(
-    engine: &Engine,
-    bytes: &[u8],
-) -> Result<wasmtime::component::Component, PluginError> {
-    // SAFETY: the bytes are wasmtime's own output: fresh from our compiler, or from a cache entry
-    // that only this user can write and whose checksum has just been verified.
-    let component = unsafe { wasmtime::component::Component::deserialize(&engine.wasmtime, bytes) };
-    component.map_err(|error| PluginError::Unloadable(format!("{error:#}")))
 }

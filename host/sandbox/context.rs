@@ -50,6 +50,21 @@ impl Context {
         grants: Grants,
         process: Option<&Process>,
     ) -> Result<Store<Self>, PluginError> {
+        let limits = grants.policy.limits;
+        let mut store = Store::new(&runtime.engine()?.wasmtime, Self::new(grants, process)?);
+        store.limiter(|context| &mut context.memory);
+        store.set_max_component_handles(MAX_HANDLES);
+        let transfer = limits.output.max(MIN_TRANSFER_BYTES).saturating_add(TRANSFER_SLACK_BYTES);
+        store.set_hostcall_fuel(usize::try_from(transfer).unwrap_or(usize::MAX));
+        store.call_hook_async(YieldByClock);
+        store
+            .fuel_async_yield_interval(Some(FUEL_BETWEEN_YIELDS))
+            .and_then(|()| store.set_fuel(limits.fuel))
+            .map_err(|error| PluginError::Engine(error.to_string()))?;
+        Ok(store)
+    }
+
+    pub fn new(grants: Grants, process: Option<&Process>) -> Result<Self, PluginError> {
         let (limits, ledger) = (grants.policy.limits, grants.ledger);
         let mut wasi = WasiCtx::builder();
         wasi.stdout(Capture(ledger.clone()))
@@ -67,7 +82,7 @@ impl Context {
         }
         let mut table = ResourceTable::new();
         table.set_max_capacity(MAX_HANDLES);
-        let context = Self {
+        Ok(Self {
             egress: grants.egress,
             http: http::context(),
             files: Files::mount(grants.mounts, limits.disk, &ledger, &mut wasi)?,
@@ -79,19 +94,7 @@ impl Context {
             settings: grants.settings,
             extism: Kernel::default(),
             slice_start: Instant::now(),
-        };
-
-        let mut store = Store::new(&runtime.engine()?.wasmtime, context);
-        store.limiter(|context| &mut context.memory);
-        store.set_max_component_handles(MAX_HANDLES);
-        let transfer = limits.output.max(MIN_TRANSFER_BYTES).saturating_add(TRANSFER_SLACK_BYTES);
-        store.set_hostcall_fuel(usize::try_from(transfer).unwrap_or(usize::MAX));
-        store.call_hook_async(YieldByClock);
-        store
-            .fuel_async_yield_interval(Some(FUEL_BETWEEN_YIELDS))
-            .and_then(|()| store.set_fuel(limits.fuel))
-            .map_err(|error| PluginError::Engine(error.to_string()))?;
-        Ok(store)
+        })
     }
 
     fn denied_sockets(&mut self) -> WasiSocketsCtxView<'_> {

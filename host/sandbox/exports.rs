@@ -1,29 +1,57 @@
 //! Calls into a guest's `toolcell:plugin/tools`, and takes its values into our types.
 
+use std::path::PathBuf;
+
 use wasmtime::Store;
 use wasmtime::component::InstancePre;
 
 use self::exports::toolcell::plugin::tools as wit;
 use super::context::Context;
-use super::linked::{Described, Returned};
+use super::linked::Returned;
+use super::loader;
 use crate::backend::Failure;
 use crate::tool::manifest::{DeclarationError, DeclaredTool, Manifest, ManifestError, parse_json};
 use crate::tool::schema::Schema;
 use crate::tool::text::clip;
 use crate::tool::{Content, Effect};
 
-wasmtime::component::bindgen!({ path: "wit/plugin.wit", world: "plugin", exports: { default: async } });
+wasmtime::component::bindgen!({
+    path: "wit/plugin.wit",
+    world: "plugin",
+    exports: { default: async },
+    additional_derives: [serde::Serialize, serde::Deserialize],
+});
 
-pub(super) struct OwnInterface(PluginPre<Context>);
+/// A manifest as `describe` returns it.
+pub(super) type Declaration = wit::Manifest;
+
+#[derive(Clone)]
+pub(super) struct OwnInterface {
+    linked: PluginPre<Context>,
+    /// For an interpreter: the project whose source each new instance loads first.
+    pub project: Option<PathBuf>,
+}
 
 impl OwnInterface {
     pub fn new(linked: InstancePre<Context>) -> wasmtime::Result<Self> {
-        PluginPre::new(linked).map(Self)
+        Ok(Self { linked: PluginPre::new(linked)?, project: None })
     }
 
-    pub async fn describe(&self, store: &mut Store<Context>) -> wasmtime::Result<Described> {
-        let plugin = self.0.instantiate_async(&mut *store).await?;
-        Ok(manifest(plugin.toolcell_plugin_tools().call_describe(store).await?).map_err(Into::into))
+    pub fn linked(&self) -> &InstancePre<Context> {
+        self.linked.instance_pre()
+    }
+
+    async fn instantiate(&self, store: &mut Store<Context>) -> wasmtime::Result<Plugin> {
+        let Some(project) = &self.project else {
+            return self.linked.instantiate_async(store).await;
+        };
+        let (instance, _printed) = Box::pin(loader::start(self.linked(), store, project)).await?;
+        Plugin::new(store, &instance)
+    }
+
+    pub async fn declaration(&self, store: &mut Store<Context>) -> wasmtime::Result<Declaration> {
+        let plugin = self.instantiate(store).await?;
+        plugin.toolcell_plugin_tools().call_describe(store).await
     }
 
     pub async fn call(
@@ -33,7 +61,7 @@ impl OwnInterface {
         arguments: &str,
         context: &str,
     ) -> wasmtime::Result<Returned> {
-        let plugin = self.0.instantiate_async(&mut *store).await?;
+        let plugin = self.instantiate(store).await?;
         let tools = plugin.toolcell_plugin_tools();
         Ok(match tools.call_call(store, tool, arguments, context).await? {
             Ok(pieces) => Ok(pieces.into_iter().map(content).collect::<Vec<_>>().into()),
@@ -54,7 +82,7 @@ fn content(piece: wit::Content) -> Content {
     }
 }
 
-fn manifest(manifest: wit::Manifest) -> Result<Manifest, ManifestError> {
+pub(super) fn manifest(manifest: Declaration) -> Result<Manifest, ManifestError> {
     Manifest::check_tool_count(manifest.tools.len())?;
     let tools = manifest.tools.into_iter().map(|declared| {
         let name = clip(&declared.name, 80).into_owned();

@@ -2,8 +2,8 @@
 
 use std::panic::AssertUnwindSafe;
 
-use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
+use futures_util::{FutureExt, TryFutureExt};
 use serde_json::Value;
 use wasmtime::component::ResourceTableError;
 use wasmtime::{Store, Trap};
@@ -11,6 +11,7 @@ use wasmtime_wasi_http::FieldMapError;
 
 use super::Runtime;
 use super::context::{Context, MAX_HANDLES, MAX_RANDOM_BYTES};
+use super::exports::{self, Declaration, OwnInterface};
 use super::http::MAX_FIELDS_BYTES;
 use super::linked::{Code, Described, Exports};
 use super::program::Process;
@@ -59,15 +60,26 @@ pub(super) async fn call(
     ended.unwrap_or_else(|trap| Err(instance.classify(trap)))
 }
 
+pub(super) async fn describe_own(runtime: &Runtime, plugin: &OwnInterface) -> Described {
+    Ok(exports::manifest(declaration(runtime, plugin).await?)?)
+}
+
+pub(super) async fn declaration(
+    runtime: &Runtime,
+    plugin: &OwnInterface,
+) -> Result<Declaration, PluginError> {
+    describe(runtime, plugin, |plugin, store| plugin.declaration(store).map_ok(Ok).boxed()).await
+}
+
 /// Has `ask` get a guest's manifest, under the default limits and without any grant.
-pub(super) async fn describe<G: Sync>(
+pub(super) async fn describe<G: Sync, T>(
     runtime: &Runtime,
     guest: &G,
     ask: impl for<'a> FnOnce(
         &'a G,
         &'a mut Store<Context>,
-    ) -> BoxFuture<'a, wasmtime::Result<Described>>,
-) -> Described {
+    ) -> BoxFuture<'a, wasmtime::Result<Result<T, PluginError>>>,
+) -> Result<T, PluginError> {
     let _slot = runtime.0.describing.acquire().await;
     let grants = Grants::none();
     let ledger = grants.ledger.clone();
@@ -92,13 +104,13 @@ pub(super) async fn describe<G: Sync>(
 
 /// A guest's store. What it used goes into the ledger when it is dropped, since the toolbox stops a
 /// call by dropping it.
-struct Instance {
-    store: Store<Context>,
+pub(super) struct Instance {
+    pub store: Store<Context>,
     limits: Limits,
 }
 
 impl Instance {
-    fn new(
+    pub fn new(
         runtime: &Runtime,
         grants: Grants,
         process: Option<&Process>,
@@ -107,7 +119,7 @@ impl Instance {
     }
 
     /// Tells a limit that the guest reached from a crash, which alone gets a backtrace.
-    fn classify(&self, trap: wasmtime::Error) -> Failure {
+    pub fn classify(&self, trap: wasmtime::Error) -> Failure {
         // One of our own host functions may have ended the call, and said how.
         let trap = match trap.downcast::<Failure>() {
             Ok(failure) => return failure,

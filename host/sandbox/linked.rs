@@ -57,10 +57,14 @@ impl Code {
         } else {
             Exports::of_other(linked, is_handler)?
         };
-        let imports =
-            shape.imports(&engine.wasmtime).take(256).map(|(name, _)| clip(name, 100).into_owned());
-        Ok(Self { exports, imports: imports.collect() })
+        let imports = listed_imports(shape.imports(&engine.wasmtime).map(|(name, _)| name));
+        Ok(Self { exports, imports })
     }
+}
+
+/// As many of a component's imports as its manifest keeps.
+pub(super) fn listed_imports<'a>(names: impl Iterator<Item = &'a str>) -> Vec<String> {
+    names.take(256).map(|name| clip(name, 100).into_owned()).collect()
 }
 
 impl Exports {

@@ -1,7 +1,12 @@
 //! The backend for WebAssembly: it compiles, caches and runs guests. Only it names wasmtime.
 
 mod binary;
+#[cfg(feature = "cli")]
+mod build;
 mod cache;
+#[cfg(feature = "cli")]
+pub(crate) mod child;
+mod code;
 pub(crate) mod compile;
 mod component;
 mod context;
@@ -11,10 +16,13 @@ mod extism;
 mod features;
 mod fetch;
 mod files;
+mod functions;
 mod http;
 mod instance;
 pub(crate) mod ironclaw;
 mod linked;
+mod listing;
+mod loader;
 mod logging;
 mod memory;
 mod module;
@@ -25,6 +33,8 @@ mod runtime;
 mod stdio;
 mod typed;
 
+#[cfg(feature = "cli")]
+pub(crate) use build::with_listing;
 pub(crate) use component::Component;
 pub use runtime::{Runtime, RuntimeBuilder};
 
@@ -32,6 +42,8 @@ pub use runtime::{Runtime, RuntimeBuilder};
 #[cfg(feature = "fuzzing")]
 pub(crate) fn fuzz_sections(wasm: &[u8]) {
     let _ = binary::check_kind(wasm);
+    let _ = binary::largest_code_section(wasm);
+    let _ = listing::read(wasm);
     let _ = ironclaw::package::Package::read(wasm);
     let features =
         features::OFF.iter().fold(wasmparser::WasmFeatures::WASM3, |on, (off, _)| on - *off);

@@ -17,6 +17,8 @@ use crate::util::descriptor_limit;
 
 /// Instances kept free for `describe`, so that busy calls cannot hold up a load.
 const DESCRIBE_SLOTS: usize = 8;
+/// How many plugins are in memory at once to be hashed or looked into.
+const READING_SLOTS: usize = 3;
 const MAX_CONCURRENCY: usize = 1024;
 const DEFAULT_CACHE_BYTES: u64 = 1 << 30;
 
@@ -31,6 +33,7 @@ pub(super) struct Inner {
     pub compiler: Compiler,
     queue: CallQueue,
     pub describing: Semaphore,
+    pub reading: Semaphore,
     /// Loaded plugins by digest. Code is freed with the last toolbox that has it.
     pub components: Mutex<HashMap<String, Weak<Shared>>>,
     open_files_per_call: usize,
@@ -72,7 +75,7 @@ impl Runtime {
         if let Some(digest) = key.as_ref().and_then(|key| String::from_utf8(cache.get(key)?).ok()) {
             return Ok(digest);
         }
-        let _slot = self.0.compiler.slot().await;
+        let _slot = self.0.reading.acquire().await;
         let (_, digest) = source.read().await?;
         if let Some(key) = key {
             cache.put(&key, digest.as_bytes());
@@ -131,6 +134,8 @@ impl RuntimeBuilder {
     /// Compiles in a child process that is bounded and can be killed. `program` is a `toolcell`
     /// binary of this version. By default plugins compile on a thread of this process, which
     /// cannot be stopped: set this if you load plugins that you do not trust.
+    ///
+    /// If this process ends first, the child finishes its plugin into the cache.
     pub fn compile_in_child(mut self, program: impl Into<PathBuf>) -> Self {
         self.compiler = Some(program.into());
         self
@@ -163,6 +168,7 @@ impl RuntimeBuilder {
             compiler: Compiler::new(self.compiler, self.compile_timeout),
             queue: CallQueue::new(self.max_concurrent, self.max_queued),
             describing: Semaphore::new(DESCRIBE_SLOTS),
+            reading: Semaphore::new(READING_SLOTS),
             components: Mutex::default(),
             open_files_per_call: open_files_per_call(self.max_concurrent),
         }))

@@ -9,6 +9,7 @@ use super::approval::{Approvals, Approver, MAX_UNANSWERED_BYTES};
 use super::folder::{Folders, InMemory};
 use super::load::{self, Loader};
 use super::sinks::Sinks;
+use super::warm_up::warm_up;
 use super::watch::{FolderStamps, watch};
 use super::{EventSink, Inner, Toolbox};
 use crate::egress::{Client, Network};
@@ -51,6 +52,7 @@ pub struct ToolboxBuilder {
     network: Network,
     watch: bool,
     records: bool,
+    verifies_first: bool,
     sinks: Sinks,
     when_built: Vec<Box<WhenBuilt>>,
 }
@@ -153,6 +155,13 @@ impl ToolboxBuilder {
         self
     }
 
+    /// Compiles each plugin before it is offered, so that all of their faults are known.
+    #[cfg(feature = "cli")]
+    pub(crate) fn verify_first(mut self) -> Self {
+        self.verifies_first = true;
+        self
+    }
+
     /// Shows the toolbox to `notify` before it has loaded or run anything.
     pub(crate) fn when_built(
         mut self,
@@ -203,6 +212,7 @@ impl ToolboxBuilder {
             let start_watching = || {
                 if let Some(stamps) = stamps {
                     tokio::spawn(watch(Arc::downgrade(&inner), stamps));
+                    tokio::spawn(warm_up(Arc::downgrade(&inner)));
                 }
             };
             load::first(&inner, patience, start_watching).await
@@ -219,15 +229,11 @@ impl ToolboxBuilder {
 
     fn assemble(self) -> Result<Toolbox, LoadError> {
         let from_environment = || Arc::new(|name: &str| std::env::var(name).ok()) as Arc<Variables>;
+        let folders =
+            Folders::new(self.plugins, self.policies, self.state, self.in_memory, self.private)?;
         Ok(Toolbox(Arc::new(Inner {
             runtime: self.runtime.unwrap_or_default(),
-            folders: Folders::new(
-                self.plugins,
-                self.policies,
-                self.state,
-                self.in_memory,
-                self.private,
-            )?,
+            folders,
             loader: Mutex::new(Loader::new(self.only, self.approved)),
             snapshot: Default::default(),
             version: Default::default(),
@@ -242,6 +248,7 @@ impl ToolboxBuilder {
             is_watched: self.watch,
             wants_reload: false.into(),
             records: self.records,
+            verifies_first: self.verifies_first,
         })))
     }
 }

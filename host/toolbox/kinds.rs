@@ -30,9 +30,21 @@ pub(crate) fn plugin_path(folder: &Path, name: &str) -> PathBuf {
     folder.join(format!("{name}.{EXTENSION}"))
 }
 
-/// Opens a plugin, if it matches `pin`, the policy's `sha256`. The file may change at any time, so a
-/// backend reads it only with [`Source::read_expecting`].
+/// Opens a plugin, if it matches `pin`, the policy's `sha256`, and makes sure that it can be used.
 pub(crate) async fn open(
+    runtime: &Runtime,
+    name: &str,
+    source: Source,
+    pin: &Pin,
+) -> Result<PluginFile, PluginError> {
+    let file = open_unverified(runtime, name, source, pin).await?;
+    file.backend.verify().await?;
+    Ok(file)
+}
+
+/// Opens it as far as is needed to know its tools. The file may change at any time, so a backend
+/// reads it only with [`Source::read_expecting`].
+pub(super) async fn open_unverified(
     runtime: &Runtime,
     name: &str,
     source: Source,

@@ -40,6 +40,8 @@ struct Job {
     name: String,
     source: Result<Source, PluginError>,
     version: Version,
+    /// Only a first load is in a hurry. Later, a version that works must not give way to one that does not.
+    verifies: bool,
 }
 
 pub(super) const FIRST_VERSION: u64 = 1;
@@ -89,8 +91,10 @@ async fn publish_as_they_load(toolbox: &Inner, jobs: impl Stream<Item = ()> + Un
 }
 
 async fn run(toolbox: &Inner, job: Job) {
+    let (runtime, pin) = (&toolbox.runtime, &job.version.pin);
     let opened = match job.source {
-        Ok(source) => kinds::open(&toolbox.runtime, &job.name, source, &job.version.pin).await,
+        Ok(source) if job.verifies => kinds::open(runtime, &job.name, source, pin).await,
+        Ok(source) => kinds::open_unverified(runtime, &job.name, source, pin).await,
         Err(fault) => Err(fault),
     };
     // An old version's code is loaded on first use. With its file gone, only the cache may have it.
@@ -176,7 +180,7 @@ impl Loader {
                 continue;
             }
             tracked.retry_at = None;
-            jobs.push(Job { name, source, version });
+            jobs.push(Job { name, source, version, verifies: is_reload || toolbox.verifies_first });
         }
         jobs
     }

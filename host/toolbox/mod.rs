@@ -22,6 +22,7 @@ mod strays;
 mod tmp;
 mod tracked;
 mod verdict;
+mod warm_up;
 mod watch;
 
 use std::path::Path;
@@ -90,6 +91,8 @@ struct Inner {
     /// Asks that task to reload, though it has seen no change.
     wants_reload: AtomicBool,
     records: bool,
+    /// No plugin is offered until it has been compiled.
+    verifies_first: bool,
 }
 
 impl Toolbox {

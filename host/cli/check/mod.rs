@@ -48,8 +48,8 @@ impl Tally {
 }
 
 pub(super) async fn check(setup: &Setup, args: CheckArgs) -> Result<Status> {
-    let toolbox =
-        library_messages::without_warnings(setup.builder(setup.runtime()?, &[])?.build()).await?;
+    let builder = setup.builder(setup.runtime()?, &[])?.verify_first();
+    let toolbox = library_messages::without_warnings(builder.build()).await?;
     let (plugins, tools, mut tally) = (toolbox.plugins(), toolbox.tools(), Tally::default());
     let notices = toolbox.notices();
     for fault in toolbox.diagnostics() {
