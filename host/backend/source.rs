@@ -22,7 +22,7 @@ pub(crate) enum Source {
 }
 
 /// A file's metadata. It differs whenever the file's bytes may.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Hash, PartialEq)]
 pub(crate) struct Stamp {
     size: u64,
     changed: SystemTime,

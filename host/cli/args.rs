@@ -3,7 +3,7 @@
 use clap::{Parser, Subcommand};
 
 use super::agent_args::AgentArgs;
-use super::authoring::{BuildArgs, NewArgs};
+use super::authoring::{BuildArgs, DevArgs, NewArgs};
 use super::call::CallArgs;
 use super::check::CheckArgs;
 use super::flags::FolderArgs;
@@ -99,11 +99,19 @@ Examples:
 Examples:
   toolcell new hello --lang python")]
     New(NewArgs),
+    /// Work on a plugin project: each call runs its source as it is now
+    #[command(after_help = "\
+Examples:
+  toolcell dev hello call greet name=World
+  toolcell dev hello serve --http 8080
+  toolcell dev hello chat --provider ollama --model qwen3")]
+    Dev(DevArgs),
     /// Build a plugin project into the plugins folder
     #[command(after_help = "\
 Examples:
   toolcell build hello
-  toolcell build --plugins dist")]
+  toolcell build --plugins dist
+  toolcell build out/made-with-tinygo.wasm")]
     Build(BuildArgs),
     /// Look for faults in the plugins and policies
     #[command(after_help = "\

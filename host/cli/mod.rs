@@ -28,6 +28,8 @@ mod stderr;
 mod table;
 mod terminal;
 
+use std::path::PathBuf;
+
 use clap::{CommandFactory, Parser};
 
 use self::args::{Cli, Command};
@@ -50,7 +52,12 @@ pub fn main() -> ! {
     })
 }
 
-fn start(cli: Cli) -> anyhow::Result<Status> {
+fn start(mut cli: Cli) -> anyhow::Result<Status> {
+    // `dev` is another command, on a project in place of the plugins folder.
+    let mut project = None;
+    if let Command::Dev(dev) = cli.command {
+        (project, cli.command) = (Some(dev.folder), dev.command.unwrap_or_default().into());
+    }
     // Any other command is in the foreground, where a slow reader such as a pager must lose nothing.
     if matches!(cli.command, Command::Serve(_)) {
         stderr::stop_waiting_for_reader()?;
@@ -58,14 +65,17 @@ fn start(cli: Cli) -> anyhow::Result<Status> {
     library_messages::show();
     setup::raise_open_file_limit();
     let runtime = tokio::runtime::Runtime::new()?;
-    let ended = runtime.block_on(dispatch(cli));
+    let ended = runtime.block_on(dispatch(cli, project));
     // A thread may be stuck on a dead disk or a silent terminal; the exit does not wait for it.
     runtime.shutdown_background();
     ended
 }
 
-async fn dispatch(cli: Cli) -> anyhow::Result<Status> {
-    let setup = setup::Setup::new(cli.folders)?;
+async fn dispatch(cli: Cli, project: Option<PathBuf>) -> anyhow::Result<Status> {
+    let mut setup = setup::Setup::new(cli.folders)?;
+    if let Some(folder) = project {
+        setup.project = Some(authoring::LiveProject::open(&setup, folder)?.into());
+    }
     let looks_at_the_folder = matches!(
         cli.command,
         Command::Inspect(_)
@@ -89,8 +99,8 @@ async fn dispatch(cli: Cli) -> anyhow::Result<Status> {
         Command::Replay(args) => log::replay(&setup, args).await,
         Command::New(args) => authoring::new(args),
         Command::Build(args) => authoring::build(&setup, args).await,
-        Command::Compile | Command::Completions { .. } => {
-            unreachable!("they need no runtime")
+        Command::Compile | Command::Completions { .. } | Command::Dev(_) => {
+            unreachable!("they are dealt with before the runtime starts")
         }
     };
     // Only now, since the command may have added the plugin that a policy was waiting for.

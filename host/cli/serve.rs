@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use clap::Args;
+use clap::Parser;
 use serde_json::json;
 use tokio::net::TcpListener;
 
@@ -17,7 +17,7 @@ use super::terminal;
 use crate::mcp::{HttpOptions, Metrics, Server};
 use crate::util::TOKEN_VARIABLE;
 
-#[derive(Args)]
+#[derive(Parser)]
 pub(super) struct ServeArgs {
     /// Serve Streamable HTTP at ADDR/mcp; a bare port is on loopback, and any other address needs a bearer token in TOOLCELL_TOKEN
     #[arg(long, value_name = "ADDR", value_parser = address)]
@@ -166,7 +166,11 @@ fn client_settings(setup: &Setup, args: &ServeArgs) -> Result<serde_json::Value>
             std::path::absolute(path)?.to_str().context("a path is not valid text")?.to_owned(),
         )
     };
-    let mut words = vec!["serve".into(), "--plugins".into(), absolute(&setup.plugins)?];
+    let mut words = Vec::new();
+    if let Some(project) = &setup.project {
+        words.extend(["dev".into(), absolute(&project.folder)?]);
+    }
+    words.extend(["serve".into(), "--plugins".into(), absolute(&setup.plugins)?]);
     if let Some(policies) = &setup.args.policies {
         words.extend(["--policies".into(), absolute(policies)?]);
     }
@@ -179,7 +183,9 @@ fn client_settings(setup: &Setup, args: &ServeArgs) -> Result<serde_json::Value>
     let mut given = std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned());
     while let Some(word) = given.next() {
         let (flag, value) = match word.split_once('=') {
-            _ if word == "serve" || word == "--print-config" || word == "--text-only" => continue,
+            // The command, and under `dev` its folder.
+            _ if !word.starts_with('-') => continue,
+            _ if word == "--print-config" || word == "--text-only" => continue,
             _ if word == "--record" => {
                 words.push(word);
                 continue;

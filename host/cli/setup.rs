@@ -7,6 +7,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail};
 
 use super::approve::TerminalApprover;
+use super::authoring::LiveProject;
 use super::error::with_hint;
 use super::flags::{CallingArgs, FolderArgs};
 use super::{env_file, terminal};
@@ -25,6 +26,8 @@ pub(super) struct Setup {
     /// The environment, then the env file.
     pub variables: Arc<Variables>,
     pub args: FolderArgs,
+    /// Under `dev`, the project that stands in for the plugins folder.
+    pub project: Option<Arc<LiveProject>>,
 }
 
 impl Setup {
@@ -56,7 +59,7 @@ impl Setup {
         if args.state.is_some() {
             check_state_folder(&state, [&plugins, &policies])?;
         }
-        Ok(Self { plugins, policies, state, cache, variables, args })
+        Ok(Self { plugins, policies, state, cache, variables, args, project: None })
     }
 
     pub fn runtime(&self) -> Result<RuntimeBuilder> {
@@ -93,7 +96,7 @@ impl Setup {
 
     /// A toolbox for commands that only look.
     pub fn builder(&self, runtime: RuntimeBuilder, only: &[String]) -> Result<ToolboxBuilder> {
-        if !self.plugins.is_dir() {
+        if !self.plugins.is_dir() && self.project.is_none() {
             let fault = if self.plugins.exists() { "is not a folder" } else { "does not exist" };
             let message = format!("the plugins folder `{}` {fault}", self.plugins.display());
             bail!(with_hint(message, self.where_plugins_go()));
@@ -104,6 +107,9 @@ impl Setup {
             bail!(with_hint(message, "create it, or correct `--policies`"));
         }
         let mut builder = self.unchecked_builder(&runtime.build());
+        if let Some(project) = &self.project {
+            builder = builder.project(project.clone());
+        }
         for tool in only {
             builder = builder.only(tool);
         }
@@ -168,6 +174,9 @@ impl Setup {
 
     pub fn warn_if_empty(&self, toolbox: &Toolbox) {
         if toolbox.tools().is_empty() && toolbox.warnings().is_empty() {
+            if let Some(project) = &self.project {
+                return terminal::warning(format!("`{}` has no tools", project.name));
+            }
             let message = format!("there are no tools in `{}`", self.plugins.display());
             terminal::warning(with_hint(message, self.where_plugins_go()));
         }

@@ -1,7 +1,5 @@
 //! Installs or updates a plugin, pinned by its digest.
 
-use std::path::Path;
-
 use bytes::Bytes;
 use sha2::{Digest, Sha256};
 
@@ -70,10 +68,10 @@ impl PluginFolder {
     }
 
     /// Opens the operator's own build.
-    pub async fn open_build(&self, name: &str, path: &Path) -> Result<Download, InstallError> {
-        let bytes = Bytes::from(std::fs::read(path).map_err(InstallError::file("read", path))?);
-        let (label, source) = (path.to_string_lossy(), Source::Bytes(bytes.clone()));
-        let file = self.toolbox.open_plugin(name, &label, Ok(source), &Pin::default()).await?;
+    pub async fn open_build(&self, name: &str, wasm: Vec<u8>) -> Result<Download, InstallError> {
+        let bytes = Bytes::from(wasm);
+        let source = Source::Bytes(bytes.clone());
+        let file = self.toolbox.open_plugin(name, name, Ok(source), &Pin::default()).await?;
         Ok(Download { bytes, file, bundled_policy: None })
     }
 
@@ -93,7 +91,11 @@ impl PluginFolder {
         if self.is_pinned_against(name, build)? {
             return Err(InstallError::ChangedMeanwhile(self.policy_file(name)));
         }
-        lock.stage(&build.bytes, &self.plugin_file(name))?.commit()
+        let path = self.plugin_file(name);
+        if std::fs::read(&path).is_ok_and(|installed| installed == build.bytes) {
+            return Ok(());
+        }
+        lock.stage(&build.bytes, &path)?.commit()
     }
 
     pub async fn plan_add<'a>(

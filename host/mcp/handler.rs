@@ -93,6 +93,7 @@ impl ServerHandler for Handler {
         context: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
         self.wait_for_first_load(&context).await;
+        context.ct.run_until_cancelled(self.server.toolbox.catch_up()).await;
         let mut tools = self.client().session.tools();
         if self.server.text_only {
             tools = tools.into_iter().map(Tool::without_structured_output).collect();

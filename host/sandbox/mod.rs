@@ -19,6 +19,8 @@ mod files;
 mod functions;
 mod http;
 mod instance;
+#[cfg(feature = "cli")]
+pub(crate) mod interpreter;
 pub(crate) mod ironclaw;
 mod linked;
 mod listing;
@@ -30,6 +32,8 @@ mod program;
 pub(crate) mod queue;
 mod recorded;
 mod runtime;
+#[cfg(feature = "cli")]
+mod snapshot;
 mod stdio;
 mod typed;
 

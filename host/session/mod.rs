@@ -144,6 +144,7 @@ impl Session {
 
     /// The first half of a call. A front may look at what it finds, or refuse it.
     pub(crate) async fn prepare(&self, name: &str, arguments: Arguments) -> PreparedCall {
+        self.toolbox.catch_up().await;
         let call = if arguments.len() <= offload::SMALL_BYTES {
             self.prepare_here(name, arguments)
         } else {

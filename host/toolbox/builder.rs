@@ -8,6 +8,7 @@ use std::time::Duration;
 use super::approval::{Approvals, Approver, MAX_UNANSWERED_BYTES};
 use super::folder::{Folders, InMemory};
 use super::load::{self, Loader};
+use super::project::Developed;
 use super::sinks::Sinks;
 use super::warm_up::warm_up;
 use super::watch::{FolderStamps, watch};
@@ -53,6 +54,7 @@ pub struct ToolboxBuilder {
     watch: bool,
     records: bool,
     verifies_first: bool,
+    project: Option<Developed>,
     sinks: Sinks,
     when_built: Vec<Box<WhenBuilt>>,
 }
@@ -155,6 +157,13 @@ impl ToolboxBuilder {
         self
     }
 
+    /// Offers this project alone, in place of the plugins folder's files.
+    #[cfg(feature = "cli")]
+    pub(crate) fn project(mut self, source: Arc<dyn super::project::Project>) -> Self {
+        self.project = Some(Developed::new(source));
+        self
+    }
+
     /// Compiles each plugin before it is offered, so that all of their faults are known.
     #[cfg(feature = "cli")]
     pub(crate) fn verify_first(mut self) -> Self {
@@ -221,7 +230,7 @@ impl ToolboxBuilder {
 
     /// A mistyped policies folder would otherwise drop every rule without a word.
     fn check_folders(&self) -> Result<(), LoadError> {
-        for path in self.plugins.iter().chain(&self.policies) {
+        for path in self.plugins.iter().filter(|_| self.project.is_none()).chain(&self.policies) {
             path.read_dir().map_err(|cause| LoadError::Folder { path: path.clone(), cause })?;
         }
         Ok(())
@@ -229,8 +238,9 @@ impl ToolboxBuilder {
 
     fn assemble(self) -> Result<Toolbox, LoadError> {
         let from_environment = || Arc::new(|name: &str| std::env::var(name).ok()) as Arc<Variables>;
-        let folders =
+        let mut folders =
             Folders::new(self.plugins, self.policies, self.state, self.in_memory, self.private)?;
+        folders.project = self.project;
         Ok(Toolbox(Arc::new(Inner {
             runtime: self.runtime.unwrap_or_default(),
             folders,

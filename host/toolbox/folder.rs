@@ -5,6 +5,7 @@ use std::path::{Component, Path, PathBuf};
 
 use bytes::Bytes;
 
+use super::project::Developed;
 use super::{LoadError, kinds};
 use crate::backend::{NameError, PluginError, Source, Stamp};
 use crate::policy::{Policy, PolicyError, Variables};
@@ -24,6 +25,8 @@ pub(super) struct Folders {
     pub state: Option<PathBuf>,
     pub private: Vec<PathBuf>,
     in_memory: BTreeMap<String, InMemory>,
+    /// Under `dev` this is the only plugin.
+    pub project: Option<Developed>,
 }
 
 /// The folder called `name` beside the plugins folder.
@@ -54,6 +57,7 @@ impl Folders {
             private: private.into_iter().map(absolute).collect::<Result<_, _>>()?,
             plugins,
             in_memory,
+            project: None,
         })
     }
 
@@ -64,6 +68,9 @@ impl Folders {
 
     /// The names of the plugins.
     pub fn scan(&self) -> std::io::Result<BTreeSet<String>> {
+        if let Some(project) = &self.project {
+            return Ok([project.source.name().into()].into());
+        }
         let mut names: BTreeSet<_> = self.in_memory.keys().cloned().collect();
         let Some(folder) = &self.plugins else { return Ok(names) };
         for entry in folder.read_dir()? {
@@ -101,7 +108,8 @@ impl Folders {
 
     /// What messages call the plugin.
     pub fn plugin_label(&self, name: &str) -> String {
-        self.plugin_file(name).map_or_else(|| name.into(), |path| path.display().to_string())
+        let file = self.plugin_file(name).filter(|_| self.project.is_none());
+        file.map_or_else(|| name.into(), |path| path.display().to_string())
     }
 
     /// What messages call the plugin's policy.

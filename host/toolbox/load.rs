@@ -5,17 +5,17 @@ use std::io;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use futures_util::{Stream, StreamExt, stream};
+use futures_util::{Stream, StreamExt, future, stream};
 use tokio::task::JoinHandle;
 
-use super::kinds;
+use super::kinds::{self, PluginFile};
 use super::names::Names;
 use super::plugin::{Limiters, Plugin};
 use super::protected::Protected;
 use super::snapshot::Snapshot;
 use super::strays::{self, Stray};
 use super::tracked::{PolicyFault, Tracked, Version};
-use super::{Inner, LoadError};
+use super::{Inner, LoadError, project};
 use crate::backend::{PluginError, Source};
 use crate::diagnostic::Diagnostic;
 use crate::policy::MIN_SECRET_BYTES;
@@ -56,7 +56,8 @@ pub(super) async fn first(
     let jobs = lock(&toolbox.loader).scan(toolbox);
     let mut jobs: stream::FuturesUnordered<_> =
         jobs.into_iter().map(|job| run(toolbox, job)).collect();
-    let _ = tokio::time::timeout(patience, jobs.by_ref().count()).await;
+    let loading = future::join(jobs.by_ref().count(), project::catch_up(toolbox));
+    let _ = tokio::time::timeout(patience, loading).await;
     lock(&toolbox.loader).publish(toolbox);
     on_published();
     publish_as_they_load(toolbox, jobs).await;
@@ -167,6 +168,9 @@ impl Loader {
             if matches!(tracked.policy, Err(PolicyFault::Unreadable(_))) {
                 self.rescan_at = Some(Instant::now() + RESCAN_DELAY);
             }
+            if toolbox.folders.project.is_some() {
+                continue;
+            }
             // A policy that is not in force may hold a `sha256`, so not even `describe` runs.
             let Ok(policy) = &tracked.policy else { continue };
             let source = toolbox.folders.source(&name);
@@ -183,6 +187,16 @@ impl Loader {
             jobs.push(Job { name, source, version, verifies: is_reload || toolbox.verifies_first });
         }
         jobs
+    }
+
+    /// Under `dev`, puts the source as it now is on offer. No older version stands in for a broken one.
+    pub fn replace(&mut self, toolbox: &Inner, name: &str, new: Result<PluginFile, PluginError>) {
+        let Some(tracked) = self.plugins.get_mut(name) else { return };
+        (tracked.file, tracked.fault) = match new {
+            Ok(file) => (Some(file), None),
+            Err(fault) => (None, Some(fault)),
+        };
+        self.publish(toolbox);
     }
 
     /// The names of the plugins. While a folder is there and cannot be read, they are those that were known.
@@ -247,7 +261,7 @@ impl Loader {
         snapshot.notices.extend(
             self.strays
                 .iter()
-                .filter(|stray| !self.stops_a_plugin(stray))
+                .filter(|stray| !self.stops_a_plugin(stray) && toolbox.folders.project.is_none())
                 .filter_map(|stray| stray.warning.clone()),
         );
         let is_loading = self.plugins.values().any(Tracked::is_loading);

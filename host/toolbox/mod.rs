@@ -11,6 +11,7 @@ mod load;
 mod names;
 mod output;
 mod plugin;
+pub(crate) mod project;
 mod protected;
 mod report;
 pub(crate) mod request;
@@ -250,6 +251,11 @@ impl Toolbox {
 
     pub(crate) fn result_store(&self) -> Arc<ResultStore> {
         self.0.cut_results.clone()
+    }
+
+    /// Under `dev`, waits until what is on offer is the source as it now is.
+    pub(crate) async fn catch_up(&self) {
+        project::catch_up(&self.0).await;
     }
 
     /// The one way in for every call, from whichever front.

@@ -45,7 +45,7 @@ pub(super) struct LeftOut {
     pub plugin: String,
     /// The last version that loaded, which tells its tools.
     pub file: Option<PluginFile>,
-    pub why: &'static str,
+    pub why: String,
     /// It needs nothing from the operator.
     pub may_return: bool,
 }

@@ -49,6 +49,8 @@ pub(super) enum PolicyFault {
     Lost,
     /// It has none, and this file was evidently meant to be it.
     Misplaced(PathBuf),
+    /// Under `dev`. Its grants are for a file that the operator has reviewed.
+    Pinned,
 }
 
 impl Tracked {
@@ -109,6 +111,9 @@ impl Tracked {
         protected: &Protected,
     ) -> Result<Option<Arc<Plugin>>, PolicyFault> {
         let policy = self.policy.clone()?;
+        if toolbox.folders.project.is_some() && !policy.pin.digests().is_empty() {
+            return Err(PolicyFault::Pinned);
+        }
         let Some(file) = self.file.as_ref().filter(|file| policy.pin.allows(&file.digest)) else {
             return Ok(None);
         };
@@ -131,13 +136,16 @@ impl Tracked {
         ))
     }
 
-    /// What a model is told of the plugin while it is not on offer. It names none of the host's paths.
+    /// What a model is told of the plugin while it is not on offer. It names none of the host's paths,
+    /// except in what is wrong with the source under `dev`.
     pub fn left_out(&self, name: &str, fault: Option<&PolicyFault>) -> LeftOut {
         let why = match (fault, &self.fault) {
             (Some(PolicyFault::Invalid(_)), _) => "its policy is invalid",
             (Some(PolicyFault::Unreadable(_)), _) => "its policy cannot be read",
             (Some(PolicyFault::Lost), _) => "its policy is gone",
             (Some(PolicyFault::Misplaced(_)), _) => "its policy is misnamed or in the wrong folder",
+            (Some(PolicyFault::Pinned), _) => "its policy is pinned to an installed file",
+            (None, Some(PluginError::Source(fault))) => &fault.message,
             (None, Some(PluginError::WrongDigest { .. })) => {
                 "its file is not the one that its policy pins"
             }
@@ -147,7 +155,7 @@ impl Tracked {
         LeftOut {
             plugin: name.into(),
             file: self.file.clone(),
-            why,
+            why: why.into(),
             may_return: fault.is_none() && (self.fault.is_none() || self.retry_at.is_some()),
         }
     }
@@ -163,6 +171,10 @@ impl PolicyFault {
                 "the plugin `{name}` is left out, since its policy `{file}` is gone"
             ))
             .with_hint("put the policy back, or an empty file in its place for the default one"),
+            Self::Pinned => Diagnostic::new(format!(
+                "the plugin `{name}` is left out, since `{file}` is pinned to an installed file"
+            ))
+            .with_hint("remove its `sha256`, or work in another folder with `--plugins DIR`"),
             Self::Misplaced(stray) => {
                 let message = format!(
                     "the plugin `{name}` is left out, since `{}` looks like its policy and is not read",

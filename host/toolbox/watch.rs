@@ -8,7 +8,7 @@ use std::time::Duration;
 use tokio::sync::watch;
 
 use super::folder::Folders;
-use super::{Inner, kinds, load, strays};
+use super::{Inner, kinds, load, project, strays};
 use crate::backend::Stamp;
 use crate::util::{lock, paths_in};
 
@@ -50,6 +50,7 @@ impl FolderStamps {
 pub(super) async fn watch(toolbox: Weak<Inner>, mut known: FolderStamps) -> Option<()> {
     loop {
         let mut now = FolderStamps::after(INTERVAL, &toolbox).await?;
+        project::catch_up(&toolbox.upgrade()?).await;
         if now == known && !toolbox.upgrade()?.is_reload_due() {
             continue;
         }

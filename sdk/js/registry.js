@@ -2,17 +2,7 @@
 import { ToolError } from "./error.js";
 import { toJson } from "./json.js";
 
-/**
- * @typedef {object} Tool
- * @property {string} name
- * @property {string} description Tells the model what the tool does and when to use it.
- * @property {object} [input] JSON Schema of the arguments, or a Standard JSON Schema such as Zod's.
- * @property {object} [output] The same, for the JSON that is returned.
- * @property {"read-only" | "writes" | "destructive"} [effect] By default `writes`.
- * @property {object[]} [examples] Sample arguments.
- * @property {(args: any) => unknown} run Returns or resolves to a string for text, a `Blob`, or
- *   anything else for JSON.
- */
+/** @typedef {import("./index.js").Tool<any>} Tool */
 
 const EFFECTS = ["read-only", "writes", "destructive"];
 

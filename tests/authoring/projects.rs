@@ -4,8 +4,8 @@ use serde_json::json;
 
 use crate::support::{Project, Running, Wat, commands_in, mentions};
 
-/// Runs the guide's three commands, and then what the project's own workflow runs.
-fn follow_the_guide(language: &str, test: &str) -> Project {
+/// Runs the guide's four commands, and then what the project's own workflow runs.
+pub fn follow_the_guide(language: &str, test: &str) -> Project {
     let project = Project::with(&[]);
     std::fs::remove_dir(project.path("plugins")).unwrap();
     // The SDK's dependencies are built once, for this test and for the SDK's own.
@@ -19,8 +19,8 @@ fn follow_the_guide(language: &str, test: &str) -> Project {
     };
     let commands = commands_in("docs/plugins.md", "Writing plugins")
         .replace("--lang python", &format!("--lang {language}"));
-    assert_eq!(commands.lines().count(), 3);
-    assert_eq!(shell(&commands).stdout, "Hello, World!\n");
+    assert_eq!(commands.lines().count(), 4);
+    assert_eq!(shell(&commands).stdout, "Hello, World!\n".repeat(2));
     mentions(&project.read("hello/.github/workflows/ci.yml"), &format!("- run: {test}\n"));
     shell(&format!("toolcell check --strict; cd hello; {test}"));
     project
@@ -40,11 +40,6 @@ fn a_new_rust_project_builds_and_a_broken_one_leaves_the_plugin() {
     .exits(1)
     .says("unclosed delimiter");
     project.run(&["call", "greet", r#"{"name": "again"}"#]).exits(0);
-}
-
-#[test]
-fn a_new_python_project_builds() {
-    follow_the_guide("python", "pytest");
 }
 
 #[test]
@@ -77,25 +72,22 @@ fn bad_names_and_folders_are_refused() {
     project.run(&["new", "taken"]).exits(2).says("already exists");
     project.run(&["new", "two words"]).exits(2).says("cannot be a plugin's name");
     project.run(&["build", "taken"]).exits(2).says("has no Cargo.toml");
+    project.run(&["dev", "taken"]).exits(2).says("has no Cargo.toml");
+    project.run(&["build", "taken/work.txt"]).exits(2).says("nor a .wasm file");
 }
 
 #[test]
 fn a_build_replaces_a_pinned_plugin_only_on_a_yes() {
     let project = Project::with(&[]);
-    project.run(&["new", "hello", "--lang", "python"]).exits(0);
-    // A compiler whose output the test chooses.
-    let script = r#"#!/bin/sh
-        while [ "$1" != --output ]; do shift; done; /bin/cp "$HOME/built.wasm" "$2""#;
-    project.write_program("bin/componentize-py", script);
     let version = |tool: &str| Wat::declaring(json!({"tools": [{"name": tool}]})).bytes();
     let build = |tool: &str, flags: &[&str]| {
-        project.write("home/built.wasm", version(tool));
-        let mut command = project.command(&["build", "hello"]);
-        command.args(flags).env("PATH", project.path("bin"));
+        project.write("built/hello.wasm", version(tool));
+        let mut command = project.command(&["build", "built/hello.wasm"]);
+        command.args(flags);
         command
     };
-    project.write("hello.wasm", version("installed"));
-    project.run(&["add", "hello.wasm", "--yes"]).exits(0);
+    Running::start(&mut build("installed", &["--plugins", "dist"])).finish().exits(0);
+    project.run(&["add", "dist/hello.wasm", "--yes"]).exits(0);
     let policy = project.read("policies/hello.toml") + "[state]\n";
     project.write("policies/hello.toml", &policy);
 

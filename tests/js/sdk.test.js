@@ -1,14 +1,14 @@
 // The JavaScript SDK's JSON, without a host.
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { exported } from "../../sdk/js/exports.js";
+import { exported } from "../../sdk/js/guest/exports.js";
 import { tool } from "../../sdk/js/index.js";
 
 /** @type {unknown} */
 let result;
 tool({ name: "echo", description: "Returns its argument.", run: ({ n }) => [n] });
 tool({ name: "result", description: "Returns what the test has set.", run: () => result });
-const plugin = exported("0.0.0", undefined, () => undefined);
+const plugin = exported("0.0.0", undefined, () => {});
 
 /** @type {(number: string) => Promise<string>} */
 const echo = async (number) => (await plugin.call("echo", `{"n": ${number}}`))[0].val;

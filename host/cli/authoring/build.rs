@@ -1,13 +1,14 @@
 //! `toolcell build`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Result, ensure};
 use clap::Args;
 
 use super::files;
-use super::language::Language;
-use super::toolchain::{BuildFailed, Project};
+use super::project::{INTERPRETER, PLAIN_INTERPRETER, Project, Ready, fingerprint};
+use super::toolchain::BuildFailed;
+use crate::backend::{PluginError, Source};
 use crate::cli::approve::has_a_person;
 use crate::cli::error::{describe, with_hint};
 use crate::cli::install::questions::confirm;
@@ -16,13 +17,14 @@ use crate::cli::setup::Setup;
 use crate::cli::status::Status;
 use crate::cli::terminal;
 use crate::install::{AddPlan, PluginFolder};
-use crate::toolbox::folder::check_name;
+use crate::sandbox::interpreter::Interpreter;
+use crate::sandbox::{Runtime, with_listing};
 use crate::toolbox::inspect::not_granted;
-use crate::toolbox::kinds::PluginFile;
+use crate::toolbox::kinds::{self, PluginFile};
 
 #[derive(Args)]
 pub(in crate::cli) struct BuildArgs {
-    /// The project's folder
+    /// The project's folder, or a .wasm file that other tools have built
     #[arg(value_name = "DIR", default_value = ".")]
     folder: PathBuf,
     /// Replace an installed plugin that is pinned, and pin this build, without asking
@@ -31,28 +33,23 @@ pub(in crate::cli) struct BuildArgs {
 }
 
 pub(in crate::cli) async fn build(setup: &Setup, args: BuildArgs) -> Result<Status> {
-    let shown = args.folder.display();
-    let folder = args.folder.canonicalize().with_context(|| format!("cannot open `{shown}`"))?;
-    let language =
-        Language::ALL.into_iter().find(|language| folder.join(language.manifest()).is_file());
-    let language = language.ok_or_else(|| {
-        let message = format!("`{shown}` has no Cargo.toml, pyproject.toml or package.json");
-        with_hint(message, "start a project with `toolcell new NAME`")
-    })?;
-    files::write_sdk(&folder, language)?;
-    let (name, built) = match (Project { folder, language }).build() {
-        Err(error) if error.is::<BuildFailed>() => {
-            return Ok(Status::failed(describe(error)));
-        }
-        built => built?,
-    };
-    check_name(&name).map_err(|fault| anyhow!("`{name}`: {fault}"))?;
-
-    // Loading it finds a bad schema now, and leaves the code compiled for the first call.
     let plugins = setup.plugin_folder()?;
-    let build = match plugins.open_build(&name, &built).await {
+    let made = if args.folder.is_file() {
+        from_file(&plugins.runtime, &args.folder).await
+    } else {
+        from_project(&plugins.runtime, &args.folder).await
+    };
+    let (name, wasm) = match made {
+        Err(error) if error.is::<BuildFailed>() => return Ok(Status::failed(describe(error))),
+        made => made?,
+    };
+    let opened = match wasm {
+        Ok(wasm) => plugins.open_build(&name, wasm).await.map_err(describe),
+        Err(fault) => Err(fault.after(&format!("`{name}` cannot be built"))),
+    };
+    let build = match opened {
         Ok(build) => build,
-        Err(error) => return Ok(Status::failed(describe(error))),
+        Err(fault) => return Ok(Status::failed(fault)),
     };
     if plugins.is_pinned_against(&name, &build)? {
         let plan = plugins.plan_add(&name, &build).await?;
@@ -66,6 +63,51 @@ pub(in crate::cli) async fn build(setup: &Setup, args: BuildArgs) -> Result<Stat
     }
     report(&plugins, &name, &build.file);
     Ok(Status::Done)
+}
+
+/// The plugin's name, and its file or what the sandbox has against it.
+type Made = (String, Result<Vec<u8>, PluginError>);
+
+async fn from_file(runtime: &Runtime, path: &Path) -> Result<Made> {
+    let name = kinds::plugin_name(path).ok_or_else(|| {
+        let message =
+            format!("`{}` is neither a project's folder nor a .wasm file", path.display());
+        with_hint(message, "name the folder that it is in")
+    })?;
+    PluginFolder::check_new_name(&name)?;
+    Ok((name, listed(runtime, path).await))
+}
+
+async fn from_project(runtime: &Runtime, folder: &Path) -> Result<Made> {
+    let project = Project::open(folder)?;
+    let _lock = project.lock()?;
+    let (ready, output) = (project.prepare()?, project.work("plugin.wasm"));
+    if project.is_done("plugin", &fingerprint(&ready))
+        && let Ok(wasm) = std::fs::read(&output)
+    {
+        return Ok((project.name, Ok(wasm)));
+    }
+    let wasm = match &ready {
+        Ready::Component { path, .. } => listed(runtime, path).await,
+        Ready::Interpreted { .. } => snapshot(runtime, &project).await,
+    };
+    if let Ok(wasm) = &wasm {
+        project.mark_done("plugin", "")?;
+        files::write(&output, wasm)?;
+        project.mark_done("plugin", &fingerprint(&ready))?;
+    }
+    Ok((project.name, wasm))
+}
+
+async fn listed(runtime: &Runtime, path: &Path) -> Result<Vec<u8>, PluginError> {
+    let (wasm, _) = Source::file(path)?.read().await?;
+    with_listing(runtime, wasm.into()).await
+}
+
+async fn snapshot(runtime: &Runtime, project: &Project) -> Result<Vec<u8>, PluginError> {
+    let interpreter = Interpreter::open(runtime, &project.work(INTERPRETER)).await?;
+    let plain = std::fs::read(project.work(PLAIN_INTERPRETER)).map_err(PluginError::Unreadable)?;
+    with_listing(runtime, interpreter.snapshot(&plain, &project.folder).await?).await
 }
 
 /// Whether the operator agrees that the build takes a pinned plugin's place, pin and grants.
@@ -95,9 +137,15 @@ fn report(plugins: &PluginFolder, name: &str, built: &PluginFile) {
         plugins.plugin_file(name).display(),
         if tools.is_empty() { "no tools".into() } else { tools.join(", ") }
     ));
-    let Ok(policy) = plugins.policy(name) else { return };
-    let request = plugins.parse_policy(manifest.requested_policy.as_deref().unwrap_or_default());
-    if request.is_ok_and(|request| !not_granted(&request, &policy).is_empty()) {
+    if lacks_grants(plugins, name, built) {
         terminal::note(format!("it asks for grants; review them with `toolcell grant {name}`"));
+    }
+}
+
+pub(super) fn lacks_grants(plugins: &PluginFolder, name: &str, built: &PluginFile) -> bool {
+    let request = built.backend.manifest().requested_policy.as_deref().unwrap_or_default();
+    match (plugins.parse_policy(request), plugins.policy(name)) {
+        (Ok(request), Ok(policy)) => !not_granted(&request, &policy).is_empty(),
+        _ => false,
     }
 }

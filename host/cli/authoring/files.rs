@@ -29,23 +29,35 @@ pub(super) fn template(language: Language) -> Files {
             embed!("templates/python": "pyproject.toml.tmpl", "plugin.py", "test_plugin.py")
         }
         Language::Js => embed!("templates/js": "package.json.tmpl", "plugin.js", "plugin.test.js"),
+        Language::Ts => {
+            embed!("templates/ts": "package.json.tmpl", "tsconfig.json.tmpl", "plugin.ts", "plugin.test.ts")
+        }
     }
 }
 
-fn sdk(language: Language) -> Files {
+pub(super) fn sdk(language: Language) -> Files {
     match language {
         Language::Rust => embed!("templates/rust-sdk":
             "Cargo.toml.tmpl", "macros/Cargo.toml.tmpl", "macros/src/lib.rs", "src/error.rs",
             "src/exact.rs", "src/export.rs", "src/finite.rs", "src/http/mod.rs", "src/http/wasi.rs",
             "src/lib.rs", "src/output.rs", "src/registry.rs"),
         Language::Python => embed!("sdk/python":
-            "toolcell_sdk/__init__.py", "toolcell_sdk/_docstring.py", "toolcell_sdk/_errors.py",
-            "toolcell_sdk/_exports.py", "toolcell_sdk/_registry.py", "toolcell_sdk/_types.py",
-            "toolcell_sdk/_wasi_http.py", "toolcell_sdk/http.py", "toolcell_sdk/py.typed",
+            "toolcell_entry.py", "toolcell_sdk/__init__.py", "toolcell_sdk/_docstring.py",
+            "toolcell_sdk/_errors.py", "toolcell_sdk/_pydantic.py", "toolcell_sdk/_registry.py",
+            "toolcell_sdk/_types.py", "toolcell_sdk/http.py", "toolcell_sdk/py.typed",
+            "toolcell_sdk/_guest/__init__.py", "toolcell_sdk/_guest/archive.py",
+            "toolcell_sdk/_guest/exports.py", "toolcell_sdk/_guest/http_client.py",
+            "toolcell_sdk/_guest/httpx_transport.py", "toolcell_sdk/_guest/interpreter.py",
+            "toolcell_sdk/_guest/loop.py", "toolcell_sdk/_guest/ssl.py",
+            "toolcell_sdk/_guest/tracebacks.py", "toolcell_sdk/_guest/wasi_http.py",
             "wit/world.wit"),
-        Language::Js => embed!("sdk/js":
-            "build.js", "error.js", "exports.js", "http.js", "index.js", "json.js", "package.json",
-            "registry.js", "settings.js", "wit/world.wit"),
+        Language::Js | Language::Ts => embed!("sdk/js":
+            "error.js", "http.js", "index.d.ts", "index.js", "json.js", "package.json",
+            "registry.js", "schema.d.ts", "settings.js", "build/bundle.js", "build/componentize.js",
+            "build/lines.js", "build/node-modules.js", "guest/descriptors.js", "guest/exports.js",
+            "guest/fs.js", "guest/fs-promises.js", "guest/globals.js", "guest/host.js",
+            "guest/interpreter.js", "guest/locale.js", "guest/missing.js", "guest/mounts.js", "guest/stack.js",
+            "wit/world.wit"),
     }
 }
 
@@ -56,13 +68,13 @@ pub(super) fn write_sdk(project: &Path, language: Language) -> Result<()> {
     files.try_for_each(|(path, text)| write(&folder.join(path.trim_end_matches(".tmpl")), text))
 }
 
-/// A file that already has this text is left alone, so that nothing is rebuilt for it.
-pub(super) fn write(path: &Path, text: &str) -> Result<()> {
-    if std::fs::read(path).is_ok_and(|old| old == text.as_bytes()) {
+/// A file that already has this content is left alone, so that nothing is rebuilt for it.
+pub(super) fn write(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
+    if std::fs::read(path).is_ok_and(|old| old == content.as_ref()) {
         return Ok(());
     }
     let folder = path.parent().map_or(Ok(()), std::fs::create_dir_all);
     folder
-        .and_then(|()| std::fs::write(path, text))
+        .and_then(|()| std::fs::write(path, content))
         .with_context(|| format!("cannot write `{}`", path.display()))
 }

@@ -7,9 +7,12 @@ pub(super) enum Language {
     Python,
     #[value(alias = "javascript")]
     Js,
+    #[value(alias = "typescript")]
+    Ts,
 }
 
 impl Language {
+    /// As their manifests tell them apart. A TypeScript project builds as a JavaScript one does.
     pub const ALL: [Self; 3] = [Self::Rust, Self::Python, Self::Js];
 
     /// The file that marks a project in this language.
@@ -17,7 +20,7 @@ impl Language {
         match self {
             Self::Rust => "Cargo.toml",
             Self::Python => "pyproject.toml",
-            Self::Js => "package.json",
+            Self::Js | Self::Ts => "package.json",
         }
     }
 }

@@ -7,11 +7,18 @@ use clap::Args;
 
 use super::files;
 use super::language::Language;
-use super::toolchain::{ADD_TARGET, INSTALL_COMPONENTIZE_PY};
+use super::{python, rust};
 use crate::cli::error::with_hint;
 use crate::cli::status::Status;
 use crate::cli::terminal;
 use crate::tool::{BUILT_IN, is_portable_name};
+
+const INTERPRETER_LIMITS: &str = "
+# An interpreter spends far more fuel on the same work than compiled code does.
+[limits]
+fuel = 200_000_000_000
+timeout = \"2m\"
+";
 
 #[derive(Args)]
 pub(in crate::cli) struct NewArgs {
@@ -42,15 +49,16 @@ pub(in crate::cli) fn new(NewArgs { folder, lang }: NewArgs) -> Result<Status> {
     );
 
     let (setup, test) = match lang {
-        Language::Rust => (ADD_TARGET.into(), "cargo test"),
-        Language::Python => (format!("{INSTALL_COMPONENTIZE_PY} pytest"), "pytest"),
-        Language::Js => ("node --version".into(), "npm test"),
+        Language::Rust => (rust::ADD_TARGET.into(), "cargo test"),
+        Language::Python => (format!("{} pytest", python::INSTALL), "pytest"),
+        Language::Js | Language::Ts => ("node --version".into(), "npm test"),
     };
     let blanks = [
         ("@NAME@", &*name),
         ("@VERSION@", env!("CARGO_PKG_VERSION")),
         ("@SETUP@", &setup),
         ("@TEST@", test),
+        ("@LIMITS@\n", if lang == Language::Rust { "" } else { INTERPRETER_LIMITS }),
     ];
     for (path, text) in [files::COMMON, files::template(lang)].concat() {
         let path = match path.trim_end_matches(".tmpl") {
@@ -68,7 +76,7 @@ pub(in crate::cli) fn new(NewArgs { folder, lang }: NewArgs) -> Result<Status> {
     files::write_sdk(&folder, lang)?;
     let folder = folder.display();
     terminal::note(format!(
-        "made `{folder}`. Next:\ntoolcell build {folder}\ntoolcell call greet '{{\"name\": \"World\"}}'"
+        "made `{folder}`. Next:\ntoolcell dev {folder} call greet name=World\ntoolcell build {folder}"
     ));
     Ok(Status::Done)
 }

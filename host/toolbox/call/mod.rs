@@ -15,7 +15,7 @@ use super::deadline::{Deadline, Interrupted};
 use super::plugin::{OfferedTool, Plugin};
 use super::sinks::{Sinks, not_logged};
 use super::tmp::TmpFolder;
-use super::{CallInfo, CallOptions, CallReport, CallRequest, Inner};
+use super::{CallInfo, CallOptions, CallReport, CallRequest, Inner, project};
 use crate::activity::Activity;
 use crate::policy::{Redactor, Settings, SettingsError};
 use crate::sandbox::queue::Queued;
@@ -24,11 +24,12 @@ use crate::tool::{ErrorCode, Output, ToolError};
 
 /// Takes a call from its request to its one result. `approvals` are the session's or the toolbox's.
 pub(super) async fn call(
-    toolbox: &Inner,
+    toolbox: &Arc<Inner>,
     request: CallRequest,
     options: CallOptions,
     approvals: &Approvals,
 ) -> CallReport {
+    project::catch_up(toolbox).await;
     let start = Instant::now();
     let info = CallInfo {
         id: options.id.clone().unwrap_or_else(|| format!("call_{:016x}", rand::random::<u64>())),

@@ -1,5 +1,6 @@
 """The tools that `@tool` has registered, and calls to them."""
 
+import asyncio
 import inspect
 import json
 import typing
@@ -8,7 +9,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any, Literal, TypeVar, overload
 
-from . import _docstring
+from . import _docstring, _pydantic
 from ._errors import ToolError
 from ._types import Context, Schema, Shape, record, shape_of, to_json
 
@@ -39,7 +40,8 @@ class Tool:
             decoded = self.input.decode(json.loads(arguments, parse_float=Decimal))
         except (ArithmeticError, KeyError, TypeError, ValueError) as error:
             raise ToolError("invalid_arguments", str(error), retryable=True) from error
-        return self.function(**decoded)
+        result = self.function(**_pydantic.defaults_of(self.function) | decoded)
+        return asyncio.run(result) if inspect.iscoroutine(result) else result
 
 
 TOOLS: dict[str, Tool] = {}
@@ -61,7 +63,7 @@ def tool(
 ) -> Any:
     """Makes a function a tool. Its docstring is the description, and its hints give the schemas.
 
-    It returns a `str` for text, a `Blob`, or anything else for JSON.
+    It may be async. It returns a `str` for text, a `Blob`, or anything else for JSON.
     """
 
     def register(function: Function) -> Function:
@@ -70,8 +72,6 @@ def tool(
             raise ValueError(f"there are two tools called `{own_name}`")
         if effect not in typing.get_args(Effect):
             raise ValueError(f"`effect` must be one of {typing.get_args(Effect)}")
-        if inspect.iscoroutinefunction(function):
-            raise TypeError(f"`{own_name}` is async, but a tool is a plain function")
         if not function.__doc__:
             raise TypeError(f"give `{own_name}` a docstring: it tells the model what the tool does")
         description, notes = _docstring.parse(function.__doc__)
@@ -79,7 +79,7 @@ def tool(
         returned = hints.get("return", str)
         output = None
         if returned not in (str, Blob, type(None)):
-            output = shape_of(returned, Context(is_output=True)).schema
+            output = _pydantic.with_definitions(shape_of(returned, Context(is_output=True)).schema)
         parameters = _parameters(function, hints, notes)
         TOOLS[own_name] = Tool(function, description, parameters, output or None, effect, examples)
         return function
@@ -103,7 +103,7 @@ def result_json(value: Any) -> str:
 def _parameters(
     function: Callable[..., Any], hints: dict[str, Any], notes: dict[str, str]
 ) -> Shape:
-    fields, required = {}, []
+    fields, required, defaults = {}, [], _pydantic.defaults_of(function)
     for name, parameter in inspect.signature(function).parameters.items():
         is_named = parameter.kind in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY)
         if name not in hints or not is_named:
@@ -111,8 +111,11 @@ def _parameters(
         fields[name] = shape_of(hints[name], Context())
         if name in notes:
             fields[name].schema["description"] = notes[name]
-        if parameter.default is parameter.empty:
+        fields[name].schema.update(_pydantic.keywords_of(parameter.default))
+        default = defaults.get(name, parameter.default)
+        if default is parameter.empty or _pydantic.is_field(default):
             required.append(name)
-        elif parameter.default is not None:
-            fields[name].schema["default"] = parameter.default
-    return record(fields, required)
+        elif default is not None:
+            fields[name].schema["default"] = default
+    shape = record(fields, required)
+    return Shape(_pydantic.with_definitions(shape.schema), shape.decode)

@@ -12,6 +12,8 @@ from decimal import Decimal
 from typing import Annotated, Any, Literal, NamedTuple, NotRequired, Required, Union
 from uuid import UUID
 
+from . import _pydantic
+
 Schema = dict[str, Any]
 
 _PLAIN = {str: "string", int: "integer", float: "number", bool: "boolean", type(None): "null"}
@@ -93,6 +95,8 @@ def shape_of(hint: Any, context: Context) -> Shape:
     if origin in (dict, Mapping) and (not parts or _bare(parts[0]) is str):
         key, item = (shape_of(part, context) for part in parts or (str, Any))
         return _mapping(key, item)
+    if _pydantic.is_own_type(hint):
+        return Shape(_pydantic.schema_of(hint, context.is_output), _pydantic.parser(hint))
     is_class = dataclasses.is_dataclass(hint) or typing.is_typeddict(hint)
     if is_class and hint not in context.classes:
         return _class(hint, context._replace(classes=(*context.classes, hint)))
@@ -128,6 +132,8 @@ def to_json(value: Any, separators: tuple[str, str] = (",", ":")) -> str:
 
 def _encode(value: Any) -> Any:
     """For `json.dumps`, which asks about what it does not know."""
+    if _pydantic.is_model(value):
+        return _pydantic.to_plain(value)
     if dataclasses.is_dataclass(value):
         return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
     if isinstance(value, Mapping):
@@ -235,13 +241,15 @@ def _mapping(key: Shape, item: Shape) -> Shape:
 
 
 def _annotated(shape: Shape, notes: Sequence[Any]) -> Shape:
-    """A string is a description, and a dict holds schema keywords."""
+    """A string is a description, and a dict or pydantic's `Field` holds schema keywords."""
     schema = dict(shape.schema)
     for note in notes:
         if isinstance(note, str):
             schema["description"] = note
         elif isinstance(note, dict):
             schema.update(note)
+        else:
+            schema.update(_pydantic.keywords_of(note))
     return Shape(schema, shape.decode)
 
 

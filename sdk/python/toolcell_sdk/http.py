@@ -13,7 +13,7 @@ from ._errors import ToolError
 from ._types import nearest_float, to_json
 
 if sys.platform == "wasi":
-    from ._wasi_http import Failure, send
+    from ._guest.wasi_http import Failure, InvalidRequest, Request, send
 
 # How much of a failed reply is put in its error.
 _MAX_REASON_CHARS = 1000
@@ -139,14 +139,19 @@ def request(
     target = (parts.scheme, parts.netloc, quote(path, safe="/?:@!$&'()*+,;=%"))
     only_reads = method in ("GET", "HEAD")
     try:
-        reply = send(method, target, fields, body.encode() if isinstance(body, str) else body)
+        content = body.encode() if isinstance(body, str) else body
+        encoded = [(name, text.encode()) for name, text in fields.items()]
+        reply = send(Request(method, *target, encoded, content))
+    except InvalidRequest as error:
+        raise ToolError("invalid_url", str(error)) from None
     except Failure as failure:
         if failure.never_sent or only_reads:
             message = f"the service could not be reached ({failure})"
             raise ToolError("unreachable", message, retryable=True) from None
         message = f"no reply came, and the request may have arrived ({failure})"
         raise ToolError("outcome_unknown", message) from None
-    return Response(*reply, only_reads)
+    received = {name: value.decode(errors="replace") for name, value in reply.headers}
+    return Response(reply.status, received, reply.body, only_reads)
 
 
 def _encode(query: Mapping[str, Any]) -> str:

@@ -1,18 +1,18 @@
 // The component's exports: `toolcell:plugin/tools`, over the registered tools.
-import { ToolError } from "./error.js";
-import { parseJson, toJson } from "./json.js";
-import { call, schemaText, tools } from "./registry.js";
-import { source } from "./settings.js";
+import { ToolError } from "../error.js";
+import { parseJson, toJson } from "../json.js";
+import { call, schemaText, tools } from "../registry.js";
+import { messageOf } from "./missing.js";
 
 const NO_ARGUMENTS = { type: "object", properties: {}, additionalProperties: false };
 
 /**
  * @param {string} version
  * @param {string | undefined} requestedPolicy
- * @param {(name: string) => string | undefined} getSetting
- * @returns {object}
+ * @param {(error: unknown) => void} report Shows the author what a tool has thrown.
+ * @returns {{describe(): object, call(name: string, args: string): Promise<object[]>}}
  */
-export function exported(version, requestedPolicy, getSetting) {
+export function exported(version, requestedPolicy, report) {
   // At build time, so that a schema that cannot be written fails the build.
   const declared = [...tools.values()].map((tool) => ({
     name: tool.name,
@@ -22,16 +22,19 @@ export function exported(version, requestedPolicy, getSetting) {
     examples: (tool.examples ?? []).map((example) => toJson(example)),
     effect: tool.effect,
   }));
-  source.get = getSetting;
-  return { describe: () => ({ version, tools: declared, requestedPolicy }), call: run };
+  return {
+    describe: () => ({ version, tools: declared, requestedPolicy }),
+    call: (name, args) => run(name, args, report),
+  };
 }
 
 /**
  * @param {string} name
  * @param {string} args
+ * @param {(error: unknown) => void} report
  * @returns {Promise<object[]>}
  */
-async function run(name, args) {
+async function run(name, args, report) {
   try {
     const value = await call(name, parseArguments(args));
     return [await content(value, Boolean(tools.get(name)?.output))];
@@ -43,8 +46,8 @@ async function run(name, args) {
         retryable: Boolean(error.retryable),
       };
     }
-    if (error instanceof Error) console.error(error.stack);
-    throw { errorCode: "tool_error", message: String(error), retryable: false };
+    if (error instanceof Error) report(error);
+    throw { errorCode: "tool_error", message: messageOf(error), retryable: false };
   }
 }
 

@@ -1,0 +1,1 @@
+"""The part of the SDK that runs only inside a plugin, where the WASI bindings exist."""
