@@ -23,21 +23,21 @@ host:
 
 plugins: rust-plugins plugins/sql.wasm plugins/web_search.wasm data/shop/shop.db
 
-plugins/sql.wasm: plugins/sql/plugin.py policies/sql.toml $(wildcard sdk/python/*/*.*) | host $(TOOLS)/ready
+plugins/sql.wasm: plugins/sql/plugin.py policies/sql.toml $(wildcard sdk/python/*/*.* sdk/python/*/*/*.py) | host $(TOOLS)/ready
 	$(TOOLCELL) build plugins/sql
 
-plugins/web_search.wasm: plugins/web_search/plugin.js policies/web_search.toml $(wildcard sdk/js/*.js) | host $(TOOLS)/ready
+plugins/web_search.wasm: plugins/web_search/plugin.js policies/web_search.toml $(wildcard sdk/js/*.js sdk/js/*/*.*) | host $(TOOLS)/ready
 	$(TOOLCELL) build plugins/web_search
 
 data/shop/shop.db: data/shop/shop.sql
 	rm -f $@
 	python3 -c 'import sqlite3, sys; sqlite3.connect("$@").executescript(sys.stdin.read())' < $<
 
-rust-plugins: wasm-target
+rust-plugins: host wasm-target
 	cargo build $(GUEST) $(RUST_SAMPLES:%=--package %)
 	@for name in $(RUST_SAMPLES); do \
 	  built=target/guests/wasm32-wasip2/guest/$$name.wasm; \
-	  cmp -s $$built plugins/$$name.wasm || cp $$built plugins/; \
+	  [ plugins/$$name.wasm -nt $$built ] || $(TOOLCELL) build $$built || exit; \
 	done
 
 wasm-target:
@@ -73,7 +73,7 @@ lint: module-target test-tools
 	cargo fmt --all --check
 	ruff format --check .
 	ruff check .
-	mypy sdk/python/toolcell_sdk plugins/sql/plugin.py examples/own_loop.py
+	mypy sdk/python/toolcell_sdk sdk/python/toolcell_entry.py plugins/sql/plugin.py examples/own_loop.py
 	mypy templates/python/plugin.py
 	biome ci --error-on-warnings
 	tsc
