@@ -1,7 +1,11 @@
-//! Writing plugins: the SDKs, `new`, `build` and `check`.
+//! Writing plugins: the SDKs, `new`, `dev`, `build` and `check`.
 
 mod check;
+mod dev;
+mod packages;
 mod projects;
+mod python;
 mod replies;
 pub mod sdks;
+mod typescript;
 mod values;

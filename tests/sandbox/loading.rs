@@ -59,6 +59,7 @@ fn a_slow_compilation_is_killed() {
         project.toolbox().await.call("count", "{}").await.unwrap();
         let runtime = Runtime::builder()
             .cache(std::path::Path::new(env!("CARGO_TARGET_TMPDIR")).join("cache"))
+            .cache_size(u64::MAX)
             .compile_in_child(env!("CARGO_BIN_EXE_toolcell"))
             .compile_timeout(Duration::from_millis(200));
         let branches = "(if (local.get $n) (then (local.set $n (i32.load (local.get $n)))))";

@@ -1,6 +1,7 @@
 //! The sandbox, against guests that try to break it.
 
 mod approval;
+mod cold_start;
 mod compute;
 mod files;
 mod http;

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::{LazyLock, Once};
 
-use super::project::shared_cache;
+use super::project::{SHARED_CACHE_BYTES, shared_cache};
 use super::{Running, repository, tool};
 
 type Built = LazyLock<Result<PathBuf, String>>;
@@ -37,13 +37,15 @@ fn build(target: &str, selection: &str) -> Result<PathBuf, String> {
 }
 
 /// Those in Python and JavaScript, with their projects.
-static FOREIGN: [(&str, &str, Once); 8] = [
+static FOREIGN: [(&str, &str, Once); 10] = [
     ("typed_py", "tests/python/typed", Once::new()),
     ("typed_js", "tests/js/typed", Once::new()),
     ("sql", "plugins/sql", Once::new()),
     ("web_search", "plugins/web_search", Once::new()),
     ("probe_py", "tests/python/probe", Once::new()),
     ("probe_js", "tests/js/probe", Once::new()),
+    ("orders", "tests/python/orders", Once::new()),
+    ("sales", "tests/js/sales", Once::new()),
     ("frozen_py", "tests/frozen/v1/python", Once::new()),
     ("frozen_js", "tests/frozen/v1/js", Once::new()),
 ];
@@ -76,6 +78,7 @@ fn build_foreign(project: &Path, built: &Path) {
         std::fs::create_dir_all(built.parent().unwrap()).unwrap();
         let mut build = tool("sh");
         build.args(["-c", script]).arg(built).current_dir(project);
+        build.env("TOOLCELL_CACHE_SIZE", SHARED_CACHE_BYTES.to_string());
         Running::start(build.env("TOOLCELL_CACHE", shared_cache())).finish().exits(0);
     }
 }

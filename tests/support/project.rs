@@ -11,8 +11,13 @@ use super::{Ran, Running, guest};
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_toolcell");
 
-static RUNTIME: LazyLock<Runtime> =
-    LazyLock::new(|| Runtime::builder().cache(shared_cache()).compile_in_child(BINARY).build());
+/// All that a run compiles fits, so that no test loses what another has just compiled.
+pub const SHARED_CACHE_BYTES: u64 = 4 << 30;
+
+static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
+    let cache = Runtime::builder().cache(shared_cache()).cache_size(SHARED_CACHE_BYTES);
+    cache.compile_in_child(BINARY).build()
+});
 
 pub fn shared_cache() -> PathBuf {
     Path::new(env!("CARGO_TARGET_TMPDIR")).join("cache")
@@ -69,6 +74,7 @@ impl Project {
         let mut command = Command::new(BINARY);
         command.args(args).current_dir(self.0.path()).env_clear().env("HOME", self.path("home"));
         command.env("TOOLCELL_PLUGINS", self.path("plugins")).env("TOOLCELL_CACHE", shared_cache());
+        command.env("TOOLCELL_CACHE_SIZE", SHARED_CACHE_BYTES.to_string());
         command
     }
 
@@ -79,6 +85,7 @@ impl Project {
         command
             .env("TOOLCELL_PLUGINS", self.path("plugins"))
             .env("TOOLCELL_CACHE", shared_cache())
+            .env("TOOLCELL_CACHE_SIZE", SHARED_CACHE_BYTES.to_string())
             .env_remove("TOOLCELL_POLICIES");
         command
     }
