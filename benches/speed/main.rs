@@ -1,8 +1,10 @@
 //! `make bench`: toolcell beside bare wasmtime and beside unsandboxed MCP servers.
 //!
-//! Arguments choose parts: library, extism, stdio, http, start, fairness.
+//! Arguments choose parts: library, extism, stdio, http, start, fairness, cold, authoring.
 
+mod authoring;
 mod bare;
+mod cold;
 mod extism;
 mod http;
 mod library;
@@ -15,13 +17,15 @@ mod support;
 mod table;
 
 fn main() {
-    let parts: [(&str, fn()); 6] = [
+    let parts: [(&str, fn()); 8] = [
         ("library", library::run),
         ("extism", extism::run),
         ("stdio", stdio::run),
         ("http", http::run),
         ("start", start::run),
         ("fairness", stdio::fairness),
+        ("cold", cold::run),
+        ("authoring", authoring::run),
     ];
     let chosen: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
     println!(

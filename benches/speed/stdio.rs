@@ -60,7 +60,7 @@ impl Client {
         line
     }
 
-    fn call(&mut self, params: &str) {
+    pub fn call(&mut self, params: &str) {
         self.send("tools/call", params);
         self.receive();
     }

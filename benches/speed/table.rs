@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 pub const ROUNDS: usize = 15;
+const SLOW_ROUNDS: usize = 5;
 const WARM_ROUNDS: usize = 4;
 pub const ROUND: Duration = Duration::from_millis(250);
 
@@ -25,6 +26,13 @@ pub fn samples(mut work: impl FnMut()) -> Vec<f64> {
     samples
 }
 
+/// In milliseconds.
+pub fn time(work: impl FnOnce()) -> f64 {
+    let start = Instant::now();
+    work();
+    start.elapsed().as_secs_f64() * 1e3
+}
+
 pub fn median_time(work: impl FnMut()) -> f64 {
     percentile(&mut samples(work), 0.5)
 }
@@ -44,9 +52,24 @@ impl Series {
 }
 
 /// Prints each contender's median. The first rounds only warm up, as a JIT needs.
-pub fn compare(title: &str, unit: &str, mut contenders: Vec<Contender<'_>>) -> Vec<Series> {
+pub fn compare(title: &str, unit: &str, contenders: Vec<Contender<'_>>) -> Vec<Series> {
+    take_turns(title, unit, contenders, WARM_ROUNDS, ROUNDS)
+}
+
+/// The same for what takes seconds.
+pub fn compare_slow(title: &str, contenders: Vec<Contender<'_>>) -> Vec<Series> {
+    take_turns(&format!("{title}, in {SLOW_ROUNDS} rounds"), "ms", contenders, 0, SLOW_ROUNDS)
+}
+
+fn take_turns(
+    title: &str,
+    unit: &str,
+    mut contenders: Vec<Contender<'_>>,
+    warm_rounds: usize,
+    counted_rounds: usize,
+) -> Vec<Series> {
     let mut rounds = vec![Vec::new(); contenders.len()];
-    for _ in 0..WARM_ROUNDS + ROUNDS {
+    for _ in 0..warm_rounds + counted_rounds {
         contenders
             .iter_mut()
             .zip(&mut rounds)
@@ -54,7 +77,7 @@ pub fn compare(title: &str, unit: &str, mut contenders: Vec<Contender<'_>>) -> V
     }
     println!("\n{title}");
     let series = contenders.iter().zip(rounds).map(|((name, _), mut rounds)| {
-        let counted = rounds.split_off(WARM_ROUNDS);
+        let counted = rounds.split_off(warm_rounds);
         let [low, median, high] =
             [0.0, 0.5, 1.0].map(|share| percentile(&mut counted.clone(), share));
         println!("  {name:28} {median:10.1} {unit} ({low:.1} to {high:.1})");
