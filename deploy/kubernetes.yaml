@@ -52,10 +52,13 @@ spec:
           volumeMounts:
             - {name: policies, mountPath: /srv/toolcell/policies, readOnly: true}
             - {name: cache, mountPath: /var/cache/toolcell}
+            - {name: tmp, mountPath: /tmp}
       volumes:
         - name: policies
           configMap: {name: toolcell-policies}
         - name: cache
+          emptyDir: {}
+        - name: tmp
           emptyDir: {}
 ---
 apiVersion: v1
