@@ -75,6 +75,7 @@ pub(crate) enum PluginError {
     NotAsListed,
     /// What a project's own tools or its interpreter said of it.
     #[error("{}", .0.message)]
+    #[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only commands build projects"))]
     Source(Diagnostic),
     /// The text of an earlier error, which is not yet due another try.
     #[error("{0}")]

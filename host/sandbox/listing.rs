@@ -1,10 +1,8 @@
 //! A copy of what `describe` returns, in a custom section, so that a plugin can be listed with nothing
 //! compiled. It is as untrusted as the plugin, and is compared with `describe` before the first call.
 
-use wasm_encoder::{ComponentSection, CustomSection};
-
 use super::binary::{self, OUR_INTERFACE};
-use super::exports::{Declaration, manifest};
+use super::exports::manifest;
 use super::linked::listed_imports;
 use crate::tool::manifest::Manifest;
 
@@ -26,7 +24,10 @@ pub(super) fn read(wasm: &[u8]) -> Option<Manifest> {
 }
 
 /// The component with this section at its end, unless that is what it already says.
-pub(super) fn add(mut wasm: Vec<u8>, declaration: &Declaration) -> Vec<u8> {
+#[cfg(feature = "cli")]
+pub(super) fn add(mut wasm: Vec<u8>, declaration: &super::exports::Declaration) -> Vec<u8> {
+    use wasm_encoder::{ComponentSection, CustomSection};
+
     let json = serde_json::to_vec(declaration).expect("a manifest is plain JSON");
     if binary::custom_sections(&wasm, SECTION).last() != Some(&json) {
         CustomSection { name: SECTION.into(), data: json.into() }.append_to_component(&mut wasm);

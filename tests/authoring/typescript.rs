@@ -106,7 +106,10 @@ async fn each_call_gets_its_own_random_numbers() {
 #[tokio::test]
 async fn a_stack_trace_has_the_authors_lines_and_the_cause() {
     let project = sales("");
-    let report = report(&project.toolbox().await, "stumble", json!({})).await;
+    let toolbox = project.toolbox().await;
+    let in_a_package = report(&toolbox, "misread", json!({})).await.activity.printed;
+    mentions(&in_a_package, "    at the package csv-parse\n    at run (everyday.ts:");
+    let report = report(&toolbox, "stumble", json!({})).await;
     assert_eq!(error_of(&report, "tool_error").message, "Error: no settings");
     let source = std::fs::read_to_string(repository("tests/js/sales/everyday.ts")).unwrap();
     let frame = |function: &str, code: &str| {

@@ -14,9 +14,10 @@ use crate::cli::terminal;
 use crate::tool::{BUILT_IN, is_portable_name};
 
 const INTERPRETER_LIMITS: &str = "
-# An interpreter spends far more fuel on the same work than compiled code does.
+# An interpreter needs far more for the same work than compiled code does.
 [limits]
-fuel = 200_000_000_000
+fuel = 500_000_000_000
+memory = \"512MiB\"
 timeout = \"2m\"
 ";
 

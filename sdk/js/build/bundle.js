@@ -2,7 +2,7 @@
 import { existsSync, readFileSync, renameSync, writeFileSync } from "node:fs";
 import { resolve } from "node:path";
 import { build } from "esbuild";
-import { authorsLines } from "./lines.js";
+import { authorsLines, packageLines } from "./lines.js";
 import { nodeModules } from "./node-modules.js";
 
 const { version, main, policy } = JSON.parse(readFileSync(".toolcell/about.json", "utf8"));
@@ -39,9 +39,12 @@ const { outputFiles, metafile } = await build({
 }).catch(() => process.exit(1));
 
 const [map, { text }] = outputFiles;
-const lines = JSON.stringify(authorsLines(text, JSON.parse(map.text)));
+const origins = JSON.stringify({
+  lines: authorsLines(text, JSON.parse(map.text)),
+  packages: packageLines(text, metafile.inputs),
+});
 // All that comes before the code is on its first line, so that no line moves.
-const start = `(async (__toolcell) => { "use strict"; __toolcell.lines = ${lines};`;
+const start = `(async (__toolcell) => { "use strict"; Object.assign(__toolcell, ${origins});`;
 const inputs = Object.keys(metafile.inputs).filter(existsSync);
 writeFileSync(".toolcell/bundled.json", JSON.stringify(inputs.map((path) => resolve(path))));
 // A call under `dev` may be reading the old one.

@@ -1,4 +1,4 @@
-// Which of a bundle's lines are the author's, in a form that an interpreter can use at once.
+// Where a bundle's lines have come from, in a form that an interpreter can use at once.
 import { SourceMap } from "node:module";
 
 /**
@@ -38,4 +38,22 @@ export function authorsLines(bundle, payload) {
     lines[row + 1] = starts;
   });
   return lines;
+}
+
+/**
+ * The line at which each file starts, with its package if it is a dependency's. esbuild puts each
+ * file's path in a comment there.
+ * @param {string} bundle
+ * @param {Record<string, unknown>} files By their paths.
+ * @returns {[line: number, name: string][]}
+ */
+export function packageLines(bundle, files) {
+  /** @type {[number, string][]} */
+  const starts = [];
+  bundle.split("\n").forEach((text, row) => {
+    if (!text.startsWith("// ") || !(text.slice(3) in files)) return;
+    const name = text.match(/.*node_modules\/((?:@[^/]+\/)?[^/]+)/)?.[1] ?? "";
+    if (name !== starts.at(-1)?.[1]) starts.push([row + 1, name]);
+  });
+  return starts;
 }

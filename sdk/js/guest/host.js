@@ -7,6 +7,7 @@
  * @property {boolean} isLoading Module code is running. A handle that it got would not outlast it.
  * @property {string} printed What module code has printed.
  * @property {import("../build/lines.js").Lines} lines
+ * @property {[line: number, name: string][]} packages
  * @property {(error: unknown) => string} explain
  * @property {() => string} cwd
  * @property {Record<string, string>} env

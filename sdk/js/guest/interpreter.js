@@ -12,6 +12,7 @@ const host = {
   isLoading: true,
   printed: "",
   lines: {},
+  packages: [],
   explain: String,
   cwd: () => "/",
   get env() {

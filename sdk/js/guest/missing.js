@@ -3,7 +3,7 @@
 /** These stay undefined, since packages look for them to learn where they run. */
 const GLOBALS =
   /^ReferenceError: (process|module|global|__dirname|__filename|(set|clear)Immediate) is not defined$/;
-const OF_INTL = /Intl is not defined$|\.normalize is not a function$|property name in regular exp/;
+const OF_INTL = /Intl is not defined$|\.normalize is not a function$|property name in regular/;
 
 /**
  * @param {string} what

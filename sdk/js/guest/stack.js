@@ -6,13 +6,16 @@ const MAX_CAUSES = 10;
 
 /**
  * Of the engine's stack trace, the frames that are the author's, with their own files and lines.
+ * If a package has thrown the error, it is named first.
  * @param {string} stack
  * @returns {string}
  */
 export function authorsFrames(stack) {
-  const frames = stack.split("\n").map((frame) => {
+  const frames = stack.split("\n").map((frame, depth) => {
     const [, name, line, column] = frame.match(/^(.*)@toolcell-bundle:(\d+):(\d+)$/) ?? [];
     const starts = host.lines[Number(line)];
+    const [, owner] = host.packages.findLast(([start]) => start <= Number(line)) ?? [];
+    if (owner && depth === 0) return `    at the package ${owner}\n`;
     if (!starts) return frame.startsWith("    at ") ? `${frame}\n` : "";
     const [, place] = starts.findLast(([start]) => start <= Number(column)) ?? starts[0];
     return `    at ${name.replace(/^async\*|\/?<$/g, "") || "<anonymous>"} (${place})\n`;

@@ -72,6 +72,8 @@ async function settings(text: string): Promise<unknown> {
 
 tool({ name: "stumble", description: "Fails, with a cause.", run: () => settings("{") });
 
+tool({ name: "misread", description: "Fails inside a package.", run: () => parse('"') });
+
 const LACKING = {
   intl: () => new Intl.NumberFormat("de").format(1234.5),
   number: () => (1234.5).toLocaleString("de-DE"),

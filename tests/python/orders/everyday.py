@@ -70,6 +70,7 @@ def lazy() -> list[str]:
     """Imports a module of the project, one of a dependency, and a codec; and reads package data."""
     import importlib.metadata
     import importlib.resources
+    from os import getuid  # noqa: F401
 
     from helpers.words import shout
     from jinja2.sandbox import SandboxedEnvironment

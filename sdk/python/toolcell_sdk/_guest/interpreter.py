@@ -19,6 +19,7 @@ PACKAGES = f"{archive.ROOT}/packages"
 PROJECT = f"{archive.ROOT}/project"
 _ZONES = f"{archive.ROOT}/zoneinfo"
 
+_NOBODY = 65534
 # These need a screen.
 _UNUSABLE = ("idlelib", "tkinter", "turtle.py", "turtledemo")
 # Any other module is compiled anew by each call that first imports it.
@@ -45,6 +46,9 @@ def prepare() -> None:
         if isinstance(folders, list) and folders and folders[0].startswith("/python/"):
             folders[0] = LIBRARY + folders[0].removeprefix("/python")
 
+    # WASI has no users, and packages that take it for a Unix import these.
+    for name in ("getuid", "geteuid", "getgid", "getegid"):
+        setattr(os, name, lambda: _NOBODY)
     loop.install()
     sys.modules["ssl"] = importlib.import_module(".ssl", __package__)
     importlib.import_module(".http_client", __package__).install()
