@@ -3,7 +3,7 @@
 use std::io;
 use std::path::PathBuf;
 use std::process::ExitStatus;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::Unsupported;
 use crate::diagnostic::Diagnostic;
@@ -77,9 +77,9 @@ pub(crate) enum PluginError {
     #[error("{}", .0.message)]
     #[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only commands build projects"))]
     Source(Diagnostic),
-    /// The text of an earlier error, which is not yet due another try.
-    #[error("{0}")]
-    AsBefore(String),
+    /// An earlier error, which is not yet due another try.
+    #[error("{cause}")]
+    AsBefore { cause: String, hint: Option<&'static str>, retry_at: Option<Instant> },
     #[error(transparent)]
     Manifest(#[from] ManifestError),
     #[error("cannot open `{}`: {cause}", path.display())]
@@ -116,6 +116,7 @@ impl PluginError {
             | Self::CompileTimeout(_)
             | Self::DescribeTimeout(_)
             | Self::Panicked => Duration::from_hours(6),
+            Self::AsBefore { retry_at, .. } => return retry_at.map(|at| at - Instant::now()),
             _ => return None,
         };
         Some(Duration::from_secs(4_u64.saturating_pow(failures) - 1).min(longest))
@@ -129,6 +130,7 @@ impl PluginError {
             }
             Self::NewerInterface(_) => "upgrade toolcell, or build the plugin again with this one",
             Self::WrongDigest { .. } => "if you trust this file, put its digest in the policy",
+            Self::AsBefore { hint, .. } => return *hint,
             Self::NotAsListed => "run `toolcell build` on its project or its file",
             Self::CompileTimeout(_) => "give it longer with `--compile-timeout`",
             _ => return None,

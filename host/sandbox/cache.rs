@@ -75,13 +75,14 @@ impl Cache {
 
     /// Waits until no other process is making this entry. `None` if the cache cannot be written.
     #[cfg(feature = "cli")]
-    pub fn take_turn(&self, key: &str) -> Option<Turn> {
+    pub fn take_turn(&self, key: &str, before_waiting: impl FnOnce()) -> Option<Turn> {
         let folder = self.dir.as_ref()?.join("locks");
         create_private_dir(&folder).ok()?;
         let path = folder.join(Path::new(key).file_name()?);
         let file = crate::util::LockableFile(File::create(&path).ok()?);
         let waited = file.try_lock().is_err();
         if waited {
+            before_waiting();
             file.lock().ok()?;
         }
         Some(Turn { waited, path, _lock: file })

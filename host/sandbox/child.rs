@@ -35,14 +35,14 @@ pub(crate) fn compile_for_parent() -> Result<(), ChildError> {
     let wasm = read_part()?;
     let cache = Cache::new(job.cache.map(Into::into), job.cache_bytes);
 
-    let is_worth_finishing = Arc::new(AtomicBool::new(false));
+    let is_worth_finishing = Arc::new(AtomicBool::new(true));
     exit_with_parent_unless(is_worth_finishing.clone());
     std::thread::spawn(move || {
         std::thread::sleep(job.timeout.saturating_add(GRACE));
         std::process::exit(GAVE_UP);
     });
 
-    let turn = cache.take_turn(&job.key);
+    let turn = cache.take_turn(&job.key, || is_worth_finishing.store(false, SeqCst));
     let from_another = turn.as_ref().filter(|turn| turn.waited).and_then(|_| cache.get(&job.key));
     let code = match from_another {
         Some(code) => code,
@@ -72,9 +72,10 @@ fn read_part() -> io::Result<Vec<u8>> {
 fn exit_with_parent_unless(is_worth_finishing: Arc<AtomicBool>) {
     std::thread::spawn(move || {
         let _ = io::stdin().read(&mut [0]);
-        if !is_worth_finishing.load(SeqCst) {
-            std::process::exit(GAVE_UP);
+        while is_worth_finishing.load(SeqCst) {
+            std::thread::sleep(Duration::from_millis(50));
         }
+        std::process::exit(GAVE_UP);
     });
 }
 

@@ -1,7 +1,5 @@
 //! A plugin's machine code: from the cache, or else from the compiler.
 
-use std::sync::Arc;
-
 use bytes::Bytes;
 
 use super::engine::Engine;
@@ -9,14 +7,13 @@ use super::linked::Code;
 use super::{Runtime, binary};
 use crate::backend::{PluginError, Source};
 
-/// One version of a plugin's file. Clones take turns to compile it.
+/// One version of a plugin's file.
 #[derive(Clone)]
 pub(super) struct Wasm {
     pub runtime: Runtime,
     pub source: Source,
     /// The SHA-256 of the source's bytes.
     pub digest: String,
-    pub turn: Arc<tokio::sync::Mutex<()>>,
 }
 
 pub(super) struct LoadedCode {
@@ -30,7 +27,7 @@ impl Wasm {
     #[cfg(feature = "cli")]
     pub async fn alone(runtime: &Runtime, source: Source) -> Result<Self, PluginError> {
         let digest = runtime.digest(&source).await?;
-        Ok(Self { runtime: runtime.clone(), source, digest, turn: Arc::default() })
+        Ok(Self { runtime: runtime.clone(), source, digest })
     }
 
     pub fn code_key(&self) -> Result<String, PluginError> {
@@ -38,25 +35,15 @@ impl Wasm {
     }
 
     /// Code is found by digest, so what runs is what was hashed, whatever has happened to the file.
-    ///
-    /// A compilation that has begun goes on if this future is dropped, and the next caller waits for it.
     pub async fn load_code(&self) -> Result<LoadedCode, PluginError> {
         let (engine, key) = (self.runtime.engine()?, self.code_key()?);
-        let turn = self.turn.clone().lock_owned().await;
         let cached = self.blocking(key.clone(), |runtime, key| {
             let Some(bytes) = runtime.0.cache.get(key) else { return Ok(None) };
             Ok(deserialize(runtime.engine()?, &bytes).ok())
         });
         let (component, is_cached) = match cached.await? {
             Some(component) => (component, true),
-            None => {
-                let (wasm, slot) = (self.clone(), self.runtime.0.compiler.slot().await);
-                let compiling = async move {
-                    let _held = (turn, slot);
-                    wasm.compile(key).await
-                };
-                tokio::spawn(compiling).await??
-            }
+            None => self.compile(key).await?,
         };
         Ok(LoadedCode { code: Code::link(engine, &component)?, is_cached })
     }
@@ -66,6 +53,7 @@ impl Wasm {
         &self,
         key: String,
     ) -> Result<(wasmtime::component::Component, bool), PluginError> {
+        let _slot = self.runtime.0.compiler.slot().await;
         let wasm = self.with_bytes(|wasm| binary::check_kind(&wasm).map(|()| wasm)).await?;
         let label = match &self.source {
             Source::File(path, _) => format!("`{}`", path.display()),

@@ -9,7 +9,7 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::process::Command;
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::sync::{Semaphore, SemaphorePermit};
 
 use super::cache::Cache;
 use super::engine::{self, Layout};
@@ -26,7 +26,7 @@ const SLOW_TO_COMPILE_BYTES: usize = 4 << 20;
 pub(super) struct Compiler {
     pub program: Option<PathBuf>,
     timeout: Duration,
-    slots: Arc<Semaphore>,
+    slots: Semaphore,
 }
 
 /// What a child process is told, beside the plugin.
@@ -42,12 +42,12 @@ pub(super) struct Job {
 
 impl Compiler {
     pub fn new(program: Option<PathBuf>, timeout: Duration) -> Self {
-        Self { program, timeout, slots: Semaphore::new(AT_ONCE).into() }
+        Self { program, timeout, slots: Semaphore::new(AT_ONCE) }
     }
 
     /// Held from before a plugin is read until it is compiled, which bounds the memory in use.
-    pub async fn slot(&self) -> OwnedSemaphorePermit {
-        self.slots.clone().acquire_owned().await.expect("the semaphore is never closed")
+    pub async fn slot(&self) -> SemaphorePermit<'_> {
+        self.slots.acquire().await.expect("the semaphore is never closed")
     }
 
     pub async fn compile(

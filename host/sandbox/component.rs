@@ -24,10 +24,9 @@ const MANIFEST_FORMAT: &str = concat!(env!("CARGO_PKG_VERSION"), "-4");
 pub(super) struct Shared {
     manifest: OnceCell<Known>,
     code: OnceCell<Code>,
-    compiling: Arc<tokio::sync::Mutex<()>>,
-    /// Set once the code has been found to be as a listing said.
-    verified: OnceCell<()>,
-    last_failure: Mutex<Option<Failed>>,
+    /// Held while it is compiled.
+    turn: Arc<tokio::sync::Mutex<()>>,
+    check: Mutex<Check>,
 }
 
 enum Known {
@@ -36,11 +35,19 @@ enum Known {
     Listed(Manifest),
 }
 
-/// A check of a listing that failed. It is costly, so calls must not each repeat it.
-struct Failed {
-    cause: String,
-    count: u32,
-    retry_at: Option<Instant>,
+/// Of a listing, against what the code says.
+#[derive(Default)]
+enum Check {
+    #[default]
+    NotMade,
+    Passed,
+    /// It is costly, so calls must not each repeat it.
+    Failed {
+        cause: String,
+        hint: Option<&'static str>,
+        count: u32,
+        retry_at: Option<Instant>,
+    },
 }
 
 /// A plugin that has said what its tools are. Its code is loaded on first use.
@@ -59,12 +66,15 @@ impl Backend for Component {
     }
 
     fn is_verified(&self) -> bool {
-        matches!(self.known(), Known::Described(_)) || self.shared.verified.initialized()
+        matches!(self.known(), Known::Described(_))
+            || matches!(*lock(&self.shared.check), Check::Passed)
     }
 
     async fn verify(&self) -> Result<(), PluginError> {
-        let Known::Listed(listed) = self.known() else { return Ok(()) };
-        self.shared.verified.get_or_try_init(|| self.check_unless_failed(listed)).await.map(drop)
+        if self.is_verified() {
+            return Ok(());
+        }
+        self.to_the_end(async |component| component.check_listing().await).await
     }
 
     fn is_prepared(&self) -> bool {
@@ -72,9 +82,12 @@ impl Backend for Component {
     }
 
     async fn prepare(&self) -> Result<(), PluginError> {
-        self.verify().await?;
-        let load = async || Ok(self.wasm.load_code().await?.code);
-        self.shared.code.get_or_try_init(load).await.map(drop)
+        self.to_the_end(async |component| {
+            component.check_listing().await?;
+            let load = async || Ok(component.wasm.load_code().await?.code);
+            component.shared.code.get_or_try_init(load).await.map(drop)
+        })
+        .await
     }
 
     async fn run(&self, call: Invocation<'_>) -> Result<Output, Failure> {
@@ -94,10 +107,18 @@ impl Component {
         digest: &str,
     ) -> Result<Self, PluginError> {
         let shared = shared_by_digest(runtime, digest);
-        let turn = shared.compiling.clone();
-        let wasm = Wasm { runtime: runtime.clone(), source, digest: digest.into(), turn };
+        let wasm = Wasm { runtime: runtime.clone(), source, digest: digest.into() };
         let component = Self { wasm, shared, named: None };
-        component.shared.manifest.get_or_try_init(|| component.load_manifest()).await?;
+        if let Some(known) = component.cached_manifest() {
+            let _ = component.shared.manifest.set(known);
+        }
+        if !component.shared.manifest.initialized() {
+            let loading = component.to_the_end(async |component| {
+                let known = &component.shared.manifest;
+                known.get_or_try_init(|| component.load_manifest()).await.map(drop)
+            });
+            loading.await?;
+        }
         let manifest = component.manifest();
         Ok(Self { named: manifest.is_nameless.then(|| manifest.named(name)), ..component })
     }
@@ -106,34 +127,59 @@ impl Component {
         self.shared.manifest.get().expect("`open` loads the manifest")
     }
 
-    async fn load_manifest(&self) -> Result<Known, PluginError> {
-        let runtime = &self.wasm.runtime.0;
-        let cached = runtime.cache.get(&self.manifest_key());
-        if let Some(manifest) = cached.and_then(|json| serde_json::from_slice(&json).ok()) {
-            return Ok(Known::Described(manifest));
-        }
-        let slot = runtime.reading.acquire().await;
-        let listed = self.wasm.with_bytes(|wasm| Ok(listing::read(&wasm))).await?;
-        drop(slot);
-        match listed {
-            Some(manifest) => Ok(Known::Listed(manifest)),
-            None => Box::pin(self.describe_and_keep(None)).await.map(Known::Described),
-        }
+    /// Does work that may compile. It goes on if its caller leaves, and the next caller waits for it.
+    async fn to_the_end<Work>(&self, work: impl FnOnce(Self) -> Work) -> Result<(), PluginError>
+    where
+        Work: Future<Output = Result<(), PluginError>> + Send + 'static,
+    {
+        let turn = self.shared.turn.clone().lock_owned().await;
+        let work = work(Self { wasm: self.wasm.clone(), shared: self.shared.clone(), named: None });
+        tokio::spawn(Box::pin(work).inspect(move |_| drop(turn))).await?
     }
 
-    async fn check_unless_failed(&self, listed: &Manifest) -> Result<(), PluginError> {
-        let failures = match &*lock(&self.shared.last_failure) {
-            Some(failed) if failed.retry_at.is_none_or(|at| at > Instant::now()) => {
-                return Err(PluginError::AsBefore(failed.cause.clone()));
-            }
-            last => last.as_ref().map_or(0, |failed| failed.count),
+    fn cached_manifest(&self) -> Option<Known> {
+        let cached =
+            |key: String| serde_json::from_slice(&self.wasm.runtime.0.cache.get(&key)?).ok();
+        let described = cached(self.manifest_key()).map(Known::Described);
+        described.or_else(|| cached(self.listing_key()).map(Known::Listed))
+    }
+
+    async fn load_manifest(&self) -> Result<Known, PluginError> {
+        let slot = self.wasm.runtime.0.reading.acquire().await;
+        let listed = self.wasm.with_bytes(|wasm| Ok(listing::read(&wasm))).await?;
+        drop(slot);
+        let Some(manifest) = listed else {
+            return self.describe_and_keep(None).await.map(Known::Described);
         };
-        let checked = Box::pin(self.describe_and_keep(Some(listed))).await;
-        checked.map(drop).inspect_err(|fault| {
-            let retry_at = fault.retry_delay(failures).map(|delay| Instant::now() + delay);
-            let failed = Failed { cause: fault.to_string(), count: failures + 1, retry_at };
-            *lock(&self.shared.last_failure) = Some(failed);
-        })
+        self.keep(&self.listing_key(), &manifest);
+        Ok(Known::Listed(manifest))
+    }
+
+    async fn check_listing(&self) -> Result<(), PluginError> {
+        let Known::Listed(listed) = self.known() else { return Ok(()) };
+        let failures = match &*lock(&self.shared.check) {
+            Check::Passed => return Ok(()),
+            Check::NotMade => 0,
+            Check::Failed { retry_at: Some(at), count, .. } if *at <= Instant::now() => *count,
+            Check::Failed { cause, hint, retry_at, .. } => {
+                return Err(PluginError::AsBefore {
+                    cause: cause.clone(),
+                    hint: *hint,
+                    retry_at: *retry_at,
+                });
+            }
+        };
+        let checked = self.describe_and_keep(Some(listed)).await;
+        *lock(&self.shared.check) = match &checked {
+            Ok(_) => Check::Passed,
+            Err(fault) => Check::Failed {
+                cause: fault.to_string(),
+                hint: fault.hint(),
+                count: failures + 1,
+                retry_at: fault.retry_delay(failures).map(|delay| Instant::now() + delay),
+            },
+        };
+        checked.map(drop)
     }
 
     /// Compiles the plugin, and caches what it says of itself if that is as it was `listed`.
@@ -145,12 +191,20 @@ impl Component {
         if listed.is_some_and(|listed| !listing::is_true_to(listed, &manifest)) {
             return Err(PluginError::NotAsListed);
         }
-        let json = serde_json::to_vec(&manifest).expect("a manifest is plain JSON");
-        self.wasm.runtime.0.cache.put(&self.manifest_key(), &json);
+        self.keep(&self.manifest_key(), &manifest);
         if !is_cached {
             let _ = self.shared.code.set(code);
         }
         Ok(manifest)
+    }
+
+    fn keep(&self, key: &str, manifest: &Manifest) {
+        let json = serde_json::to_vec(manifest).expect("a manifest is plain JSON");
+        self.wasm.runtime.0.cache.put(key, &json);
+    }
+
+    fn listing_key(&self) -> String {
+        self.manifest_key() + "-listed"
     }
 
     fn manifest_key(&self) -> String {

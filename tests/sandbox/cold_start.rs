@@ -1,14 +1,16 @@
 //! An empty cache: what is listed with nothing compiled, and compilations whose caller leaves.
 
 use std::process::Command;
+use std::time::{Duration, Instant};
 
 use rustix::process::Signal;
 use serde_json::json;
+use toolcell::{CallOptions, Runtime};
 use wasm_encoder::{ComponentSection, CustomSection};
 
 use super::mentions;
 use crate::mcp::client::{OLDER, Stdio};
-use crate::support::{Project, Ran, Running, Wat, eventually};
+use crate::support::{BINARY, Project, Ran, Running, Wat, eventually};
 
 fn cold(project: &Project, words: &[&str]) -> Command {
     let mut command = project.command(words);
@@ -107,19 +109,17 @@ async fn a_working_plugin_does_not_give_way_to_one_that_is_only_listed() {
     mentions(&toolbox.warnings()[0], "keeps its last working version");
 }
 
-/// A plugin with no listing, which takes seconds to compile.
-fn with_a_slow_plugin() -> Project {
-    let project = Project::with(&[]);
+/// Functions that take seconds to compile.
+fn slow_code() -> String {
     let branches =
         "(if (local.get $n) (then (local.set $n (i32.load (local.get $n)))))".repeat(200);
-    let module = format!("(func (param $n i32) {branches})").repeat(400);
-    Wat { module: &module, ..Wat::default() }.install(&project, "slow");
-    project
+    format!("(func (param $n i32) {branches})").repeat(400)
 }
 
 #[test]
 fn a_compilation_outlives_a_server_that_is_killed() {
-    let project = with_a_slow_plugin();
+    let project = Project::with(&[]);
+    Wat { module: &slow_code(), ..Wat::default() }.install(&project, "slow");
     let server = Running::start(&mut cold(&project, &["serve"]));
     let is_compiled = || entries(&project, "code") == 1;
     eventually("the compiler to begin", || entries(&project, "locks") == 1 || is_compiled());
@@ -127,4 +127,26 @@ fn a_compilation_outlives_a_server_that_is_killed() {
     server.finish();
     eventually("the compiler to finish", is_compiled);
     run(&project, &["call", "run", "--compile-timeout", "1ns"]).exits(0);
+}
+
+#[tokio::test]
+async fn a_retry_succeeds_though_no_call_has_time_for_the_compiler_and_there_is_no_cache() {
+    let project = Project::with(&[]);
+    project.write(
+        "plugins/slow.wasm",
+        listed_as(&Wat { module: &slow_code(), ..Wat::default() }, "run"),
+    );
+    let runtime = Runtime::builder().no_cache().compile_in_child(BINARY).build();
+    let toolbox = project.builder().runtime(&runtime).build().await.unwrap();
+    let retrying = async {
+        loop {
+            let options =
+                CallOptions::default().deadline(Instant::now() + Duration::from_millis(100));
+            match toolbox.call_with("run", "{}", options).await.result {
+                Ok(output) => break output.text(),
+                Err(error) => assert!(error.retryable, "{error:?}"),
+            }
+        }
+    };
+    assert_eq!(tokio::time::timeout(Duration::from_mins(5), retrying).await.unwrap(), "ok");
 }
