@@ -5,36 +5,49 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use tempfile::TempDir;
+use tokio::runtime::Handle;
+use tokio::task::JoinHandle;
 
 use crate::backend::TMP_PREFIX;
-use crate::util::{create_private_dir, paths_in};
+use crate::util::paths_in;
 
-/// It is deleted when this is dropped.
+/// It is deleted when this is dropped, away from the async threads.
 pub(super) struct TmpFolder {
+    pub path: PathBuf,
     /// Holds the guest's folder, and is out of its reach.
-    outer: TempDir,
+    outer: Option<TempDir>,
 }
 
 impl TmpFolder {
     pub fn new() -> io::Result<Self> {
-        let folder = Self { outer: TempDir::with_prefix(TMP_PREFIX)? };
-        create_private_dir(&folder.path())?;
-        Ok(folder)
+        let mut builder = tempfile::Builder::new();
+        #[cfg(unix)]
+        builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
+        let outer = builder.prefix(TMP_PREFIX).tempdir()?;
+        let path = outer.path().join("tmp");
+        fs::create_dir(&path)?;
+        Ok(Self { path, outer: Some(outer) })
     }
 
-    pub fn path(&self) -> PathBuf {
-        self.outer.path().join("tmp")
+    /// Waits until it is gone, since the process may end next.
+    pub async fn delete(mut self) {
+        if let Some(deleting) = self.start_deleting() {
+            let _ = deleting.await;
+        }
     }
 
-    /// Deletes it away from the async threads.
-    pub async fn delete(self) {
-        let _ = tokio::task::spawn_blocking(move || drop(self)).await;
+    fn start_deleting(&mut self) -> Option<JoinHandle<()>> {
+        let (outer, path) = (self.outer.take()?, self.path.clone());
+        Some(Handle::try_current().ok()?.spawn_blocking(move || {
+            flatten(&path, outer.path());
+            drop(outer);
+        }))
     }
 }
 
 impl Drop for TmpFolder {
     fn drop(&mut self) {
-        flatten(&self.path(), self.outer.path());
+        self.start_deleting();
     }
 }
 

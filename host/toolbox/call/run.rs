@@ -34,7 +34,7 @@ impl ActiveCall<'_> {
         if plugin.policy.has_tmp {
             let tmp = TmpFolder::new()
                 .map_err(|error| self.host_error("make the tool's /tmp", error.to_string()))?;
-            mounts.push(Mount::Tmp { path: tmp.path() });
+            mounts.push(Mount::Tmp { path: tmp.path.clone() });
             self.tmp = Some(tmp);
         }
         let max_open = runtime.open_files_per_call();
