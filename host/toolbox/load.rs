@@ -61,6 +61,7 @@ pub(super) async fn first(
     lock(&toolbox.loader).publish(toolbox);
     on_published();
     publish_as_they_load(toolbox, jobs).await;
+    project::catch_up(toolbox).await;
     match lock(&toolbox.loader).names.take_unresolved() {
         Some(unknown) => Err(LoadError::Setting(unknown.message)),
         None => Ok(()),

@@ -13,7 +13,7 @@ use crate::util::lock;
 pub(crate) trait Project: Send + Sync {
     fn name(&self) -> &str;
 
-    /// What its tools run outside the sandbox. No grant may let a call change that.
+    /// What its tools read or run outside the sandbox. No grant may let a call change that.
     fn trusted_paths(&self) -> Vec<PathBuf>;
 
     /// The plugin as its source now is, or `None` if that is what was last returned.

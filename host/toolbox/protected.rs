@@ -62,7 +62,7 @@ impl Protected {
             add("a private file", true, Some(path.clone()));
         }
         for path in folders.project.iter().flat_map(|project| project.source.trusted_paths()) {
-            add("what `dev` runs", false, Some(path));
+            add("what `dev` builds", false, Some(path));
         }
         let files = plugins.flat_map(|name| [folders.plugin_file(name), folders.policy_file(name)]);
         Self { paths, files: files.flatten().collect(), resolved: OnceLock::new() }

@@ -29,6 +29,9 @@ fn each_call_runs_the_source_as_it_now_is(project: &Project, edits: &Edits) {
     for word in ["Hello", "Howdy", "Hallo"] {
         project.write(edits.source, original.replace("Hello", word));
         assert_eq!(client.call("greet", world()), format!("{word}, World!"));
+        if word == "Howdy" {
+            client.told_of_a_change();
+        }
     }
 
     // No older version stands in for a broken one.
@@ -43,7 +46,7 @@ fn each_call_runs_the_source_as_it_now_is(project: &Project, edits: &Edits) {
 
     // A call has its policy's grants, and not the project that module code could read.
     project.write(edits.source, format!("{original}{}", edits.peek));
-    client.told_of_a_change();
+    assert!(client.offers("peek"));
     assert_eq!(
         client.call("peek", json!({"path": "/.toolcell/project/policy.toml"})),
         "tool_error"
@@ -60,7 +63,7 @@ fn each_call_runs_the_source_as_it_now_is(project: &Project, edits: &Edits) {
         .exits(1)
         .says("pinned to an installed file");
     project.write("policies/hello.toml", "[[dirs]]\npath = '../hello'\nwrite = true");
-    toolcell(project, "dev hello call greet name=World").exits(1).says("change what `dev` runs");
+    toolcell(project, "dev hello call greet name=World").exits(1).says("change what `dev` builds");
     project.write("policies/hello.toml", "");
 
     // What is installed changes only with a build.
@@ -97,6 +100,13 @@ fn in_typescript() {
         place: "plugin.ts:",
     };
     each_call_runs_the_source_as_it_now_is(&project, &edits);
+
+    // A call that could write an imported file could have the bundler read any file.
+    project.write("hello/lib/more.ts", "");
+    project
+        .write("hello/plugin.ts", format!("import './lib/more.ts';{}", project.read(edits.source)));
+    project.write("policies/hello.toml", "[[dirs]]\npath = '../hello/lib'\nwrite = true");
+    toolcell(&project, "dev hello call greet name=World").exits(1).says("what `dev` builds");
 
     project.write("hello/plugin.ts", "\nimport { exec } from 'node:child_process';\nexec('ls');");
     let refused = toolcell(&project, "build hello").exits(1).says("plugin.ts:2");

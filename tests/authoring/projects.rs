@@ -29,6 +29,13 @@ pub fn follow_the_guide(language: &str, test: &str) -> Project {
 #[test]
 fn a_new_rust_project_builds_and_a_broken_one_leaves_the_plugin() {
     let project = follow_the_guide("rust", "cargo test");
+    project.write("policies/hello.toml", "[[dirs]]\npath = '../hello/src'\nwrite = true");
+    let mut dev = project.with_toolchains("toolcell");
+    dev.args(["dev", "hello", "call", "greet", "name=World"]);
+    dev.env("CARGO_TARGET_DIR", crate::support::repository("target/guests"));
+    Running::start(&mut dev).finish().exits(1).says("change what `dev` builds");
+    project.write("policies/hello.toml", "");
+
     project.write("hello/src/lib.rs", "fn broken(");
     Running::start(
         project

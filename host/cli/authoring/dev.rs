@@ -9,7 +9,7 @@ use sha2::{Digest, Sha256};
 
 use super::build::lacks_grants;
 use super::files::WORK_DIR;
-use super::project::{INTERPRETER, Project, Ready, fingerprint, stamps};
+use super::project::{INTERPRETER, Project, Ready, fingerprint, inputs, stamps};
 use crate::Runtime;
 use crate::backend::{PluginError, Source};
 use crate::cli::agent_args::AgentArgs;
@@ -150,7 +150,11 @@ impl crate::toolbox::project::Project for LiveProject {
 
     /// Whoever can write in the project's own folder is refused by way of these.
     fn trusted_paths(&self) -> Vec<PathBuf> {
-        [WORK_DIR, "node_modules", "target", ".cargo"].map(|name| self.folder.join(name)).into()
+        let fixed = [WORK_DIR, "node_modules", ".cargo"].map(|name| self.folder.join(name));
+        let mut paths = inputs(&self.folder);
+        paths.retain(|path| !fixed.iter().any(|folder| path.starts_with(folder)));
+        paths.extend(fixed);
+        paths
     }
 
     async fn open_if_changed(&self, runtime: &Runtime) -> Option<Result<PluginFile, PluginError>> {

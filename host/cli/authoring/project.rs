@@ -23,6 +23,7 @@ use crate::util::LockableFile;
 /// In the work folder: the interpreter as its own tools made it, and as the sandbox runs it.
 pub(super) const PLAIN_INTERPRETER: &str = "plain.wasm";
 pub(super) const INTERPRETER: &str = "interpreter.wasm";
+pub(super) const INPUTS: &str = "inputs.json";
 
 pub(super) struct Project {
     pub folder: PathBuf,
@@ -153,15 +154,18 @@ impl Project {
     }
 }
 
+/// What Cargo or the bundler last read, which may be anywhere.
+pub(super) fn inputs(folder: &Path) -> Vec<PathBuf> {
+    let listed = std::fs::read(folder.join(WORK_DIR).join(INPUTS)).unwrap_or_default();
+    serde_json::from_slice(&listed).unwrap_or_default()
+}
+
 /// The files that a project's source may be made of, each with a stamp that an edit changes.
 pub(super) fn stamps(folder: &Path) -> BTreeMap<PathBuf, Option<Stamp>> {
     let own = WalkDir::new(folder).follow_links(true).into_iter();
     let own = own.filter_entry(|entry| entry.depth() == 0 || may_be_source(entry)).flatten();
-    // A script may import files from anywhere.
-    let bundled = std::fs::read(folder.join(WORK_DIR).join("bundled.json")).unwrap_or_default();
-    let bundled: Vec<PathBuf> = serde_json::from_slice(&bundled).unwrap_or_default();
     let paths = own.filter(|entry| entry.file_type().is_file()).map(DirEntry::into_path);
-    paths.chain(bundled).map(|path| (path.clone(), Stamp::of(&path).ok())).collect()
+    paths.chain(inputs(folder)).map(|path| (path.clone(), Stamp::of(&path).ok())).collect()
 }
 
 /// Leaves out what tools make. SDKs and virtual environments are among that.

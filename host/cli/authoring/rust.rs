@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 use serde_json::Value;
 
-use super::project::Project;
+use super::files::write;
+use super::project::{INPUTS, Project};
 use super::toolchain::run;
 use crate::cli::error::with_hint;
 
@@ -32,5 +33,16 @@ pub(super) fn build(project: &Project) -> Result<PathBuf> {
         .flatten();
     let built = files.find(|file| file.extension().is_some_and(|extension| extension == "wasm"));
     let hint = "set `crate-type = [\"cdylib\"]` under `[lib]`";
-    Ok(built.ok_or_else(|| with_hint("the build made no .wasm file", hint))?)
+    let built = built.ok_or_else(|| with_hint("the build made no .wasm file", hint))?;
+    let inputs: Vec<_> = inputs(&built).iter().map(|path| project.folder.join(path)).collect();
+    write(&project.work(INPUTS), serde_json::to_vec(&inputs)?)?;
+    Ok(built)
+}
+
+/// The sources in the Makefile rule that Cargo writes beside its output, and its target folder.
+fn inputs(built: &Path) -> Vec<PathBuf> {
+    let rule = std::fs::read_to_string(built.with_extension("d")).unwrap_or_default();
+    let sources = rule.split_once(": ").unwrap_or_default().1.replace("\\ ", "\0");
+    let sources = sources.split_whitespace().map(|path| path.replace('\0', " ").into());
+    sources.chain(built.ancestors().nth(3).map(Into::into)).collect()
 }

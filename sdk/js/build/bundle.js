@@ -46,7 +46,7 @@ const origins = JSON.stringify({
 // All that comes before the code is on its first line, so that no line moves.
 const start = `(async (__toolcell) => { "use strict"; Object.assign(__toolcell, ${origins});`;
 const inputs = Object.keys(metafile.inputs).filter(existsSync);
-writeFileSync(".toolcell/bundled.json", JSON.stringify(inputs.map((path) => resolve(path))));
+writeFileSync(".toolcell/inputs.json", JSON.stringify(inputs.map((path) => resolve(path))));
 // A call under `dev` may be reading the old one.
 writeFileSync(".toolcell/bundle.new", `${start}${text}})\n//# sourceURL=toolcell-bundle\n`);
 renameSync(".toolcell/bundle.new", ".toolcell/bundle.js");
