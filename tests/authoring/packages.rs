@@ -58,7 +58,9 @@ fn a_native_package_is_named_with_what_needs_it() {
 fn an_older_version_is_told_at_every_build_until_it_is_pinned() {
     let project = with_wheels();
     for _ in 0..2 {
-        build(&project, "'models'").says("has models==1.9 in place of 2.0").says("`fast-core`");
+        build(&project, "'models', 'pyyaml'")
+            .says("has models==1.9 in place of 2.0")
+            .says("`fast-core`");
     }
     let pinned = build(&project, "'models==1.9'").says("`componentize-py` failed");
     assert!(!pinned.stderr.contains("warning"), "{}", pinned.stderr);

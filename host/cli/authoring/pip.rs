@@ -36,8 +36,7 @@ pub(super) fn install(project: &Project, wanted: &[&str]) -> Result<()> {
     let (folder, note) = (project.work("packages"), project.work("packages.note"));
     if !project.is_done("packages", &fingerprint(wanted)) || !folder.is_dir() {
         project.mark_done("packages", "")?;
-        let _ = std::fs::remove_dir_all(&folder);
-        std::fs::create_dir_all(&folder).context("cannot make the folder for packages")?;
+        empty(&folder)?;
         let older = if wanted.is_empty() { None } else { install_anew(project, wanted)? };
         write(&note, older.unwrap_or_default())?;
         project.mark_done("packages", &fingerprint(wanted))?;
@@ -53,55 +52,82 @@ pub(super) fn install(project: &Project, wanted: &[&str]) -> Result<()> {
 
 /// Returns what must be said if older versions have been taken.
 fn install_anew(project: &Project, wanted: &[&str]) -> Result<Option<String>> {
-    let folder = project.work("packages");
-    run(pip(project, &NATIVE).arg("--").args(wanted), INSTALL)
+    let (folder, wheels) = (project.work("packages"), project.work("wheels"));
+    let install = |platforms| {
+        let mut install = pip(project, "install", platforms);
+        install.args(["--no-compile", "--no-warn-conflicts", "--target"]).arg(&folder);
+        install
+    };
+    run(install(&NATIVE[..]).arg("--").args(wanted), INSTALL)
         .context("only packages that have a wheel can be bundled")?;
     let newest = installed(&folder);
-    let mut native = Vec::new();
-    for package in newest.iter().filter(|package| !package.is_pure) {
-        let mut pure_twin = pip(project, &PURE);
-        pure_twin.args([
-            "--no-deps",
-            "--upgrade",
-            &format!("{}=={}", package.name, package.version),
-        ]);
-        if !ONLY_FASTER_NATIVELY.contains(&&*package.name)
-            && run_quietly(&mut pure_twin, INSTALL).is_err()
-        {
-            native.push(explain(package, &newest, wanted));
-        }
-    }
+    let mut native: Vec<_> = newest.iter().filter(|package| !package.is_pure).collect();
     if native.is_empty() {
         return Ok(None);
     }
 
-    let native = format!("native code cannot run in a plugin, and {}", native.join("; and "));
-    std::fs::remove_dir_all(&folder).context("cannot clear the folder for packages")?;
-    if run_quietly(pip(project, &PURE).arg("--").args(wanted), INSTALL).is_err() {
-        let mut hint = "use a pure Python package or version in its place, or call a service that \
-                        does this work"
-            .to_owned();
-        if newest.iter().any(|package| package.name == "pydantic-core") {
-            hint += "; for pydantic, pin `pydantic<2`";
-        }
-        return Err(anyhow::Error::new(with_hint(native, hint)).context(BuildFailed::Dependency));
+    empty(&folder)?;
+    empty(&wheels)?;
+    for package in native.extract_if(.., |package| ONLY_FASTER_NATIVELY.contains(&&*package.name)) {
+        run(&mut download(project, &NATIVE, package), INSTALL)?;
     }
+    paths_in(&wheels).collect::<Vec<_>>().iter().try_for_each(|wheel| pass_off_as_pure(wheel))?;
+    let mut purely = install(&PURE);
+    let is_installed =
+        run_quietly(purely.arg("--find-links").arg(&wheels).arg("--").args(wanted), INSTALL)
+            .is_ok();
     let mut older = Vec::new();
     for Package { name, version, .. } in installed(&folder) {
         if let Some(new) = newest.iter().find(|new| new.name == name && new.version != version) {
             older.push(format!("{name}=={version} in place of {}", new.version));
         }
     }
-    Ok(Some(format!("the plugin has {}, since {native}", older.join(", "))))
+    if is_installed && older.is_empty() {
+        return Ok(None);
+    }
+
+    // Many packages have a pure wheel beside their native ones.
+    native.retain(|package| run_quietly(&mut download(project, &PURE, package), INSTALL).is_err());
+    let named: Vec<_> = native.iter().map(|package| explain(package, &newest, wanted)).collect();
+    let cause = format!("native code cannot run in a plugin, and {}", named.join("; and "));
+    if is_installed {
+        return Ok(Some(format!("the plugin has {}, since {cause}", older.join(", "))));
+    }
+    let mut hint =
+        "use a pure Python package or version in its place, or call a service that does this work"
+            .to_owned();
+    if native.iter().any(|package| package.name == "pydantic-core") {
+        hint += "; of pydantic, only version 1 can run";
+    }
+    Err(anyhow::Error::new(with_hint(cause, hint)).context(BuildFailed::Dependency))
 }
 
-fn pip(project: &Project, platforms: &[&str]) -> Command {
+fn pip(project: &Project, command: &str, platforms: &[&str]) -> Command {
     let mut pip = project.command("python3");
-    pip.args(["-m", "pip", "install", "--quiet", "--disable-pip-version-check", "--no-compile"]);
-    pip.args(["--no-warn-conflicts", "--only-binary=:all:", "--python-version=3.14", "--target"]);
-    pip.arg(project.work("packages"));
+    pip.args(["-m", "pip", command, "--quiet", "--disable-pip-version-check"]);
+    pip.args(["--only-binary=:all:", "--python-version=3.14"]);
     pip.args(platforms.iter().map(|platform| format!("--platform={platform}")));
     pip
+}
+
+fn download(project: &Project, platforms: &[&str], package: &Package) -> Command {
+    let mut download = pip(project, "download", platforms);
+    download.args(["--no-deps", "--dest"]).arg(project.work("wheels"));
+    download.arg(format!("{}=={}", package.name, package.version));
+    download
+}
+
+/// pip goes by the three tags that end a wheel's name.
+fn pass_off_as_pure(wheel: &Path) -> Result<()> {
+    let name = wheel.file_name().unwrap_or_default().to_string_lossy();
+    let start = name.rsplitn(4, '-').last().unwrap_or_default();
+    std::fs::rename(wheel, wheel.with_file_name(format!("{start}-py3-none-any.whl")))
+        .with_context(|| format!("cannot rename `{}`", wheel.display()))
+}
+
+fn empty(folder: &Path) -> Result<()> {
+    let _ = std::fs::remove_dir_all(folder);
+    std::fs::create_dir_all(folder).with_context(|| format!("cannot make `{}`", folder.display()))
 }
 
 /// Names a native package, and each package on the way to it from one that the project lists.
