@@ -170,3 +170,29 @@ async fn a_traceback_has_the_authors_lines_and_the_cause() {
     mentions(effect, &frame(r#"raise LookupError("no settings") from error"#));
     assert_eq!(printed.matches("File ").count(), 2, "{printed}");
 }
+
+#[tokio::test]
+async fn a_models_numbers_keep_their_kinds() {
+    let project = orders("");
+    let toolbox = project.toolbox().await;
+    let arguments = |extra: &str, tags: &str| {
+        let reading = r#""at": [1, 2.5], "exact": 0.12345678901234567890123, "key": "k""#;
+        format!(r#"{{"reading": {{{reading}, "extra": {extra}}}, "tags": {tags}}}"#)
+    };
+    let doubled = toolbox.call("double", arguments(r#"{"a": 2.50, "b": 1e-7}"#, "[]")).await;
+    let expected =
+        r#"{"at":[1.0,2.5],"exact":"0.12345678901234567890123","extra":{"a":5.0,"b":2e-07}}"#;
+    assert_eq!(doubled.unwrap().text(), expected);
+    for refused in [arguments(r#"{"a": 1e999}"#, "[]"), arguments("{}", r#"["a", "b"]"#)] {
+        let error = toolbox.call("double", refused).await.unwrap_err();
+        assert_eq!(error.error_code.as_str(), "invalid_arguments");
+    }
+}
+
+#[tokio::test]
+async fn the_projects_data_files_are_not_in_the_plugin() {
+    let project = orders("");
+    let report = report(&project.toolbox().await, "peek", json!({})).await;
+    mentions(&error_of(&report, "tool_error").message, "FileNotFoundError");
+    mentions(&report.activity.printed, "hint: a tool cannot read the project's data files");
+}

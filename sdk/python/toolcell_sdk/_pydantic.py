@@ -5,6 +5,7 @@ A plugin need not have pydantic, so it is looked for only among what has been im
 
 import inspect
 import json
+import math
 import sys
 from collections.abc import Callable
 from decimal import Decimal
@@ -46,12 +47,18 @@ def is_own_type(hint: Any) -> bool:
     return bool(_pydantic()) and isinstance(hint, type) and hasattr(hint, "__get_validators__")
 
 
-def keywords_of(field: Any) -> Schema:
-    """What a `Field` says, as JSON Schema. Anything else says nothing."""
+def keywords_of(field: Any, schema: Schema) -> Schema:
+    """What a `Field` adds to this schema. Anything else adds nothing."""
     if not is_field(field):
         return {}
     said = {keyword: getattr(field, name) for name, keyword in _KEYWORDS.items()}
-    return {keyword: value for keyword, value in said.items() if value is not None}
+    keywords = {keyword: value for keyword, value in said.items() if value is not None}
+    # As pydantic 2 takes them.
+    if "array" in (form.get("type") for form in schema.get("anyOf", [schema])):
+        keywords = {name.replace("Length", "Items"): value for name, value in keywords.items()}
+    if "pattern" in field.extra:
+        keywords["pattern"] = field.extra["pattern"]
+    return keywords
 
 
 def defaults_of(function: Callable[..., Any]) -> dict[str, Any]:
@@ -73,29 +80,44 @@ def _holder(hint: Any) -> Any:
     return _pydantic().create_model("Arguments", value=(hint, ...))
 
 
+def _corrected(schema: Schema, field: Any, is_output: bool) -> Schema:
+    """pydantic 1 writes an older JSON Schema, which leaves out `None`."""
+    schema = dict(schema)
+    if isinstance(schema.get("items"), list):
+        schema["prefixItems"] = schema.pop("items")
+    # Clients hold a result to its format, which is stricter than pydantic's types.
+    if is_output:
+        schema.pop("format", None)
+    others = []
+    is_decimal = isinstance(field.type_, type) and issubclass(field.type_, Decimal)
+    if is_decimal and schema.get("type") == "number":
+        others.append({"type": "string"})
+    if field.allow_none and schema:
+        others.append({"type": "null"})
+    return {"anyOf": [schema, *others]} if others else schema
+
+
 def schema_of(hint: Any, is_output: bool) -> Schema:
     module = _pydantic().schema
-    original = module.field_type_schema
+    of_field, of_model = module.field_type_schema, module.model_type_schema
 
-    def corrected(field: Any, **options: Any) -> tuple[Schema, Any, Any]:
-        schema, definitions, nested = original(field, **options)
-        # Clients hold a result to its format, which is stricter than pydantic's types.
-        if is_output and isinstance(schema.get("format"), str):
-            schema = {key: value for key, value in schema.items() if key != "format"}
-        others = []
-        is_decimal = isinstance(field.type_, type) and issubclass(field.type_, Decimal)
-        if is_decimal and schema.get("type") == "number":
-            others.append({"type": "string"})
-        if field.allow_none and schema:
-            others.append({"type": "null"})
-        return {"anyOf": [schema, *others]} if others else schema, definitions, nested
+    def of_field_corrected(field: Any, **options: Any) -> tuple[Any, ...]:
+        schema, *rest = of_field(field, **options)
+        return _corrected(schema, field, is_output), *rest
 
-    # pydantic 1 leaves `None` out of its schemas, and has no hook that reaches nested types.
-    module.field_type_schema = corrected
+    def of_model_corrected(model: Any, **options: Any) -> tuple[Any, ...]:
+        schema, *rest = of_model(model, **options)
+        for field in model.__fields__.values():
+            if is_output and field.field_info.exclude is True and field.required:
+                schema["required"].remove(field.alias)
+        return schema, *rest
+
+    # It has no hook that reaches nested types.
+    module.field_type_schema, module.model_type_schema = of_field_corrected, of_model_corrected
     try:
         whole = module.model_schema(_holder(hint), ref_template="#/$defs/{model}")
     finally:
-        module.field_type_schema = original
+        module.field_type_schema, module.model_type_schema = of_field, of_model
     schema = {key: value for key, value in whole["properties"]["value"].items() if key != "title"}
     definitions = whole.get("definitions", {})
     # In place, a model is easier to read, and is an object at a result's root.
@@ -138,15 +160,27 @@ def parser(hint: Any) -> Callable[[Any], Any]:
     return parse
 
 
+class _LongFloat(float):
+    """The nearest float, from whose text a `Decimal` field still gets every digit."""
+
+    written: str
+
+    def __str__(self) -> str:
+        return self.written
+
+
 def _with_floats(value: Any) -> Any:
-    """A number stays a `Decimal` only if a float would lose some of its digits."""
     if isinstance(value, list):
         return [_with_floats(item) for item in value]
     if isinstance(value, dict):
         return {key: _with_floats(item) for key, item in value.items()}
-    if isinstance(value, Decimal) and str(float(value)) == str(value):
-        return float(value)
-    return value
+    if not isinstance(value, Decimal):
+        return value
+    nearest = _LongFloat(value)
+    if math.isinf(nearest) or (nearest == 0 and value != 0):
+        raise ValueError(f"{value} is out of a float's range")
+    nearest.written = str(value)
+    return float(nearest) if Decimal(repr(nearest)) == value else nearest
 
 
 def to_plain(model: Any) -> Any:

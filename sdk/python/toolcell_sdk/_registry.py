@@ -111,11 +111,11 @@ def _parameters(
         fields[name] = shape_of(hints[name], Context())
         if name in notes:
             fields[name].schema["description"] = notes[name]
-        fields[name].schema.update(_pydantic.keywords_of(parameter.default))
+        fields[name].schema.update(_pydantic.keywords_of(parameter.default, fields[name].schema))
         default = defaults.get(name, parameter.default)
         if default is parameter.empty or _pydantic.is_field(default):
             required.append(name)
-        elif default is not None:
+        elif default is not None and not getattr(parameter.default, "default_factory", None):
             fields[name].schema["default"] = default
     shape = record(fields, required)
     return Shape(_pydantic.with_definitions(shape.schema), shape.decode)

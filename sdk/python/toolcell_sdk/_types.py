@@ -249,7 +249,7 @@ def _annotated(shape: Shape, notes: Sequence[Any]) -> Shape:
         elif isinstance(note, dict):
             schema.update(note)
         else:
-            schema.update(_pydantic.keywords_of(note))
+            schema.update(_pydantic.keywords_of(note, schema))
     return Shape(schema, shape.decode)
 
 

@@ -5,8 +5,9 @@ import json
 import random
 import urllib.error
 import urllib.request
+from decimal import Decimal
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import httpx
 import requests
@@ -111,6 +112,21 @@ class Tree(BaseModel):
     name: str
     sizes: list[int | None] = []
     children: list["Tree"] = []
+
+
+class Reading(BaseModel):
+    at: tuple[float, float]
+    exact: Decimal
+    extra: dict[str, Any]
+    key: str = Field(exclude=True)
+
+
+@tool
+def double(
+    reading: Reading, tags: list[str] = Field(default_factory=list, max_length=1)
+) -> Reading:  # noqa: B008
+    """Doubles the extra numbers."""
+    return reading.copy(update={"extra": {key: 2.0 * n for key, n in reading.extra.items()}})
 
 
 Tree.update_forward_refs()

@@ -15,8 +15,6 @@ HAS_NEVER_CHECK_COMMON_NAME = HAS_SNI = True
 CERT_NONE, CERT_OPTIONAL, CERT_REQUIRED = range(3)
 PROTOCOL_TLS = PROTOCOL_SSLv23 = 2
 PROTOCOL_TLSv1_2, PROTOCOL_TLS_CLIENT = 5, 16
-OP_NO_COMPRESSION = OP_NO_SSLv2 = OP_NO_SSLv3 = OP_NO_TICKET = OP_NO_TLSv1 = OP_NO_TLSv1_1 = 0
-VERIFY_X509_PARTIAL_CHAIN = VERIFY_X509_STRICT = 0
 
 Purpose = enum.Enum("Purpose", "SERVER_AUTH CLIENT_AUTH")
 TLSVersion = enum.IntEnum(
@@ -64,6 +62,13 @@ class SSLContext:
         raise SSLError("a plugin has no TLS of its own, so no TLS socket or client certificate")
 
     load_cert_chain = wrap_bio = wrap_socket = _refuse
+
+
+def __getattr__(name: str) -> int:
+    """Any other flag or protocol."""
+    if name.startswith(("HAS_", "OP_", "PROTOCOL_", "VERIFY_")):
+        return 0
+    raise AttributeError(f"a plugin's `ssl` is a stand-in, and has no `{name}`")
 
 
 def create_default_context(*_arguments: Any, **_options: Any) -> SSLContext:
