@@ -82,7 +82,7 @@ async fn what_a_plugin_lacks_fails_and_says_so() {
     let project = sales("");
     let toolbox = project.toolbox().await;
     let of_intl = ["intl", "number", "date", "compare", "upper", "normalize", "letters"];
-    let of_nodejs = ["process", "stream", "constant", "option", "field"];
+    let of_nodejs = ["process", "stream", "module", "option", "field"];
     for (cases, cause) in [(&of_intl[..], "`Intl`"), (&of_nodejs, "is a Node.js API that")] {
         for what in cases {
             let error = fails(&toolbox, "lacking", json!({"what": what}), "tool_error").await;

@@ -56,7 +56,7 @@ pub(super) fn sdk(language: Language) -> Files {
             "registry.js", "schema.d.ts", "settings.js", "build/bundle.js", "build/componentize.js",
             "build/lines.js", "build/node-modules.js", "guest/descriptors.js", "guest/exports.js",
             "guest/fs.js", "guest/fs-promises.js", "guest/globals.js", "guest/host.js",
-            "guest/interpreter.js", "guest/locale.js", "guest/missing.js", "guest/mounts.js", "guest/stack.js",
+            "guest/interpreter.js", "guest/locale.js", "guest/missing.js", "guest/buffer.js", "guest/mounts.js", "guest/path.js", "guest/stack.js",
             "wit/world.wit"),
     }
 }

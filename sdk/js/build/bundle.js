@@ -33,7 +33,6 @@ const { outputFiles, metafile } = await build({
   define: {
     "process.cwd": "__toolcell.cwd",
     "process.env": "__toolcell.env",
-    "process.env.NODE_ENV": '"development"',
   },
   plugins: [nodeModules],
 }).catch(() => process.exit(1));

@@ -6,7 +6,7 @@ import { SourceMap } from "node:module";
  * @typedef {Record<number, [column: number, place: string][]>} Lines
  */
 
-const NOT_THE_AUTHORS = /(^|\/)(node_modules|\.toolcell)\/|^(<stdin>|node-module:|\(disabled\):)/;
+const NOT_THE_AUTHORS = /(^|\/)(node_modules|\.toolcell)\/|^(<stdin>|node-\w+:|\(disabled\):)/;
 
 /**
  * @param {string} bundle

@@ -7,11 +7,11 @@ const require = createRequire(import.meta.url);
 
 /** @type {Record<string, string>} The modules that a plugin has, whole or in part. */
 const PROVIDED = {
-  buffer: 'require("buffer/")',
+  buffer: 'require("./guest/buffer.js").default',
   fs: '{ ...require("./guest/fs.js"), promises: require("node:fs/promises") }',
   "fs/promises": 'require("./guest/fs-promises.js")',
-  path: 'require("path-browserify")',
-  "path/posix": 'require("path-browserify")',
+  path: 'require("./guest/path.js").default',
+  "path/posix": 'require("./guest/path.js").default',
   url: "{ URL, URLSearchParams }",
 };
 
@@ -29,10 +29,11 @@ export const nodeModules = {
       const other = await build.resolve(name, { importer, kind, resolveDir, pluginData: true });
       if (other.errors.length === 0 && name === path) return;
       if (other.namespace === "file" && !(name in PROVIDED)) return { path: other.path };
+      if (name in PROVIDED) return { path: name, namespace: "node-module" };
+      // It may be in a `try`, with another way after it.
+      if (kind !== "import-statement") return { path: name, namespace: "node-missing" };
       // A package often imports what it never uses, so only the use fails.
-      if (name in PROVIDED || importer.includes("node_modules")) {
-        return { path: name, namespace: "node-module" };
-      }
+      if (importer.includes("node_modules")) return { path: name, namespace: "node-module" };
       const provided = Object.keys(PROVIDED).join(", ");
       const text = `\`${path}\` is a Node.js API that a plugin does not have; it has ${provided}`;
       return { errors: [{ text }] };
@@ -42,6 +43,11 @@ export const nodeModules = {
       const names = JSON.stringify(Object.keys(require(`node:${path}`)));
       const parts = `"node:${path}", ${names}, ${PROVIDED[path] ?? "{}"}`;
       const contents = `module.exports = require("./guest/missing.js").partOf(${parts});`;
+      return { contents, resolveDir: sdk };
+    });
+
+    build.onLoad({ filter: /^/, namespace: "node-missing" }, ({ path }) => {
+      const contents = `throw require("./guest/missing.js").lacking("\`node:${path}\`");`;
       return { contents, resolveDir: sdk };
     });
   },

@@ -9,6 +9,7 @@ const promising =
 
 export const access = promising(fs.accessSync);
 export const appendFile = promising(fs.appendFileSync);
+export const constants = fs.constants;
 export const copyFile = promising(fs.copyFileSync);
 export const lstat = promising(fs.lstatSync);
 export const mkdir = promising(fs.mkdirSync);

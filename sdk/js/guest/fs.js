@@ -1,10 +1,25 @@
 // The common part of `node:fs`, on the granted folders.
 import { Buffer } from "node:buffer";
 import { entriesOf, readAll, writeAll } from "./descriptors.js";
-import { lacking, partOf } from "./missing.js";
+import { lacking } from "./missing.js";
 import { at, failure, opened } from "./mounts.js";
 
 /** @typedef {Record<string, any> | string | null} Options A string is an encoding. */
+
+export const constants = { F_OK: 0, X_OK: 1, W_OK: 2, R_OK: 4, COPYFILE_EXCL: 1 };
+
+/** Fails on reading what else Node.js tells of a file. */
+const OTHER_STATS = new Proxy(
+  {},
+  {
+    get(plain, name) {
+      if (typeof name === "symbol" || name in plain || ["then", "toJSON"].includes(name)) {
+        return Reflect.get(plain, name);
+      }
+      throw lacking(`\`fs.Stats.${name}\``);
+    },
+  },
+);
 
 /** @type {Record<string, object>} */
 const WRITE_FLAGS = {
@@ -78,9 +93,8 @@ export function appendFileSync(path, data, options) {
 }
 
 /** @type {(from: string, to: string, mode?: number) => void} */
-export function copyFileSync(from, to, mode) {
-  if (mode) throw lacking("a mode for `copyFile`");
-  writeFileSync(to, readFileSync(from));
+export function copyFileSync(from, to, mode = 0) {
+  writeFileSync(to, readFileSync(from), { flag: mode & constants.COPYFILE_EXCL ? "wx" : "w" });
 }
 
 /** @type {(path: string, symlinkFollow: boolean, options?: Options) => any} */
@@ -91,8 +105,7 @@ function status(path, symlinkFollow, options) {
     const { seconds, nanoseconds } = found.dataModificationTimestamp;
     const mtimeMs = Number(seconds) * 1e3 + nanoseconds / 1e6;
     const has = { ...kindOf(found.type), size: Number(found.size), mtimeMs };
-    const others = ["atime", "atimeMs", "birthtime", "birthtimeMs", "ctime", "ctimeMs", "mode"];
-    return Object.assign(Object.create(partOf("fs.Stats", others, {})), has, {
+    return Object.assign(Object.create(OTHER_STATS), has, {
       mtime: new Date(mtimeMs),
     });
   } catch (error) {
@@ -107,9 +120,12 @@ export const statSync = (path, options) => status(path, true, options);
 export const lstatSync = (path, options) => status(path, false, options);
 
 /** @type {(path: string, mode?: number) => void} */
-export function accessSync(path, mode) {
-  if (mode) throw lacking("a mode for `access`");
+export function accessSync(path, mode = 0) {
+  if (mode & constants.X_OK) throw lacking("`X_OK`");
   statSync(path);
+  if (mode & constants.W_OK && !at("access", path, (folder) => folder.getFlags().mutateDirectory)) {
+    throw failure("access", "access", path);
+  }
 }
 
 /** @type {(path: string) => boolean} */
@@ -132,7 +148,9 @@ export function readdirSync(path, options) {
     const parentPath = below ? `${path.replace(/\/$/, "")}/${below.slice(0, -1)}` : path;
     const entries = opened(parentPath, { directory: true }, { read: true }, entriesOf);
     for (const { name, type } of entries.sort((one, other) => (one.name < other.name ? -1 : 1))) {
-      found.push(withFileTypes ? { name, parentPath, ...kindOf(type) } : below + name);
+      found.push(
+        withFileTypes ? { name, parentPath, path: parentPath, ...kindOf(type) } : below + name,
+      );
       if (recursive && type === "directory") folders.push(`${below}${name}/`);
     }
   }

@@ -1,5 +1,6 @@
 // Runs before the author's code, which may keep whatever it finds on the global object.
 import { Buffer } from "node:buffer";
+import { toJson } from "../json.js";
 import { source } from "../settings.js";
 import { host, refuseWhileLoading } from "./host.js";
 import "./locale.js";
@@ -30,8 +31,17 @@ for (const name of /** @type {const} */ (["debug", "error", "info", "log", "trac
   console[name] = (...args) => {
     const shown = args.map((value) => (value instanceof Error ? explain(value) : value));
     if (!host.isLoading) return real(...shown);
-    host.printed += `${shown.map(String).join(" ")}\n`;
+    host.printed += `${shown.map(asText).join(" ")}\n`;
   };
+}
+
+/** @type {(value: unknown) => string} */
+function asText(value) {
+  try {
+    return typeof value === "object" ? toJson(value) : String(value);
+  } catch {
+    return Object.prototype.toString.call(value);
+  }
 }
 
 // The engine's own generator is seeded once, before the snapshot, and so would repeat in each call.

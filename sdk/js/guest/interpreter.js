@@ -15,9 +15,7 @@ const host = {
   packages: [],
   explain: String,
   cwd: () => "/",
-  get env() {
-    return Object.fromEntries(config.getAll());
-  },
+  env: {},
 };
 
 /** @returns {Promise<string>} */
@@ -40,5 +38,8 @@ export async function load() {
 export const tools = {
   describe: () => host.plugin?.describe(),
   /** @type {(name: string, args: string) => unknown} */
-  call: (name, args) => host.plugin?.call(name, args),
+  call(name, args) {
+    Object.assign(host.env, Object.fromEntries(config.getAll()));
+    return host.plugin?.call(name, args);
+  },
 };

@@ -1,9 +1,12 @@
 // Things that Node.js code takes for granted.
 import fs from "node:fs";
+import path from "node:path";
 import { parse } from "csv-parse/sync";
 import { tool } from "toolcell-sdk";
 
-console.log("loading");
+console.log("loading", Object.create(null));
+const env = process.env;
+process.env.KEPT ??= "kept";
 const atLoad = Math.random();
 
 function codeOf(work: () => unknown): unknown {
@@ -37,6 +40,13 @@ tool({
       codeOf(() => fs.readFileSync(`${root}/none`)),
       codeOf(() => fs.readFileSync(`${root}/a`)),
       codeOf(() => fs.writeFileSync(`${root}/large`, "", { flag: "wx" })),
+      codeOf(() => fs.accessSync(`${root}/a`, fs.constants.R_OK | fs.constants.W_OK)),
+      codeOf(() => fs.copyFileSync(`${root}/a/b/two`, `${root}/large`, fs.constants.COPYFILE_EXCL)),
+      path.format({ name: "a", ext: "csv" }),
+      Buffer.from([0xe2, 0x82]).toString(),
+      Buffer.from("fbff1z22", "hex").toString("base64url"),
+      Buffer.from("-_8", "base64url").toString("hex"),
+      env.KEPT,
       codeOf(() => fs.rmdirSync(`${root}/a`)),
     ];
     fs.rmSync(`${root}/a`, { recursive: true });
@@ -84,14 +94,14 @@ const LACKING = {
   letters: () => /\p{L}/u.test("é"),
   process: () => process.platform,
   stream: () => fs.createReadStream("/tmp/x"),
-  constant: () => fs.constants.R_OK,
+  module: () => import("node:crypto"),
   option: () => fs.writeFileSync("/tmp/x", "", { mode: 0o600 }),
-  field: () => fs.statSync("/tmp").mode & 1,
+  field: () => fs.statSync("/tmp").ino,
 };
 
 tool({
   name: "lacking",
   description: "Uses something that a plugin does not have.",
   input: { type: "object", properties: { what: { type: "string" } }, required: ["what"] },
-  run: ({ what }) => [LACKING[what as keyof typeof LACKING]()],
+  run: async ({ what }) => [await LACKING[what as keyof typeof LACKING]()],
 });
