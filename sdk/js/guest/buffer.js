@@ -1,8 +1,8 @@
 // The npm package `buffer`, corrected where it would give another value than Node.js.
-// @ts-expect-error The slash names the package, which has no types here.
 import buffer from "buffer/";
 
-const { Buffer } = buffer;
+/** @type {any} */
+const Buffer = buffer.Buffer;
 const { from } = Buffer;
 const { toString: toText } = Buffer.prototype;
 
@@ -15,7 +15,11 @@ Buffer.from = (value, encoding, length) => {
   return from(value, name === "base64url" ? "base64" : encoding);
 };
 
-/** @type {(this: Uint8Array, encoding?: string, start?: number, end?: number) => string} */
+/**
+ * @this {Uint8Array}
+ * @param {number} end
+ * @returns {string}
+ */
 Buffer.prototype.toString = function (encoding = "utf8", start = 0, end = this.length) {
   if (/^utf-?8$/i.test(encoding)) {
     const bytes = this.subarray(Math.max(start, 0), Math.max(end, 0));

@@ -1,5 +1,5 @@
 // The npm package `path-browserify`, corrected where it would give another value than Node.js.
-// @ts-expect-error It has no types here.
+// @ts-expect-error It has no types.
 import path from "path-browserify";
 
 const { format } = path;

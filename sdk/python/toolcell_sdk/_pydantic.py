@@ -177,7 +177,7 @@ def _with_floats(value: Any) -> Any:
     if not isinstance(value, Decimal):
         return value
     nearest = _LongFloat(value)
-    if math.isinf(nearest) or (nearest == 0 and value != 0):
+    if math.isinf(nearest) or (value and not nearest):
         raise ValueError(f"{value} is out of a float's range")
     nearest.written = str(value)
     return float(nearest) if Decimal(repr(nearest)) == value else nearest

@@ -123,8 +123,9 @@ class Reading(BaseModel):
 
 @tool
 def double(
-    reading: Reading, tags: list[str] = Field(default_factory=list, max_length=1)
-) -> Reading:  # noqa: B008
+    reading: Reading,
+    tags: list[str] = Field(default_factory=list, max_length=1),  # noqa: B008
+) -> Reading:
     """Doubles the extra numbers."""
     return reading.copy(update={"extra": {key: 2.0 * n for key, n in reading.extra.items()}})
 
