@@ -37,7 +37,8 @@ rust-plugins: host wasm-target
 	cargo build $(GUEST) $(RUST_SAMPLES:%=--package %)
 	@for name in $(RUST_SAMPLES); do \
 	  built=target/guests/wasm32-wasip2/guest/$$name.wasm; \
-	  [ plugins/$$name.wasm -nt $$built ] || $(TOOLCELL) build $$built || exit; \
+	  [ plugins/$$name.wasm -nt $$built ] && [ plugins/$$name.wasm -nt $(TOOLCELL) ] && continue; \
+	  $(TOOLCELL) build $$built && touch plugins/$$name.wasm || exit; \
 	done
 
 wasm-target:

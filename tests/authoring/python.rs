@@ -183,7 +183,7 @@ async fn a_models_numbers_keep_their_kinds() {
     let expected =
         r#"{"at":[1.0,2.5],"exact":"0.12345678901234567890123","extra":{"a":5.0,"b":2e-07}}"#;
     assert_eq!(doubled.unwrap().text(), expected);
-    for refused in [arguments(r#"{"a": 1e999}"#, "[]"), arguments("{}", r#"["a", "b"]"#)] {
+    for refused in [arguments(r#"{"a": 1e-999}"#, "[]"), arguments("{}", r#"["a", "b"]"#)] {
         let error = toolbox.call("double", refused).await.unwrap_err();
         assert_eq!(error.error_code.as_str(), "invalid_arguments");
     }

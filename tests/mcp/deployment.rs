@@ -117,7 +117,7 @@ fn the_image_copies_only_what_its_own_build_makes() {
     }
     let made_by = [
         ("/source/target/release/toolcell", "cargo build --locked --release"),
-        ("/source/plugins/*.wasm", "cp $built plugins/"),
+        ("/source/plugins/*.wasm", "toolcell build $built"),
         ("/empty", "mkdir /empty"),
     ];
     assert_eq!(sources, made_by.map(|(source, _)| source));
