@@ -1,6 +1,6 @@
 //! The floor: wasmtime tuned for a new instance each call, with no fuel, limit, check or async.
 
-use wasmtime::component::{Component, Linker, ResourceTable};
+use wasmtime::component::{Component, Linker, ResourceTable, Val};
 use wasmtime::{Config, Enabled, Engine, PoolingAllocationConfig, Store};
 use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
 use wasmtime_wasi_http::{WasiHttpCtxView, WasiHttpView};
@@ -42,10 +42,13 @@ impl Bare {
         let mut linker = Linker::new(&engine);
         wasmtime_wasi::p2::add_to_linker_sync(&mut linker).unwrap();
         wasmtime_wasi_http::p2::add_only_http_to_linker_sync(&mut linker).unwrap();
-        linker
-            .instance("wasi:config/store@0.2.0-rc.1")
-            .unwrap()
-            .func_new("get", |_, _, _, _| unreachable!("no tool here reads a setting"))
+        let mut config = linker.instance("wasi:config/store@0.2.0-rc.1").unwrap();
+        config.func_new("get", |_, _, _, _| unreachable!("no tool here reads a setting")).unwrap();
+        config
+            .func_new("get-all", |_, _, _, results| {
+                results[0] = Val::Result(Ok(Some(Val::List(Vec::new()).into())));
+                Ok(())
+            })
             .unwrap();
         Self(PluginPre::new(linker.instantiate_pre(&component).unwrap()).unwrap(), fuel)
     }
