@@ -148,7 +148,7 @@ impl crate::toolbox::project::Project for LiveProject {
         &self.name
     }
 
-    /// Whoever can write in the project's own folder is refused by way of these.
+    /// What a build reads or runs: a plugin that could write there could change its own code.
     fn trusted_paths(&self) -> Vec<PathBuf> {
         let fixed = [WORK_DIR, "node_modules", ".cargo"].map(|name| self.folder.join(name));
         let mut paths = inputs(&self.folder);

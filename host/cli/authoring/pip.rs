@@ -73,9 +73,9 @@ fn install_anew(project: &Project, wanted: &[&str]) -> Result<Option<String>> {
     }
     paths_in(&wheels).collect::<Vec<_>>().iter().try_for_each(|wheel| pass_off_as_pure(wheel))?;
     let mut purely = install(&PURE);
-    let is_installed =
-        run_quietly(purely.arg("--find-links").arg(&wheels).arg("--").args(wanted), INSTALL)
-            .is_ok();
+    let outcome =
+        run_quietly(purely.arg("--find-links").arg(&wheels).arg("--").args(wanted), INSTALL);
+    let is_installed = outcome.is_ok();
     let mut older = Vec::new();
     for Package { name, version, .. } in installed(&folder) {
         if let Some(new) = newest.iter().find(|new| new.name == name && new.version != version) {
@@ -88,6 +88,10 @@ fn install_anew(project: &Project, wanted: &[&str]) -> Result<Option<String>> {
 
     // Many packages have a pure wheel beside their native ones.
     native.retain(|package| run_quietly(&mut download(project, &PURE, package), INSTALL).is_err());
+    if native.is_empty() {
+        // Native code is not the cause, so pip's own words must do.
+        return outcome.map(|_| Some(format!("the plugin has {}", older.join(", "))));
+    }
     let named: Vec<_> = native.iter().map(|package| explain(package, &newest, wanted)).collect();
     let cause = format!("native code cannot run in a plugin, and {}", named.join("; and "));
     if is_installed {
