@@ -56,12 +56,12 @@ pub(super) struct Exchange {
 
 impl Exchange {
     fn rule(&self) -> &HttpRule {
-        &self.egress.policy.http[self.rule]
+        &self.egress.settings.http[self.rule]
     }
 
     pub fn deny_private(&self) -> HttpError {
         let what = format!("reach {}, which is not a public address", self.target.host());
-        let remedy = remedy(&self.egress.policy.http, &self.method, &self.target, true);
+        let remedy = remedy(&self.egress.settings.http, &self.method, &self.target, true);
         self.egress.ledger.deny(&what, remedy);
         HttpError::PrivateAddress
     }
@@ -177,8 +177,10 @@ impl Exchange {
         timeouts: Timeouts,
     ) -> Result<reqwest::Response, SendFailure> {
         let Egress { client, ledger, .. } = &self.egress;
-        // A secret on plain HTTP is allowed only to loopback, so a proxy must not see it.
-        let secret_in_clear = self.rule().has_secret() && self.target.url.scheme() == "http";
+        // A secret on plain HTTP to loopback is meant to stay on this machine.
+        let secret_in_clear = self.rule().has_secret()
+            && self.target.url.scheme() == "http"
+            && self.target.is_loopback();
         let route = match (client.has_proxy() && !secret_in_clear, self.rule().allows_private()) {
             (true, _) => Route::Proxy,
             (false, true) => Route::AnyAddress,

@@ -143,7 +143,7 @@ impl Download {
     pub fn asks_for_grants(&self, folder: &PluginFolder) -> bool {
         let own = self.file.backend.manifest().requested_policy.clone();
         own.into_iter().chain(self.bundled_request(folder)).any(|request| {
-            Policy::parse(&request, "".as_ref()).is_ok_and(|asked| !asked.allowances().is_empty())
+            Policy::parse_requested(&request).is_ok_and(|asked| !asked.allowances().is_empty())
         })
     }
 

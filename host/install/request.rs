@@ -155,7 +155,7 @@ pub(super) fn checked(text: &str, tools: &[&str]) -> Result<Policy, InstallError
         return Err(InstallError::RequestTooLong(MAX_BYTES));
     }
     let invalid = |fault| InstallError::Policy { file: "the requested policy".into(), fault };
-    let parsed = Policy::parse(text, "".as_ref()).map_err(invalid)?;
+    let parsed = Policy::parse_requested(text).map_err(invalid)?;
     parsed.tools.check_names(tools).map_err(invalid)?;
     Ok(parsed)
 }

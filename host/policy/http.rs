@@ -5,9 +5,9 @@ use std::collections::HashSet;
 use http::{HeaderName, Method};
 
 use super::reader::{Item, Result};
-use super::target::Target;
+use super::target::{Target, UrlError};
 use super::template::Template;
-use super::{path_secrets, quoted};
+use super::{Variables, path_secrets, quoted, url};
 use crate::tool::text::suggestion;
 
 const METHODS: &[&str] = &[
@@ -31,7 +31,7 @@ const METHODS: &[&str] = &[
     "PURGE",
 ];
 /// These decide where a request goes or where it ends.
-const FRAMING_HEADERS: &[&str] =
+pub(crate) const FRAMING_HEADERS: &[&str] =
     &["host", "content-length", "transfer-encoding", "connection", "upgrade"];
 
 #[derive(Clone, Debug, PartialEq)]
@@ -39,11 +39,14 @@ pub(crate) struct HttpRule {
     pub line: usize,
     /// Its host may be `*` or start with `*.`.
     pub prefix: Target,
+    /// What `prefix` is made from, if it has a variable.
+    pub url: Option<Template>,
     pub methods: Vec<Method>,
     pub headers: Vec<(HeaderName, Template)>,
     pub query: Vec<(String, Template)>,
     pub path_secrets: Vec<(String, Template)>,
     private: bool,
+    pub secrets_over_http: bool,
 }
 
 pub(crate) fn only_reads(method: &Method) -> bool {
@@ -62,7 +65,7 @@ pub(crate) fn remedy(
     target: &Target,
     private: bool,
 ) -> Option<String> {
-    if !METHODS.contains(&method.as_str()) || target.host().contains('*') {
+    if !METHODS.contains(&method.as_str()) || target.host().contains(['*', '$']) {
         return None;
     }
     // The new rule will shadow the one that applies now, so it takes over that rule's settings.
@@ -70,15 +73,17 @@ pub(crate) fn remedy(
     let mut rule = current.cloned().unwrap_or_else(|| HttpRule {
         line: 0,
         prefix: target.clone(),
+        url: None,
         methods: Vec::new(),
         headers: Vec::new(),
         query: Vec::new(),
         path_secrets: Vec::new(),
         private: false,
+        secrets_over_http: false,
     });
     // The plugin chose the rest of the path, and must not choose where a secret goes.
-    if rule.path_secrets.is_empty() {
-        rule.prefix = target.clone();
+    if rule.path_secrets.is_empty() && !(rule.url.is_some() && rule.prefix.is_same_prefix(target)) {
+        (rule.prefix, rule.url) = (target.clone(), None);
     }
     rule.private |= private && !rule.allows_private();
     if !rule.methods.contains(method) {
@@ -100,6 +105,21 @@ impl HttpRule {
         self.templates().flat_map(Template::variables).next().is_some()
     }
 
+    /// Refuses a URL that its secrets may not go to, or that one of the `earlier` rules has.
+    pub(super) fn check_url(&self, earlier: &[Self]) -> std::result::Result<(), UrlError> {
+        if self.has_secret() && self.prefix.wildcard_suffix().is_some() {
+            return Err(UrlError::SecretToAnyHost);
+        }
+        let is_in_clear = self.prefix.url.scheme() != "https" && !self.prefix.is_loopback();
+        if self.has_secret() && is_in_clear && !self.secrets_over_http {
+            return Err(UrlError::SecretInClear);
+        }
+        match earlier.iter().find(|other| other.ties_with(self)) {
+            Some(tied) => Err(UrlError::Tie(tied.line)),
+            None => Ok(()),
+        }
+    }
+
     /// A rule that names an address or `localhost` grants that address.
     pub fn allows_private(&self) -> bool {
         self.private || self.prefix.address().is_some() || self.prefix.is_loopback()
@@ -107,13 +127,21 @@ impl HttpRule {
 
     pub fn summary(&self) -> String {
         let methods: Vec<_> = self.methods.iter().map(Method::as_str).collect();
-        let mut summary = format!("send {} to {}", methods.join(", "), self.written_url());
+        let place = match &self.url {
+            Some(written) if url::is_unset(&self.prefix) => written.text.clone(),
+            Some(written) => format!("{} (from {})", self.written_url(), written.text),
+            None => self.written_url(),
+        };
+        let mut summary = format!("send {} to {place}", methods.join(", "));
         if self.private {
             summary += ", private addresses included";
         }
         let secrets: Vec<_> = self.templates().flat_map(Template::variables).collect();
         if !secrets.is_empty() {
             summary += &format!(", with the secret {}", secrets.join(", "));
+        }
+        if self.secrets_over_http {
+            summary += ", over plain HTTP too";
         }
         summary
     }
@@ -137,7 +165,8 @@ impl HttpRule {
 
     fn to_lines(&self) -> String {
         // Paths are compared decoded, and a bare `*` in one is refused as a mistaken wildcard.
-        let url = self.written_url().replace('*', "%2A");
+        let literal = || self.written_url().replace('*', "%2A");
+        let url = self.url.as_ref().map_or_else(literal, |written| written.text.clone());
         let methods: Vec<_> = self.methods.iter().map(|method| quoted(method.as_str())).collect();
         let mut lines = vec![
             "[[http]]".to_owned(),
@@ -158,19 +187,24 @@ impl HttpRule {
         if self.private {
             lines.push("private = true".into());
         }
+        if self.secrets_over_http {
+            lines.push("secrets_over_http = true".into());
+        }
         lines.join("\n")
     }
 }
 
-pub(super) fn read(list: Item<'_>) -> Result<Vec<HttpRule>> {
+pub(super) fn read(list: Item<'_>, variables: &Variables) -> Result<Vec<HttpRule>> {
+    let keys =
+        ["url", "methods", "headers", "query", "path_secrets", "private", "secrets_over_http"];
     let mut rules: Vec<HttpRule> = Vec::new();
     for item in list.list()? {
-        let table =
-            item.table(&["url", "methods", "headers", "query", "path_secrets", "private"])?;
+        let table = item.table(&keys)?;
         let url = table.require("url")?;
-        let prefix = prefix(url)?;
+        let (written, prefix) = url::read(url, variables)?;
         let rule = HttpRule {
             line: item.line(),
+            url: written.variables().next().map(|_| written.clone()),
             methods: table.read("methods", methods)?.unwrap_or(vec![Method::GET, Method::HEAD]),
             headers: table.read("headers", headers)?.unwrap_or_default(),
             query: table.read("query", query)?.unwrap_or_default(),
@@ -178,44 +212,13 @@ pub(super) fn read(list: Item<'_>) -> Result<Vec<HttpRule>> {
                 .read("path_secrets", |item| path_secrets::read(item, &prefix))?
                 .unwrap_or_default(),
             private: table.flag("private")?.unwrap_or(false),
+            secrets_over_http: table.flag("secrets_over_http")?.unwrap_or(false),
             prefix,
         };
-        if rule.has_secret() && rule.prefix.wildcard_suffix().is_some() {
-            return Err(url.fault("needs an exact host, since this rule sends a secret"));
-        }
-        if rule.has_secret() && rule.prefix.url.scheme() != "https" && !rule.prefix.is_loopback() {
-            return Err(
-                url.fault("needs `https://` or a loopback host, since this rule sends a secret")
-            );
-        }
-        if let Some(tied) = rules.iter().find(|other| other.ties_with(&rule)) {
-            let line = tied.line;
-            return Err(
-                url.fault(format!("ties with the rule at line {line}; merge the two rules"))
-            );
-        }
+        rule.check_url(&rules).map_err(|fault| url.fault(url::describe(&written, &fault)))?;
         rules.push(rule);
     }
     Ok(rules)
-}
-
-fn prefix(item: Item<'_>) -> Result<Target> {
-    let text = item.string()?.trim();
-    let target = Target::parse(text).map_err(|fault| item.fault(fault))?;
-    if text.contains(['?', '#']) {
-        return Err(item.fault("cannot have a query or a fragment; put parameters under `query`"));
-    }
-    if text.contains("${") {
-        return Err(item.fault(
-            "cannot have a variable; those go in `headers`, `query`, `path_secrets` and `[env]`",
-        ));
-    }
-    let name = target.host().strip_prefix("*.").unwrap_or(target.host());
-    if (name.contains('*') && target.host() != "*") || target.url.path().contains('*') {
-        return Err(item
-            .fault("may use `*` only as the host or its first part; a path is a prefix already"));
-    }
-    Ok(target)
 }
 
 fn methods(list: Item<'_>) -> Result<Vec<Method>> {

@@ -3,17 +3,20 @@
 pub(crate) mod address;
 mod dirs;
 pub(crate) mod http;
+mod keys;
 mod limits;
 mod path_secrets;
 mod pin;
 mod reader;
 mod redact;
+mod service;
 mod settings;
 pub(crate) mod target;
 mod template;
 #[cfg(test)]
 mod tests;
 mod tools;
+mod url;
 
 use std::path::Path;
 
@@ -25,6 +28,7 @@ pub(crate) use pin::Pin;
 pub(crate) use reader::PolicyError;
 use reader::{Item, Result};
 pub(crate) use redact::{Masked, RedactingStream, Redactor, SecretTooLong};
+pub(crate) use service::{Command, Service};
 pub(crate) use settings::{MIN_SECRET_BYTES, Settings, SettingsError, is_long_enough_to_mask};
 pub(crate) use template::{Template, Variables};
 pub(crate) use tools::ToolPolicies;
@@ -47,6 +51,8 @@ pub(crate) struct Policy {
     pub http: Vec<http::HttpRule>,
     pub env: Vec<EnvEntry>,
     pub tools: ToolPolicies,
+    pub service: Option<Service>,
+    keys: keys::Keys,
 }
 
 #[derive(Debug)]
@@ -78,7 +84,7 @@ impl Policy {
         })
     }
 
-    /// For a policy that is only looked at: a variable in a folder's path stays as it is written.
+    /// For a policy that is only looked at: a variable in a path or a URL stays as it is written.
     pub fn parse(text: &str, base: &Path) -> Result<Self> {
         Self::parse_with(text, base, &|name| Some(format!("${{{name}}}")))
     }
@@ -88,7 +94,7 @@ impl Policy {
         // The parser would keep CRLF inside a multi-line string.
         let with_plain_line_ends = text.replace("\r\n", "\n");
         let document = reader::parse(&with_plain_line_ends)?;
-        let keys = ["sha256", "limits", "dirs", "state", "tmp", "http", "env", "tools"];
+        let keys = ["sha256", "limits", "dirs", "state", "tmp", "http", "env", "tools", "service"];
         let root = document.root().table(&keys)?;
         let state_size = root.read("state", state_size)?;
         let has_tmp = root.read("tmp", |item| item.table(&[]).map(drop))?.is_some();
@@ -103,10 +109,39 @@ impl Policy {
                 .unwrap_or_default(),
             state_size,
             has_tmp,
-            http: root.read("http", http::read)?.unwrap_or_default(),
+            http: root.read("http", |item| http::read(item, variables))?.unwrap_or_default(),
             env: root.read("env", env)?.unwrap_or_default(),
             tools: root.read("tools", ToolPolicies::read)?.unwrap_or_default(),
+            service: root.read("service", |item| Service::read(item, base, variables))?,
+            keys: keys::Keys::read(document.root())?,
         })
+    }
+
+    /// The default policy with other limits.
+    pub fn with_limits(limits: Limits) -> Self {
+        Self { limits, ..Self::default() }
+    }
+
+    /// The process that runs its tools, if one does.
+    pub fn command(&self) -> Option<&Command> {
+        match &self.service {
+            Some(Service::Command(command)) => Some(command),
+            _ => None,
+        }
+    }
+
+    /// The `url` of `[service]`, as it is written and as it was when the policy was read.
+    pub fn service_url(&self) -> Option<(&Template, &target::Target)> {
+        match &self.service {
+            Some(Service::Url { written, base }) => Some((written, base)),
+            _ => None,
+        }
+    }
+
+    /// Each `url` that may hold a variable.
+    pub fn urls(&self) -> impl Iterator<Item = &Template> {
+        let rules = self.http.iter().filter_map(|rule| rule.url.as_ref());
+        rules.chain(self.service_url().map(|(written, _)| written))
     }
 
     /// Whether a plugin could change anything under this policy.
@@ -116,7 +151,8 @@ impl Policy {
 
     /// The same, leaving aside its own state.
     pub fn grants_outward_change(&self) -> bool {
-        self.dirs.iter().any(|dir| dir.write)
+        self.command().is_some()
+            || self.dirs.iter().any(|dir| dir.write)
             || self
                 .http
                 .iter()
@@ -128,7 +164,8 @@ impl Policy {
     pub fn templates(&self) -> impl Iterator<Item = (&Template, bool)> {
         let injected =
             self.http.iter().flat_map(http::HttpRule::templates).map(|template| (template, true));
-        injected.chain(self.env.iter().map(|entry| (&entry.value, entry.secret)))
+        let env = self.env.iter().map(|entry| (&entry.value, entry.secret));
+        injected.chain(env).chain(self.urls().map(|url| (url, false)))
     }
 
     /// All that it allows beyond the default policy, a line each.
@@ -136,7 +173,7 @@ impl Policy {
         [self.limits.raised(), self.grants()].concat()
     }
 
-    /// One line for each grant, for a person. It names variables and never their values.
+    /// One line for each grant, for a person. It names secrets and never their values.
     pub fn grants(&self) -> Vec<String> {
         let dirs = self.dirs.iter().map(|dir| {
             let access = if dir.write { "read and write" } else { "read" };
@@ -153,7 +190,8 @@ impl Policy {
         });
         let tmp = self.has_tmp.then(|| USE_TMP.into());
         let http = self.http.iter().map(http::HttpRule::summary);
-        dirs.chain(state).chain(tmp).chain(http).chain(env).collect()
+        let command = self.command().map(Command::summary).into_iter();
+        command.chain(dirs).chain(state).chain(tmp).chain(http).chain(env).collect()
     }
 }
 

@@ -7,8 +7,8 @@ use http::{HeaderName, HeaderValue};
 
 use super::http::HttpRule;
 use super::redact::{Redactor, SecretTooLong};
-use super::target::climbs;
-use super::{Policy, Template, Variables, path_secrets};
+use super::target::{Target, UrlError, climbs};
+use super::{Policy, Template, Variables, path_secrets, service, url};
 
 /// A shorter value turns up by chance in honest data, which masking it would corrupt.
 pub(crate) const MIN_SECRET_BYTES: usize = 6;
@@ -68,6 +68,8 @@ pub(crate) enum SettingsError {
         "a value in `path_secrets` is empty, or has a dot segment or a backslash, so it cannot go in a path"
     )]
     NotASegment,
+    #[error("a `url` in the policy {0}")]
+    Url(String),
     #[error(transparent)]
     Secret(#[from] SecretTooLong),
 }
@@ -85,6 +87,10 @@ pub(crate) struct Additions {
 pub(crate) struct Settings {
     values: BTreeMap<String, Option<String>>,
     pub env: Vec<(String, String)>,
+    /// The policy's rules, with these values in their URLs.
+    pub http: Vec<HttpRule>,
+    /// The `url` of `[service]`, likewise.
+    pub service: Option<Target>,
     /// One for each `[[http]]` rule, in order.
     pub additions: Vec<Additions>,
     /// Every secret: for results, messages and logs.
@@ -95,9 +101,7 @@ pub(crate) struct Settings {
 
 impl Settings {
     pub fn resolve(policy: &Policy, variables: &Variables) -> Result<Self, SettingsError> {
-        let injected = || policy.http.iter().flat_map(HttpRule::templates);
-        let templates = injected().chain(policy.env.iter().map(|entry| &entry.value));
-        let names = templates.flat_map(Template::variables);
+        let names = policy.templates().flat_map(|(template, _)| template.variables());
         let values: BTreeMap<_, _> =
             names.map(|name| (name.to_owned(), look_up(variables, name))).collect();
         let expand = |template: &Template| {
@@ -116,9 +120,15 @@ impl Settings {
             };
             env.push((entry.name.clone(), value));
         }
-        let additions = policy.http.iter().map(|rule| additions(rule, &expand));
+        let http = rules(&policy.http, &expand)?;
+        let additions = http.iter().map(|rule| additions(rule, &expand));
+        let service = policy.service_url().map(|(written, _)| {
+            url::parse(&expand(written)?).and_then(service::exact).map_err(bad_url(written))
+        });
         Ok(Self {
             additions: additions.collect::<Result<_, _>>()?,
+            service: service.transpose()?,
+            http,
             redactor: Redactor::new(&secrets)?.into(),
             injected: Redactor::new(&hidden)?.into(),
             env,
@@ -143,6 +153,27 @@ impl Settings {
 /// An empty variable counts as unset, as it does for the shell's `${NAME:-default}`.
 pub(super) fn look_up(variables: &Variables, name: &str) -> Option<String> {
     variables(name).filter(|value| !value.is_empty())
+}
+
+fn bad_url(written: &Template) -> impl Fn(UrlError) -> SettingsError {
+    move |fault| SettingsError::Url(url::describe(written, &fault))
+}
+
+/// A variable may have changed since the policy was read, and a replay has the recorded values.
+fn rules(
+    as_read: &[HttpRule],
+    expand: &dyn Fn(&Template) -> Result<String, SettingsError>,
+) -> Result<Vec<HttpRule>, SettingsError> {
+    let mut rules = Vec::new();
+    for mut rule in as_read.iter().cloned() {
+        if let Some(written) = &rule.url {
+            rule.prefix = url::parse(&expand(written)?).map_err(bad_url(written))?;
+        }
+        let checked = rule.check_url(&rules);
+        checked.map_err(|fault| SettingsError::Url(format!("{fault} (line {})", rule.line)))?;
+        rules.push(rule);
+    }
+    Ok(rules)
 }
 
 fn additions(

@@ -25,13 +25,27 @@ pub(crate) enum UrlError {
     PortZero,
     #[error("has an empty part in its host name")]
     EmptyLabel,
+    #[error("cannot have a query or a fragment; put parameters under `query`")]
+    Query,
+    #[error("may use `*` only as the host or its first part; a path is a prefix already")]
+    MisplacedWildcard,
+    #[error("needs an exact host")]
+    Wildcard,
+    #[error("needs an exact host, since this rule sends a secret")]
+    SecretToAnyHost,
+    #[error(
+        "needs `https://` or a loopback host, since this rule sends a secret; on a network that you trust, add `secrets_over_http = true`"
+    )]
+    SecretInClear,
+    #[error("ties with the rule at line {0}; merge the two rules")]
+    Tie(usize),
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Target {
     pub url: Url,
     /// Decoded one by one, so that an encoded slash stays inside its segment.
-    pub(super) segments: Vec<Vec<u8>>,
+    pub segments: Vec<Vec<u8>>,
 }
 
 impl Target {
@@ -117,7 +131,7 @@ impl Target {
 }
 
 /// Whether any reading of `path` has a dot segment, a backslash or a NUL.
-pub(super) fn climbs(path: &str) -> bool {
+pub(crate) fn climbs(path: &str) -> bool {
     let decode = |path: &Vec<u8>| Some(percent_decode(path).collect());
     let decoded =
         std::iter::successors(Some(path.as_bytes().to_vec()), decode).nth(DECODINGS_CHECKED);

@@ -38,11 +38,11 @@ impl Template {
         Self::parse(item.string()?, item)
     }
 
-    /// In a path only `${` starts a variable, since names such as `$RECYCLE.BIN` are common.
+    /// In a path or a URL only `${` starts a variable, since `$RECYCLE.BIN` and `/$batch` are common.
     pub(super) fn read_path(item: Item<'_>) -> Result<Self> {
-        let parts: Vec<_> =
-            item.string()?.split("${").map(|part| part.replace('$', "$$")).collect();
-        Self::parse(&parts.join("${"), item)
+        let text = item.string()?;
+        let parts: Vec<_> = text.split("${").map(|part| part.replace('$', "$$")).collect();
+        Ok(Self { text: text.into(), ..Self::parse(&parts.join("${"), item)? })
     }
 
     fn parse(text: &str, item: Item<'_>) -> Result<Self> {

@@ -63,6 +63,8 @@ pub(crate) enum Kind {
     Program,
     Extism,
     IronClaw,
+    OpenApi,
+    Mcp,
 }
 
 impl Kind {
@@ -73,6 +75,8 @@ impl Kind {
             Self::Program => "WASI program",
             Self::Extism => "Extism plugin",
             Self::IronClaw => "IronClaw tool",
+            Self::OpenApi => "OpenAPI description",
+            Self::Mcp => "MCP server",
         }
     }
 

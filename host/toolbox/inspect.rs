@@ -3,6 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use indexmap::IndexSet;
 use serde::Serialize;
 use serde_json::Value;
 
@@ -217,7 +218,7 @@ impl Toolbox {
             will_fail,
         };
         let request = manifest.requested_policy.as_deref().unwrap_or_default();
-        inspection.add_request(Policy::parse(request, "".as_ref()), policy);
+        inspection.add_request(Policy::parse_requested(request), policy);
         let has_files = !policy.dirs.is_empty() || policy.state_size.is_some() || policy.has_tmp;
         for (ability, is_granted) in
             [(HTTP, !policy.http.is_empty()), (FILES, has_files), (SOCKETS, false)]
@@ -243,11 +244,11 @@ impl Toolbox {
             faults.push(fault.cause);
         }
         let needed = policy.env.iter().filter(|entry| !entry.optional).map(|entry| &entry.value);
-        for template in policy.http.iter().flat_map(HttpRule::templates).chain(needed) {
-            if let Err(name) = template.expand(&*self.0.variables) {
-                faults.push(format!("the variable {name} is not set"));
-            }
-        }
+        let injected = policy.http.iter().flat_map(HttpRule::templates);
+        let templates = injected.chain(needed).chain(policy.urls());
+        let unset: IndexSet<_> =
+            templates.filter_map(|template| template.expand(&*self.0.variables).err()).collect();
+        faults.extend(unset.iter().map(|name| format!("the variable {name} is not set")));
         faults
     }
 }

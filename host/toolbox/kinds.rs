@@ -61,6 +61,7 @@ pub(super) async fn open_unverified(
 impl PluginFile {
     /// Refuses a policy that says something which does not apply to this plugin.
     pub fn check_policy(&self, policy: &Policy) -> Result<(), PolicyError> {
+        policy.check_kind(self.backend.manifest().kind)?;
         policy.tools.check_names(&self.backend.manifest().tool_names())
     }
 }

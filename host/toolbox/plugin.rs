@@ -75,7 +75,7 @@ impl OfferedTool {
             name: BUILT_IN.into(),
             digest: None,
             backend,
-            policy: Arc::new(Policy { limits, ..Policy::default() }),
+            policy: Arc::new(Policy::with_limits(limits)),
             limiters: Arc::default(),
             settings: Mutex::default(),
         };

@@ -129,6 +129,8 @@ impl Tracked {
             plugin.digest.as_ref() == Some(&file.digest)
                 && plugin.policy.digest == policy.digest
                 && plugin.policy.dirs == policy.dirs
+                && plugin.policy.http == policy.http
+                && plugin.policy.service == policy.service
         };
         let plugin = self.published.clone().filter(unchanged);
         Ok(Some(

@@ -102,9 +102,8 @@ fn whole_plugin(manifest: &Manifest) -> Vec<Finding> {
     }
     if let Some(text) = &manifest.requested_policy {
         let names = manifest.tool_names();
-        let fault = Policy::parse(text, "".as_ref())
-            .and_then(|policy| policy.tools.check_names(&names))
-            .err();
+        let fault =
+            Policy::parse_requested(text).and_then(|policy| policy.tools.check_names(&names)).err();
         findings.extend(fault.map(|fault| Finding::Error(fault.in_file("its requested policy"))));
         findings.extend(wording::hidden_text(
             "its requested policy",

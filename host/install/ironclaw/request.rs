@@ -124,7 +124,7 @@ fn rule(
     }
     let entries = vec![rule];
     let text = toml! { http = entries }.to_string();
-    match Policy::parse(&text, "".as_ref()) {
+    match Policy::parse_requested(&text) {
         Ok(_) => Some(text),
         Err(fault) => {
             warn_left_out(prefix.url.as_str(), &fault.cause);
