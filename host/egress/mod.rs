@@ -5,6 +5,7 @@ pub(crate) mod base_client;
 mod client;
 mod error;
 mod exchange;
+mod fetch;
 mod recording;
 
 use std::sync::Arc;
@@ -18,6 +19,7 @@ pub use self::client::Network;
 pub(crate) use self::error::HttpError;
 use self::exchange::Exchange;
 pub(crate) use self::exchange::Timeouts;
+pub(crate) use self::fetch::{FetchError, Request};
 use crate::activity::{Ledger, Tape};
 use crate::policy::http::{remedy, rule_for};
 use crate::policy::target::Target;
@@ -27,8 +29,7 @@ use crate::tool::text::clip;
 /// The body of a request or of a reply.
 pub(crate) type Body = UnsyncBoxBody<Bytes, HttpError>;
 
-/// One call's access to the network. It counts the call's requests, so it cannot be cloned. It
-/// follows no redirect.
+/// One call's access to the network. It counts the call's requests, so it cannot be cloned.
 pub(crate) struct Egress {
     policy: Arc<Policy>,
     settings: Arc<Settings>,
@@ -51,7 +52,8 @@ impl Egress {
         Self { policy, settings, client, ledger, tape, requests: 0, bytes_left: None }
     }
 
-    /// Checks and counts the request at once. The future sends it, if it is allowed.
+    /// Checks and counts the request at once. The future sends it, if it is allowed, and follows no
+    /// redirect.
     pub fn send(
         &mut self,
         method: &http::Method,
@@ -70,7 +72,7 @@ impl Egress {
             self.ledger.deny(&format!("request a URL that {fault}"), None);
             HttpError::Denied
         })?;
-        let rules = &self.policy.http;
+        let rules = &self.settings.http;
         let rule = rule_for(rules, &target).filter(|rule| rule.methods.contains(method));
         let Some(rule) = rule else {
             let what = format!("send {} to {}", clip(method.as_str(), 32), target.without_query());

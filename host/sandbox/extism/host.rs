@@ -5,8 +5,9 @@ use serde::Deserialize;
 use wasmtime::Result;
 
 use super::blocks::{Blocks, Variables};
+use crate::egress::FetchError;
 use crate::sandbox::context::Context;
-use crate::sandbox::fetch::{FetchError, Reply, Request};
+use crate::sandbox::fetch::{Reply, Request};
 use crate::sandbox::memory::{MemoryBudget, OutOfMemory};
 use crate::sandbox::module::{extism_config, extism_env, extism_http, hyper_mcp};
 

@@ -7,9 +7,10 @@ use wasmtime_wasi::clocks::WasiClocksView;
 use wasmtime_wasi::p2::bindings::clocks::wall_clock::Host as _;
 
 use super::wit::{ErrorKind, HttpFailure, HttpResponse, LogLevel};
+use crate::egress::FetchError;
 use crate::policy::http::HttpRule;
 use crate::sandbox::context::Context;
-use crate::sandbox::fetch::{FetchError, Request};
+use crate::sandbox::fetch::Request;
 use crate::sandbox::logging::LEVELS;
 
 /// The method, the URL, the headers as JSON, the body and a timeout in milliseconds.
