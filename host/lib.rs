@@ -42,6 +42,7 @@ mod printable;
 mod queued_writer;
 mod room;
 mod sandbox;
+mod service;
 mod session;
 #[cfg(feature = "mcp")]
 mod shown;

@@ -26,6 +26,10 @@ pub(crate) enum PluginError {
     Changed,
     #[error("its SHA-256 is {digest}, but its policy has `sha256 = {pin}`")]
     WrongDigest { digest: String, pin: Pin },
+    #[error("it is over the limit of {0}")]
+    Over(String),
+    #[error("it is Swagger 2.0, and this host reads OpenAPI 3")]
+    Swagger,
     #[error("it is empty, not a WebAssembly component")]
     Empty,
     #[error("it is not a WebAssembly component")]
@@ -128,6 +132,7 @@ impl PluginError {
             Self::Empty | Self::NotWasm => {
                 "a plugin is a binary component or module, as `cargo build --target wasm32-wasip2` makes"
             }
+            Self::Swagger => "convert it, as with `npx swagger2openapi FILE -o NAME.openapi.json`",
             Self::NewerInterface(_) => "upgrade toolcell, or build the plugin again with this one",
             Self::WrongDigest { .. } => "if you trust this file, put its digest in the policy",
             Self::AsBefore { hint, .. } => return *hint,

@@ -4,6 +4,7 @@
 //! checks, redaction, the `retryable` verdict and the log are the toolbox's, so none can skip them.
 
 mod error;
+pub(crate) mod mcp;
 pub(crate) mod source;
 mod unsupported;
 
@@ -16,7 +17,7 @@ pub(crate) use self::unsupported::Unsupported;
 use crate::activity::{Ledger, Tape};
 use crate::egress::{Client, Egress};
 use crate::json::Json;
-use crate::policy::{DirGrant, Policy, Settings};
+use crate::policy::{DirGrant, Policy, PolicyError, Settings};
 use crate::tool::manifest::Manifest;
 use crate::tool::text::size;
 use crate::tool::{ErrorCode, Output, ToolError};
@@ -26,6 +27,22 @@ use crate::tool::{ErrorCode, Output, ToolError};
 pub(crate) trait Backend: Send + Sync {
     /// The tools, which have passed [`Manifest::check`].
     fn manifest(&self) -> &Manifest;
+
+    /// Refuses a policy that says something which does not apply to this plugin.
+    fn check_policy(&self, policy: &Policy) -> Result<(), PolicyError> {
+        policy.check_kind(self.manifest().kind)?;
+        policy.tools.check_names(&self.manifest().tool_names())
+    }
+
+    /// The backend that takes its place under this version of its policy, if it needs its own.
+    fn under(&self, _policy: &Policy) -> Option<Arc<dyn Backend>> {
+        None
+    }
+
+    /// The policy that it asks for, as TOML. `service` is where the operator has put its service.
+    fn requested_policy(&self, _service: Option<&str>) -> Option<String> {
+        self.manifest().requested_policy.clone()
+    }
 
     /// Whether its calls count against the bound on calls that run and wait.
     fn is_queued(&self) -> bool {

@@ -7,6 +7,7 @@ use super::parameters::{self, Parameter};
 use super::setup::Setup;
 use super::status::Status;
 use super::terminal::{self, one_line};
+use crate::policy::Policy;
 use crate::tool::text::clip;
 use crate::{Format, Tool};
 
@@ -39,6 +40,7 @@ pub(super) async fn list(setup: &Setup, args: ListArgs) -> Result<Status> {
         for why in &plugin.backend.manifest().skipped {
             terminal::note(format!("{}: {why}", plugin.name));
         }
+        note_if_unsandboxed(&plugin.name, &plugin.policy);
     }
     let tools = toolbox.tools();
     let json = |format: Format| format!("{:#}\n", format.declare(&tools));
@@ -51,6 +53,12 @@ pub(super) async fn list(setup: &Setup, args: ListArgs) -> Result<Status> {
         ListFormat::Mcp => json(Format::Mcp),
     });
     Ok(Status::Done)
+}
+
+pub(super) fn note_if_unsandboxed(plugin: &str, policy: &Policy) {
+    if let Some(command) = policy.command() {
+        terminal::note(format!("{plugin}: it can {}", command.summary()));
+    }
 }
 
 pub(super) fn table(tools: &[Tool]) -> String {

@@ -139,7 +139,8 @@ impl Setup {
         }
         let runtime =
             self.runtime()?.max_concurrent(args.max_concurrent.into()).max_queued(args.max_queued);
-        let network = network(args)?;
+        let network = network(args.proxy.as_deref(), args.ca_file.as_deref())?;
+        let network = args.public_range.iter().fold(network, Network::public_range);
         let mut builder = self.builder(runtime, &args.only)?.network(network).record(args.record);
         if let Some(log) = log {
             builder = builder.log(log);
@@ -190,7 +191,8 @@ impl Setup {
         } else {
             "name another folder with `--plugins DIR`"
         };
-        format!("put .wasm plugins in `{}`, or {other}", self.plugins.display())
+        let folder = self.plugins.display();
+        format!("put .wasm plugins in `{folder}`, or NAME.openapi.json files, or {other}")
     }
 }
 
@@ -220,15 +222,12 @@ fn check_state_folder(state: &Path, others: [&Path; 2]) -> Result<()> {
     Ok(())
 }
 
-fn network(args: &CallingArgs) -> Result<Network> {
+pub(super) fn network(proxy: Option<&str>, ca_file: Option<&Path>) -> Result<Network> {
     let mut network = Network::default();
-    for range in &args.public_range {
-        network = network.public_range(range);
-    }
-    if let Some(url) = &args.proxy {
+    if let Some(url) = proxy {
         network = network.proxy(url);
     }
-    if let Some(pem) = read_ca_file(args.ca_file.as_deref())? {
+    if let Some(pem) = read_ca_file(ca_file)? {
         network = network.trust(pem);
     }
     Ok(network)

@@ -20,7 +20,7 @@ use crate::policy::target::Target;
 use crate::tool::text::{size, with_causes};
 
 /// With these, a server would act on another method or path than the one that was checked.
-const OVERRIDE_HEADERS: &[&str] = &[
+pub(crate) const OVERRIDE_HEADERS: &[&str] = &[
     "x-http-method-override",
     "x-http-method",
     "x-method-override",
@@ -191,7 +191,8 @@ impl Exchange {
             error: HttpError::Configuration,
             cause: with_causes(error),
         })?;
-        if !only_reads(&self.method) && !ledger.note_change() {
+        let may_change = !only_reads(&self.method) && !self.egress.is_for_protocol;
+        if may_change && !ledger.note_change() {
             let cause = "the call had ended".into();
             return Err(SendFailure { error: HttpError::Terminated, cause });
         }

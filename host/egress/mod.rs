@@ -18,7 +18,7 @@ pub(crate) use self::client::Client;
 pub use self::client::Network;
 pub(crate) use self::error::HttpError;
 use self::exchange::Exchange;
-pub(crate) use self::exchange::Timeouts;
+pub(crate) use self::exchange::{OVERRIDE_HEADERS, Timeouts};
 pub(crate) use self::fetch::{FetchError, Request};
 use crate::activity::{Ledger, Tape};
 use crate::policy::http::{remedy, rule_for};
@@ -36,6 +36,8 @@ pub(crate) struct Egress {
     client: Arc<Client>,
     ledger: Arc<Ledger>,
     tape: Option<Arc<Tape>>,
+    /// Its user says which requests may change something.
+    is_for_protocol: bool,
     requests: u64,
     /// Made with the first request, since most calls send none.
     bytes_left: Option<Arc<AtomicU64>>,
@@ -49,7 +51,33 @@ impl Egress {
         ledger: Arc<Ledger>,
         tape: Option<Arc<Tape>>,
     ) -> Self {
-        Self { policy, settings, client, ledger, tape, requests: 0, bytes_left: None }
+        let (is_for_protocol, requests, bytes_left) = (false, 0, None);
+        Self { policy, settings, client, ledger, tape, is_for_protocol, requests, bytes_left }
+    }
+
+    /// The same access, with nothing counted yet.
+    pub fn renewed(&self) -> Self {
+        Self {
+            policy: self.policy.clone(),
+            settings: self.settings.clone(),
+            client: self.client.clone(),
+            ledger: self.ledger.clone(),
+            tape: self.tape.clone(),
+            is_for_protocol: self.is_for_protocol,
+            requests: 0,
+            bytes_left: None,
+        }
+    }
+
+    /// For a protocol such as MCP, where a greeting is a POST too, and is sent by whichever call
+    /// comes first. The caller notes what may change something, and records what a replay needs.
+    pub fn for_protocol(self) -> Self {
+        Self { tape: None, is_for_protocol: true, ..self }
+    }
+
+    /// Refuses what [`Self::send`] would refuse for the policy's rules, and sends nothing.
+    pub fn check(&self, method: &http::Method, url: &str) -> Result<(), HttpError> {
+        self.renewed().admit(method, url).map(drop)
     }
 
     /// Checks and counts the request at once. The future sends it, if it is allowed, and follows no
@@ -85,13 +113,7 @@ impl Egress {
             self.bytes_left.get_or_insert_with(|| Arc::new(limits.http_bytes.into())).clone();
         let exchange = Arc::new(Exchange {
             rule: rules.iter().position(|other| std::ptr::eq(other, rule)).unwrap_or_default(),
-            egress: Self::new(
-                self.policy.clone(),
-                self.settings.clone(),
-                self.client.clone(),
-                self.ledger.clone(),
-                self.tape.clone(),
-            ),
+            egress: self.renewed(),
             method: method.clone(),
             target,
             bytes_left,

@@ -9,14 +9,17 @@ use super::staged::FolderLock;
 use super::{FetchError, InstallError, Origin, PluginFolder, changes, wassette};
 use crate::backend::Source;
 use crate::policy::{Pin, Policy};
+use crate::tool::manifest::Kind;
 use crate::tool::text::with_causes;
 use crate::toolbox::Inspection;
+use crate::toolbox::file_type::{self, FileType};
 use crate::toolbox::folder::check_name;
 use crate::toolbox::kinds::{self, PluginFile};
 
 /// A plugin that has been fetched and opened, and is not in the plugins folder.
 pub(crate) struct Download {
     bytes: Bytes,
+    file_type: FileType,
     pub file: PluginFile,
     /// The text of a Wassette policy that came with it.
     bundled_policy: Option<String>,
@@ -34,6 +37,8 @@ pub(crate) struct AddPlan<'a> {
     folder: &'a PluginFolder,
     name: &'a str,
     download: &'a Download,
+    /// What governs it, less its pin. For a server it may say more than the policy that is there.
+    policy_text: String,
     policy: Policy,
     reviewed: Reviewed,
     /// The digest of the installed file, if the policy allows it.
@@ -54,17 +59,28 @@ impl PluginFolder {
         authorities: Option<&[u8]>,
     ) -> Result<Download, FetchError> {
         let fetched = origin.fetch(authorities).await?;
-        let bytes = Bytes::from(fetched.plugin);
+        let file_type = origin.file_type(&fetched.plugin);
+        let download = self.open_download(name, file_type, fetched.plugin.into(), sha256).await?;
+        let bundled_policy = fetched.policy.and_then(|layer| self.accept_bundled(layer));
+        Ok(Download { bundled_policy, ..download })
+    }
+
+    pub(super) async fn open_download(
+        &self,
+        name: &str,
+        file_type: FileType,
+        bytes: Bytes,
+        sha256: Option<&str>,
+    ) -> Result<Download, FetchError> {
         if let Some(expected) = sha256 {
             let digest = hex::encode(Sha256::digest(&bytes));
             if !digest.eq_ignore_ascii_case(expected.trim().trim_start_matches("sha256:")) {
                 return Err(FetchError::WrongDigest { digest, expected: expected.into() });
             }
         }
-        let file =
-            kinds::open(&self.runtime, name, Source::Bytes(bytes.clone()), &Pin::default()).await?;
-        let bundled_policy = fetched.policy.and_then(|layer| self.accept_bundled(layer));
-        Ok(Download { bytes, file, bundled_policy })
+        let source = Source::Bytes(bytes.clone());
+        let file = kinds::open_as(file_type, &self.runtime, name, source, &Pin::default()).await?;
+        Ok(Download { bytes, file_type, file, bundled_policy: None })
     }
 
     /// Opens the operator's own build.
@@ -72,7 +88,7 @@ impl PluginFolder {
         let bytes = Bytes::from(wasm);
         let source = Source::Bytes(bytes.clone());
         let file = self.toolbox.open_plugin(name, name, Ok(source), &Pin::default()).await?;
-        Ok(Download { bytes, file, bundled_policy: None })
+        Ok(Download { bytes, file_type: FileType::Wasm, file, bundled_policy: None })
     }
 
     /// Whether the policy of this name allows only other files than `build`.
@@ -91,7 +107,7 @@ impl PluginFolder {
         if self.is_pinned_against(name, build)? {
             return Err(InstallError::ChangedMeanwhile(self.policy_file(name)));
         }
-        let path = self.plugin_file(name);
+        let path = build.file_type.path(&self.plugins, name);
         if std::fs::read(&path).is_ok_and(|installed| installed == build.bytes) {
             return Ok(());
         }
@@ -104,7 +120,19 @@ impl PluginFolder {
         download: &'a Download,
     ) -> Result<AddPlan<'a>, InstallError> {
         Self::check_new_name(name)?;
-        let (reviewed, policy) = self.review(name)?;
+        let (reviewed, _) = self.review(name)?;
+        let policy_text = reviewed.policy_text.clone();
+        self.plan_add_under(name, download, reviewed, policy_text).await
+    }
+
+    pub(super) async fn plan_add_under<'a>(
+        &'a self,
+        name: &'a str,
+        download: &'a Download,
+        reviewed: Reviewed,
+        policy_text: String,
+    ) -> Result<AddPlan<'a>, InstallError> {
+        let policy = self.parse_policy(&policy_text).map_err(InstallError::InvalidDraft)?;
         let (new, pin, path) = (&download.file, &policy.pin, self.plugin_file(name));
         // Hashed apart from opening, so that a version which fails to load just now stays allowed.
         let mut old_digest = None;
@@ -124,13 +152,16 @@ impl PluginFolder {
         }
         Ok(AddPlan {
             inspection,
-            is_installed: !pin.digests().is_empty() && old_digest.as_ref() == Some(&new.digest),
+            is_installed: !pin.digests().is_empty()
+                && old_digest.as_ref() == Some(&new.digest)
+                && policy_text == reviewed.policy_text,
             changes: old
                 .map(|old| changes::between(old.backend.manifest(), new.backend.manifest())),
             inherited_grants,
             folder: self,
             name,
             download,
+            policy_text,
             policy,
             reviewed,
             old_digest,
@@ -141,10 +172,17 @@ impl PluginFolder {
 impl Download {
     /// Whether the plugin asks for anything beyond the default policy.
     pub fn asks_for_grants(&self, folder: &PluginFolder) -> bool {
-        let own = self.file.backend.manifest().requested_policy.clone();
-        own.into_iter().chain(self.bundled_request(folder)).any(|request| {
-            Policy::parse_requested(&request).is_ok_and(|asked| !asked.allowances().is_empty())
-        })
+        let manifest = self.file.backend.manifest();
+        manifest.kind == Kind::OpenApi
+            || manifest
+                .requested_policy
+                .clone()
+                .into_iter()
+                .chain(self.bundled_request(folder))
+                .any(|request| {
+                    Policy::parse_requested(&request)
+                        .is_ok_and(|asked| !asked.allowances().is_empty())
+                })
     }
 
     /// The bundled policy, as the text of one of ours.
@@ -161,10 +199,14 @@ impl AddPlan<'_> {
         if !is_vouched_for && !self.inherited_grants.is_empty() {
             return Err(InstallError::HasGrants(self.name.into()));
         }
-        self.download.file.check_policy(&self.policy).map_err(|fault| {
+        self.download.file.backend.check_policy(&self.policy).map_err(|fault| {
             let file = self.folder.policy_file(self.name).display().to_string();
             InstallError::OutdatedPolicy { file, fault }
         })
+    }
+
+    pub fn has_new_policy(&self) -> bool {
+        self.policy_text != self.reviewed.policy_text
     }
 
     pub fn commit(self) -> Result<(), InstallError> {
@@ -198,7 +240,9 @@ impl AddPlan<'_> {
         let mut both: Vec<_> = self.old_digest.as_deref().into_iter().chain([new]).collect();
         both.dedup();
         // All is written before anything is put in place, so a full disk changes nothing.
-        let plugin = lock.stage(&self.download.bytes, &self.folder.plugin_file(self.name))?;
+        let old_file = self.folder.plugin_file(self.name);
+        let new_file = self.download.file_type.path(&self.folder.plugins, self.name);
+        let plugin = lock.stage(&self.download.bytes, &new_file)?;
         let pin_both = lock.stage(self.pinned(&both)?.as_bytes(), &policy_file)?;
         let pin_new = lock.stage(self.pinned(&[new])?.as_bytes(), &policy_file)?;
         let mut old_policy = None;
@@ -215,6 +259,14 @@ impl AddPlan<'_> {
             };
             return Err(error);
         }
+        // A version with another ending is replaced too, and none may load in the new one's place.
+        let files = Vec::from_iter(file_type::plugin_files(&self.folder.plugins, self.name));
+        let before_it = files.iter().take_while(|path| **path != new_file).count();
+        for (position, path) in files.iter().enumerate() {
+            if position < before_it || (*path == old_file && *path != new_file) {
+                lock.delete(path)?;
+            }
+        }
         if let Err(error) = pin_new.commit() {
             let hint = tracing::field::display("run this command again");
             tracing::warn!(hint, "the old version is still pinned too: {}", with_causes(&error));
@@ -224,6 +276,6 @@ impl AddPlan<'_> {
 
     /// The policy's text with this pin.
     fn pinned(&self, digests: &[&str]) -> Result<String, InstallError> {
-        Ok(Draft::of(&self.reviewed.policy_text)?.pinned(digests).to_string())
+        Ok(Draft::of(&self.policy_text)?.pinned(digests).to_string())
     }
 }

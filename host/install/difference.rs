@@ -6,7 +6,7 @@ use toml::{Table, Value};
 
 use super::InstallError;
 use super::draft::Draft;
-use super::request::{entries, is_same_folder, parse_request, parse_toml, tool_settings};
+use super::request::{entries, is_same_folder, parse_toml, tool_settings};
 use crate::policy::http::{HttpRule, rule_for};
 use crate::policy::{Limits, Policy};
 use crate::toolbox::inspect::rule_meets;
@@ -14,18 +14,28 @@ use crate::toolbox::inspect::rule_meets;
 pub(super) struct Widened {
     pub draft: Draft,
     /// Each value that stays, though the request has another.
-    pub kept: Vec<String>,
+    kept: Vec<String>,
 }
 
-/// `policy` is `text`, parsed.
+impl Widened {
+    /// The draft, once the operator has heard of what stays.
+    pub fn explained(self) -> Draft {
+        for what in self.kept {
+            tracing::info!("the request differs in {what}; yours stays as it is");
+        }
+        self.draft
+    }
+}
+
+/// `policy` is `text`, parsed, and `asked` is `request`.
 pub(super) fn widen(
     text: &str,
     policy: &Policy,
     mut request: Table,
+    asked: &Policy,
 ) -> Result<Widened, InstallError> {
-    let asked = parse_request(&request)?;
     let (written, widened) = (parse_toml(text)?, Widened { draft: Draft::of(text)?, kept: vec![] });
-    let mut editor = Editor { policy, written: &written, asked: &asked, widened };
+    let mut editor = Editor { policy, written: &written, asked, widened };
     editor.limits(&mut request);
     editor.state(&mut request);
     editor.dirs(&mut request);

@@ -31,6 +31,11 @@ impl Draft {
         merge(self.0.as_table_mut(), additions);
     }
 
+    /// Puts this table in the place of the one that the policy has, if it has one.
+    pub fn replace(&mut self, key: &str, table: toml::Table) {
+        self.0.insert(key, item(key, &table.into()));
+    }
+
     /// Changes tables that the policy has. Lists grow, and other values are replaced.
     pub fn update(&mut self, changes: &toml::Table) {
         update(self.0.as_table_mut(), changes);

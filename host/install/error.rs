@@ -40,6 +40,10 @@ pub(crate) enum InstallError {
     NoSuchMount { plugin: String, mount: String },
     #[error("the policy has another folder at `{0}` already")]
     MountTaken(String),
+    #[error("the policy has another `[service] url` already")]
+    ServiceTaken,
+    #[error("the policy of `{0}` does not say where its server is")]
+    NoServer(String),
     #[error("cannot convert `{}`", path.display())]
     Wassette { path: PathBuf, source: WassetteError },
     #[error("`{}` changed meanwhile; try again", .0.display())]
@@ -54,9 +58,10 @@ impl InstallError {
         match self {
             Self::Name { .. } => Some("choose a name with `--name`".into()),
             Self::Plugin(error) => error.hint().map(Into::into),
-            Self::OutdatedPolicy { .. } | Self::MountTaken(_) => {
+            Self::OutdatedPolicy { .. } | Self::MountTaken(_) | Self::ServiceTaken => {
                 Some("edit the policy first".into())
             }
+            Self::NoServer(_) => Some("give its URL, or its command after `--`".into()),
             Self::HasGrants(name) => Some(format!(
                 "name the new code with `--sha256 HEX`, run this at a terminal without `--yes`, \
                  or `toolcell remove {name}` first"
@@ -101,6 +106,12 @@ pub(crate) enum FetchError {
     WrongLayerDigest,
     #[error("its SHA-256 is {digest}, not {expected}")]
     WrongDigest { digest: String, expected: String },
+    #[error("{0}")]
+    Server(String),
+    #[error("it has not listed its tools after {}", humantime::format_duration(*.0))]
+    Silent(std::time::Duration),
+    #[error(transparent)]
+    Settings(#[from] crate::policy::SettingsError),
     #[error(transparent)]
     Package(#[from] PackageError),
     #[error(transparent)]

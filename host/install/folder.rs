@@ -8,8 +8,8 @@ use super::staged::FolderLock;
 use crate::backend::{Source, Stamp};
 use crate::policy::{Pin, Policy, PolicyError, Variables};
 use crate::sandbox::Runtime;
-use crate::toolbox::Toolbox;
-use crate::toolbox::kinds::{self, PluginFile};
+use crate::toolbox::kinds::PluginFile;
+use crate::toolbox::{Toolbox, file_type};
 
 /// A plugins folder that is to be changed. It need not exist yet.
 pub(crate) struct PluginFolder {
@@ -38,7 +38,7 @@ impl Reviewed {
 
 impl PluginFolder {
     pub fn plugin_file(&self, name: &str) -> PathBuf {
-        kinds::plugin_path(&self.plugins, name)
+        file_type::plugin_path(&self.plugins, name)
     }
 
     pub fn policy_file(&self, name: &str) -> PathBuf {
@@ -48,7 +48,8 @@ impl PluginFolder {
     /// The name of the installed plugin that `given` stands for, which may be its file's name.
     pub fn installed(&self, given: &str) -> Result<String, InstallError> {
         let is_bare = Path::new(given).components().count() == 1;
-        let name = kinds::plugin_name(given.as_ref()).filter(|_| is_bare).unwrap_or(given.into());
+        let name =
+            file_type::plugin_name(given.as_ref()).filter(|_| is_bare).unwrap_or(given.into());
         self.toolbox.check_has_plugin(&name)?;
         Ok(name)
     }

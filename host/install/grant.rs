@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::changes::policy_changes;
-use super::difference::{Widened, widen};
+use super::difference::widen;
 use super::draft::Draft;
 use super::folder::Reviewed;
 use super::{InstallError, PluginFolder, PolicyRequest};
@@ -36,10 +36,9 @@ impl PluginFolder {
         if !reviewed.has_plugin() || !policy.pin.allows(&plugin.digest) {
             return Err(InstallError::ChangedMeanwhile(self.plugin_file(name)));
         }
-        let Widened { draft, kept } = widen(&reviewed.policy_text, &policy, request.into_table())?;
-        for what in kept {
-            tracing::info!("the request differs in {what}; yours stays as it is");
-        }
+        let request = request.into_table();
+        let asked = self.parse_policy(&request.to_string()).map_err(InstallError::InvalidDraft)?;
+        let draft = widen(&reviewed.policy_text, &policy, request, &asked)?.explained();
         let after = draft.to_string();
         let new = self.check_draft(&after, plugin)?;
         if after == Draft::of(&reviewed.policy_text)?.to_string() {
@@ -60,7 +59,7 @@ impl PluginFolder {
 
     fn check_draft(&self, text: &str, plugin: &PluginFile) -> Result<Policy, InstallError> {
         let policy = self.parse_policy(text).map_err(InstallError::InvalidDraft)?;
-        plugin.check_policy(&policy).map_err(InstallError::InvalidDraft)?;
+        plugin.backend.check_policy(&policy).map_err(InstallError::InvalidDraft)?;
         self.toolbox.check_dirs(&policy).map_err(InstallError::RefusedFolder)?;
         Ok(policy)
     }

@@ -17,6 +17,7 @@ mod oci;
 mod origin;
 mod remove;
 mod request;
+mod server;
 mod staged;
 mod wassette;
 
@@ -27,3 +28,4 @@ pub(crate) use folder::PluginFolder;
 pub(crate) use grant::GrantPlan;
 pub(crate) use origin::Origin;
 pub(crate) use request::{PolicyRequest, RequestedFolder};
+pub(crate) use server::ServerArgs;

@@ -6,6 +6,8 @@ use oci_client::Reference;
 use url::Url;
 
 use super::{FetchError, InstallError, download, ironclaw, oci};
+use crate::service::openapi::Syntax;
+use crate::toolbox::file_type::FileType;
 
 pub(crate) enum Origin {
     File(PathBuf),
@@ -39,13 +41,29 @@ impl Origin {
 
     /// The source's last part, as a name for the plugin.
     pub fn name(&self) -> String {
+        let last = self.last_part();
+        FileType::of(last.as_ref()).map_or(last, |(name, _)| name)
+    }
+
+    /// A file's ending tells it. Servers give a description at paths such as `/v3/api-docs` too.
+    pub(super) fn file_type(&self, plugin: &[u8]) -> FileType {
+        match (self, FileType::of(self.last_part().as_ref())) {
+            _ if plugin.starts_with(b"\0asm") => FileType::Wasm,
+            (Self::File(_) | Self::Url(_), Some((_, file_type))) => file_type,
+            (Self::File(_) | Self::Url(_), None) if plugin.starts_with(b"{") => {
+                FileType::OpenApi(Syntax::Json)
+            }
+            _ => FileType::Wasm,
+        }
+    }
+
+    fn last_part(&self) -> String {
         let path = match self {
             Self::File(path) | Self::Package(path) => path.to_string_lossy(),
             Self::Url(url) => percent_encoding::percent_decode_str(url.path()).decode_utf8_lossy(),
             Self::Registry(reference) => reference.repository().into(),
         };
-        let last = Path::new(&*path).file_name().unwrap_or_default().to_string_lossy();
-        last.trim_end_matches(".wasm").into()
+        Path::new(&*path).file_name().unwrap_or_default().to_string_lossy().into()
     }
 
     /// `authorities` are certificates in PEM, to trust beside the system's.

@@ -4,6 +4,7 @@ use std::io::ErrorKind;
 use std::path::PathBuf;
 
 use super::{InstallError, PluginFolder};
+use crate::toolbox::file_type::plugin_files;
 use crate::toolbox::folder::check_name;
 
 /// What the operator may want back.
@@ -24,7 +25,7 @@ impl PluginFolder {
         let policy = self.policy_text(&name).unwrap_or_default();
         self.delete_bundled(&lock, &name, None);
         // The plugin goes before its policy, or a kill would leave it to run without its rules.
-        for path in [self.plugin_file(&name), self.policy_file(&name)] {
+        for path in plugin_files(&self.plugins, &name).chain([self.policy_file(&name)]) {
             if !path.symlink_metadata().is_err_and(|error| error.kind() == ErrorKind::NotFound) {
                 lock.delete(&path)?;
                 tracing::info!("deleted `{}`", path.display());

@@ -9,9 +9,12 @@ use super::difference::widen;
 use super::{InstallError, PluginFolder, wassette};
 use crate::agent::Provider;
 use crate::policy::{Policy, Template};
+use crate::tool::manifest::Kind;
 use crate::toolbox::kinds::PluginFile;
 
 const MAX_BYTES: usize = 8192;
+/// It stands in for the operator's URL while a request is checked, since only that may hold a variable.
+const ANY_SERVICE: &str = "https://service.invalid";
 
 /// What is asked of one plugin's policy, which may have some of it already.
 pub(crate) struct PolicyRequest {
@@ -34,19 +37,31 @@ pub(crate) struct RequestedFolder {
 }
 
 impl PluginFolder {
-    /// What the plugin asks for, itself and in a policy that was bundled with it.
+    /// What the plugin asks for, itself and in a policy that was bundled with it. `url` is the
+    /// operator's choice of an API's `[service] url`.
     pub fn own_request(
         &self,
         name: &str,
         plugin: &PluginFile,
+        url: Option<&str>,
     ) -> Result<PolicyRequest, InstallError> {
         let (manifest, policy) = (plugin.backend.manifest(), self.policy(name)?);
-        let text = manifest.requested_policy.as_deref().unwrap_or_default();
-        let mut asked = sanitised(text, &manifest.tool_names())?;
+        let known_url = policy.service_url().map(|(written, _)| written.text.as_str());
+        if known_url.zip(url).is_some_and(|(known, url)| known != url) {
+            return Err(InstallError::ServiceTaken);
+        }
+        let service = known_url.or(url).filter(|_| manifest.kind == Kind::OpenApi);
+        let text = plugin.backend.requested_policy(service.map(|_| ANY_SERVICE));
+        let mut asked = sanitised(&text.unwrap_or_default(), &manifest.tool_names())?;
+        if let Some(service) = service {
+            let rules = asked.get_mut("http").and_then(Value::as_array_mut).into_iter().flatten();
+            rules.for_each(|rule| rule["url"] = service.into());
+        }
         if let Some(bundled) = self.bundled_request(name, &plugin.digest)? {
             let bundled = sanitised(&bundled.to_string(), &[])?;
             self.explain_secrets(&bundled, &policy);
-            let both = widen(&asked.to_string(), &parse_request(&asked)?, bundled)?;
+            let (own, more) = (parse_request(&asked)?, parse_request(&bundled)?);
+            let both = widen(&asked.to_string(), &own, bundled, &more)?;
             asked = parse_toml(&both.draft.to_string())?;
         }
 
@@ -63,6 +78,9 @@ impl PluginFolder {
             });
         }
         asked.remove("dirs");
+        if let Some(url) = url.filter(|_| known_url.is_none()) {
+            asked.insert("service".into(), toml::toml! { url = url }.into());
+        }
         Ok(PolicyRequest { asked, folders })
     }
 
@@ -145,7 +163,7 @@ pub(super) fn is_same_folder(one: &Path, other: &Path) -> bool {
     one == other || resolved(one).is_some_and(|one| Some(one) == resolved(other))
 }
 
-pub(super) fn parse_request(request: &Table) -> Result<Policy, InstallError> {
+fn parse_request(request: &Table) -> Result<Policy, InstallError> {
     Policy::parse(&request.to_string(), "".as_ref()).map_err(InstallError::InvalidDraft)
 }
 

@@ -144,6 +144,10 @@ impl Settings {
             .collect()
     }
 
+    pub fn has_the_values_of(&self, other: &Self) -> bool {
+        self.values == other.values
+    }
+
     /// Whether every variable still has the value that these settings were made from.
     pub fn is_current(&self, variables: &Variables) -> bool {
         self.values.iter().all(|(name, value)| look_up(variables, name) == *value)

@@ -25,7 +25,7 @@ const SLOW_TO_COMPILE_BYTES: usize = 4 << 20;
 
 pub(super) struct Compiler {
     pub program: Option<PathBuf>,
-    timeout: Duration,
+    pub timeout: Duration,
     slots: Semaphore,
 }
 

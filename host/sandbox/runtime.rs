@@ -5,6 +5,8 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex, OnceLock, Weak};
 use std::time::Duration;
 
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 use tokio::sync::Semaphore;
 
 use super::cache::Cache;
@@ -81,6 +83,36 @@ impl Runtime {
             cache.put(&key, digest.as_bytes());
         }
         Ok(digest)
+    }
+
+    pub(crate) fn compile_timeout(&self) -> Duration {
+        self.0.compiler.timeout
+    }
+
+    /// What `read` makes of a plugin that has no code, from the cache if it has been made before.
+    /// `format` tells one `read` from another.
+    pub(crate) async fn read_once<T: Serialize + DeserializeOwned + Send + 'static>(
+        &self,
+        source: &Source,
+        digest: &str,
+        format: &str,
+        read: impl FnOnce(&[u8]) -> Result<T, PluginError> + Send + 'static,
+    ) -> Result<T, PluginError> {
+        let key = format!("manifests/{digest}-{}-{format}", env!("CARGO_PKG_VERSION"));
+        if let Some(known) =
+            self.0.cache.get(&key).and_then(|kept| postcard::from_bytes(&kept).ok())
+        {
+            return Ok(known);
+        }
+        let _slot = self.0.reading.acquire().await;
+        let (file, runtime) = (source.read_expecting(digest).await?, self.clone());
+        let read_and_keep = move || {
+            let made = read(&file)?;
+            runtime.0.cache.put(&key, &postcard::to_allocvec(&made).expect("it is plain data"));
+            runtime.0.cache.prune(&key);
+            Ok(made)
+        };
+        tokio::task::spawn_blocking(read_and_keep).await?
     }
 
     /// Made on first use: a listing from the cache needs no engine.

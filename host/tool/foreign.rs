@@ -51,7 +51,12 @@ impl DeclaredTool {
         }
     }
 
-    fn check_foreign(&self, patterns: &mut usize) -> Result<(), DeclarationError> {
+    /// What its own code or server calls it.
+    pub fn own_id(&self) -> &str {
+        self.id.as_deref().unwrap_or(&self.name)
+    }
+
+    pub fn check_foreign(&self, patterns: &mut usize) -> Result<(), DeclarationError> {
         parse_json("its input schema", &self.input.value.to_string())?;
         if let Some(output) = &self.output {
             parse_json("its output schema", &output.value.to_string())?;

@@ -65,7 +65,7 @@ pub struct Tool {
     pub name: String,
     /// The name that the plugin gives it.
     pub own_name: String,
-    /// The plugin's file name, less `.wasm`.
+    /// The plugin's file name, less its ending, such as `.wasm`.
     pub plugin: String,
     /// The policy's description if it has one, else the plugin's.
     pub description: String,

@@ -6,10 +6,12 @@ use std::path::{Component, Path, PathBuf};
 use bytes::Bytes;
 
 use super::project::Developed;
-use super::{LoadError, kinds};
+use super::{LoadError, file_type};
 use crate::backend::{NameError, PluginError, Source, Stamp};
+use crate::diagnostic::Diagnostic;
 use crate::policy::{Policy, PolicyError, Variables};
 use crate::tool::BUILT_IN;
+use crate::util::paths_in;
 
 pub(super) struct InMemory {
     pub wasm: Bytes,
@@ -74,11 +76,27 @@ impl Folders {
         let mut names: BTreeSet<_> = self.in_memory.keys().cloned().collect();
         let Some(folder) = &self.plugins else { return Ok(names) };
         for entry in folder.read_dir()? {
-            let name = kinds::plugin_name(&entry?.path());
+            let name = file_type::plugin_name(&entry?.path());
             // Hidden files are editors' and other systems' by-products, or installs under way.
             names.extend(name.filter(|name| !name.starts_with('.')));
         }
         Ok(names)
+    }
+
+    /// A warning for each file that is not loaded, since another has its plugin's name.
+    pub fn shadowed(&self) -> Vec<Diagnostic> {
+        let Some(folder) = self.plugins.as_ref().filter(|_| self.project.is_none()) else {
+            return Vec::new();
+        };
+        let others = paths_in(folder).filter(|path| path.extension() != Some("wasm".as_ref()));
+        let warning = |path: PathBuf| {
+            let name = file_type::plugin_name(&path).filter(|name| !name.starts_with('.'))?;
+            let loaded = self.plugin_file(&name).filter(|loaded| *loaded != path)?;
+            let (path, loaded) = (path.display(), loaded.display());
+            let message = format!("`{path}` is not loaded, since `{loaded}` has the same name");
+            Some(Diagnostic::new(message).with_hint("rename one of them"))
+        };
+        others.filter_map(warning).collect()
     }
 
     /// Where the bytes of a plugin that [`Self::scan`] has found are.
@@ -95,7 +113,7 @@ impl Folders {
         if self.in_memory.contains_key(name) {
             return None;
         }
-        Some(kinds::plugin_path(self.plugins.as_ref()?, name))
+        Some(file_type::plugin_path(self.plugins.as_ref()?, name))
     }
 
     /// `None` for a plugin in memory.

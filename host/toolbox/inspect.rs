@@ -8,6 +8,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::Toolbox;
+use super::file_type::FileType;
 use super::folder::check_name;
 use super::kinds::{self, PluginFile};
 use super::protected::Protected;
@@ -16,7 +17,7 @@ use crate::diagnostic::Diagnostic;
 use crate::policy::http::{HttpRule, rule_for};
 use crate::policy::{Limits, Pin, Policy, PolicyError, USE_TMP};
 use crate::tool::Effect;
-use crate::tool::manifest::DeclaredTool;
+use crate::tool::manifest::{DeclaredTool, Kind};
 use crate::tool::text::{clip, size, suggestion};
 
 const HTTP: &str = "send HTTP requests";
@@ -130,7 +131,7 @@ impl Toolbox {
     pub async fn inspect_file(&self, path: impl AsRef<Path>) -> Result<Inspection, InspectError> {
         let path = path.as_ref();
         let stem = || path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
-        let name = kinds::plugin_name(path).unwrap_or_else(stem);
+        let name = FileType::of(path).map_or_else(stem, |(name, _)| name);
         let installed = self.0.folders.plugin_file(&name).and_then(|file| file.canonicalize().ok());
         if check_name(&name).is_ok() && installed.is_some() && installed == path.canonicalize().ok()
         {
@@ -203,6 +204,9 @@ impl Toolbox {
         for fault in self.faults_of_every_call(file, policy) {
             will_fail.push(format!("every call: {}", clip(&fault, 500)));
         }
+        // An API that the policy has a place for asks for that place, and not for the file's own.
+        let service = policy.service_url().map(|(_, base)| base.url.as_str());
+        let requested_policy = file.backend.requested_policy(service);
         let mut inspection = Inspection {
             name: name.into(),
             kind: manifest.kind.name().into(),
@@ -212,12 +216,12 @@ impl Toolbox {
             skipped: manifest.skipped.clone(),
             imports: manifest.imports.clone(),
             abilities: abilities.iter().map(|&ability| ability.into()).collect(),
-            requested_policy: manifest.requested_policy.clone(),
+            requested_policy: requested_policy.clone(),
             requested: Vec::new(),
             granted: policy.allowances(),
             will_fail,
         };
-        let request = manifest.requested_policy.as_deref().unwrap_or_default();
+        let request = requested_policy.as_deref().unwrap_or_default();
         inspection.add_request(Policy::parse_requested(request), policy);
         let has_files = !policy.dirs.is_empty() || policy.state_size.is_some() || policy.has_tmp;
         for (ability, is_granted) in
@@ -237,8 +241,13 @@ impl Toolbox {
         if !policy.pin.allows(&file.digest) {
             faults.push("its policy is pinned to another file".into());
         }
-        if let Err(fault) = file.check_policy(policy) {
+        if let Err(fault) = file.backend.check_policy(policy) {
             faults.push(fault.in_file("its policy"));
+        }
+        if matches!(file.backend.manifest().kind, Kind::OpenApi | Kind::Mcp)
+            && policy.service.is_none()
+        {
+            faults.push("its policy has no `[service]`".into());
         }
         if let Err(fault) = self.check_dirs(policy) {
             faults.push(fault.cause);

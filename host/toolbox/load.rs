@@ -19,6 +19,7 @@ use super::{Inner, LoadError, project};
 use crate::backend::{PluginError, Source};
 use crate::diagnostic::Diagnostic;
 use crate::policy::MIN_SECRET_BYTES;
+use crate::tool::manifest::Kind;
 use crate::util::lock;
 
 /// How soon a folder or a policy that cannot be read is tried again.
@@ -32,6 +33,7 @@ pub(super) struct Loader {
     need_a_policy: BTreeSet<String>,
     names: Names,
     strays: Vec<Stray>,
+    shadowed: Vec<Diagnostic>,
     scan_fault: Option<Diagnostic>,
     rescan_at: Option<Instant>,
 }
@@ -137,6 +139,7 @@ impl Loader {
             names: Names::new(only, approved),
             need_a_policy: BTreeSet::new(),
             strays: Vec::new(),
+            shadowed: Vec::new(),
             scan_fault: None,
             rescan_at: None,
         }
@@ -214,6 +217,7 @@ impl Loader {
         match listed {
             Ok((names, strays)) => {
                 (self.strays, self.scan_fault, self.rescan_at) = (strays, None, None);
+                self.shadowed = folders.shadowed();
                 names
             }
             Err((folder, error)) => {
@@ -234,6 +238,7 @@ impl Loader {
         snapshot.protected =
             Protected::new(&toolbox.folders, &toolbox.runtime, self.plugins.keys());
         snapshot.faults.extend(self.scan_fault.clone());
+        snapshot.notices.extend(self.shadowed.clone());
         for (name, tracked) in &mut self.plugins {
             let limiters = self.limiters.entry(name.clone()).or_default();
             let plugin = tracked.plugin(name, limiters, toolbox, &snapshot.protected);
@@ -252,7 +257,10 @@ impl Loader {
                 (Ok(_), None) => {}
             }
             match &tracked.published {
-                Some(plugin) => snapshot.notices.extend(unmasked_variables(plugin, toolbox)),
+                Some(plugin) => {
+                    snapshot.notices.extend(unmasked_variables(plugin, toolbox));
+                    snapshot.faults.extend(unreachable_service(plugin, toolbox));
+                }
                 None => snapshot.left_out.push(tracked.left_out(name, plugin.as_ref().err())),
             }
             if toolbox.is_watched {
@@ -283,6 +291,28 @@ impl Loader {
     fn stops_a_plugin(&self, stray: &Stray) -> bool {
         self.plugins.values().any(|tracked| matches!(&tracked.policy, Err(PolicyFault::Misplaced(path)) if *path == stray.path))
     }
+}
+
+/// What a policy lacks for a service's tools to be of any use.
+fn unreachable_service(plugin: &Plugin, toolbox: &Inner) -> Option<Diagnostic> {
+    let (name, manifest) = (&plugin.name, plugin.backend.manifest());
+    let file = || toolbox.folders.policy_label(name);
+    let (fault, hint) = match (manifest.kind, &plugin.policy.service) {
+        (Kind::OpenApi, None) => (
+            format!("`{name}` offers no tool, since `{}` has no `[service] url`", file()),
+            format!("say where the API is, with `toolcell grant {name} --url URL`"),
+        ),
+        (Kind::OpenApi, Some(_)) if manifest.tools.is_empty() => (
+            format!("`{name}` offers no tool, since no `[[http]]` rule in `{}` allows one", file()),
+            format!("write a rule under its `[service] url`, or run `toolcell grant {name}`"),
+        ),
+        (Kind::Mcp, None) => (
+            format!("`{name}` cannot be called, since `{}` has no `[service]`", file()),
+            format!("say where the server is, with `toolcell add --mcp URL --name {name}`"),
+        ),
+        _ => return None,
+    };
+    Some(Diagnostic::new(fault).with_hint(hint))
 }
 
 fn unmasked_variables(plugin: &Plugin, toolbox: &Inner) -> Vec<Diagnostic> {

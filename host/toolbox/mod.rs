@@ -4,6 +4,7 @@ mod approval;
 mod builder;
 mod call;
 mod deadline;
+pub(crate) mod file_type;
 pub(crate) mod folder;
 pub(crate) mod inspect;
 pub(crate) mod kinds;
@@ -97,7 +98,7 @@ struct Inner {
 }
 
 impl Toolbox {
-    /// Loads every `.wasm` file in `plugins`, with the policies in `policies` beside it.
+    /// Loads every plugin in `plugins`, with the policies in `policies` beside it.
     /// A plugin that fails to load is left out, and named in [`Self::warnings`].
     pub async fn open(plugins: impl AsRef<Path>) -> Result<Self, LoadError> {
         Self::builder().folder(plugins.as_ref()).build().await

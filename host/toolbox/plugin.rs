@@ -10,7 +10,7 @@ use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
 use super::kinds::PluginFile;
 use crate::backend::Backend;
 use crate::policy::{Limits, Policy, Settings, SettingsError, Variables};
-use crate::tool::manifest::DeclaredTool;
+use crate::tool::manifest::{DeclaredTool, Kind};
 use crate::tool::{BUILT_IN, Effect, Tool};
 use crate::util::lock;
 
@@ -48,6 +48,8 @@ impl OfferedTool {
     pub(super) fn new(plugin: &Arc<Plugin>, index: usize, name: String) -> Self {
         let (policy, declared) = (&plugin.policy, &plugin.backend.manifest().tools[index]);
         let (rules, own_name) = (&policy.tools, &declared.name);
+        // The host itself makes an operation's request, with the method that its effect comes from.
+        let is_enforced = plugin.backend.manifest().kind == Kind::OpenApi;
         let tool = Tool {
             name,
             own_name: own_name.clone(),
@@ -58,8 +60,9 @@ impl OfferedTool {
             argument_rules: rules.arguments(own_name).map(|schema| schema.value.clone()),
             examples: declared.examples.clone(),
             effect: declared.effect,
-            read_only: declared.effect == Effect::ReadOnly && !policy.grants_change(),
-            uses_network: !policy.http.is_empty(),
+            read_only: declared.effect == Effect::ReadOnly
+                && (is_enforced || !policy.grants_change()),
+            uses_network: !policy.http.is_empty() || policy.command().is_some(),
             needs_approval: rules
                 .approval(own_name)
                 .unwrap_or(declared.effect == Effect::Destructive),
@@ -97,7 +100,7 @@ impl Plugin {
         Arc::new(Self {
             name: name.into(),
             digest: Some(file.digest),
-            backend: file.backend,
+            backend: file.backend.under(&policy).unwrap_or(file.backend),
             policy,
             limiters,
             settings: Mutex::default(),

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use std::io;
 use std::path::{Path, PathBuf};
 
+use super::file_type::plugin_name;
 use super::folder::Folders;
 use crate::diagnostic::Diagnostic;
 use crate::policy::Policy;
@@ -12,7 +13,8 @@ use crate::tool::text::suggestion;
 
 /// What editors and habit add to a policy's name. A backup's ending is not here: it is put on to turn
 /// a policy off.
-const ENDINGS: [&str; 7] = [".txt", ".toml", ".tml", ".yaml", ".yml", ".wasm", ".policy"];
+const ENDINGS: [&str; 10] =
+    [".txt", ".toml", ".tml", ".yaml", ".yml", ".wasm", ".policy", ".json", ".openapi", ".mcp"];
 /// Shorter names are often a letter apart by chance.
 const MIN_LETTERS_FOR_A_SLIP: usize = 4;
 
@@ -46,8 +48,11 @@ pub(super) fn find(folders: &Folders, plugins: &BTreeSet<String>) -> io::Result<
         };
         for entry in entries {
             let name = entry?.file_name().to_string_lossy().into_owned();
-            let is_read = !is_among_plugins
+            let is_a_policy = !is_among_plugins
                 && name.strip_suffix(".toml").is_some_and(|name| plugins.contains(name));
+            let is_a_plugin =
+                Some(folder) == folders.plugins.as_ref() && plugin_name(name.as_ref()).is_some();
+            let is_read = is_a_policy || is_a_plugin;
             // Other hosts keep their own YAML beside a plugin.
             let is_another_hosts = is_among_plugins && !name.to_lowercase().contains(".toml");
             if may_be_a_policy(&name) && !is_read && !is_another_hosts {

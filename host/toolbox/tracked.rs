@@ -117,7 +117,7 @@ impl Tracked {
         let Some(file) = self.file.as_ref().filter(|file| policy.pin.allows(&file.digest)) else {
             return Ok(None);
         };
-        file.check_policy(&policy).map_err(PolicyFault::Invalid)?;
+        file.backend.check_policy(&policy).map_err(PolicyFault::Invalid)?;
         protected.resolve(&policy.dirs).map_err(PolicyFault::Invalid)?;
         if policy.state_size.is_some() && toolbox.folders.state.is_none() {
             let error =

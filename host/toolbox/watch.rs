@@ -8,7 +8,7 @@ use std::time::Duration;
 use tokio::sync::watch;
 
 use super::folder::Folders;
-use super::{Inner, kinds, load, project, strays};
+use super::{Inner, file_type, load, project, strays};
 use crate::backend::Stamp;
 use crate::util::{lock, paths_in};
 
@@ -25,7 +25,7 @@ impl FolderStamps {
     pub fn of(folders: &Folders) -> Self {
         let paths = folders.plugins.iter().chain(&folders.policies).flat_map(|dir| paths_in(dir));
         let is_ours = |path: &PathBuf| {
-            kinds::plugin_name(path).is_some()
+            file_type::plugin_name(path).is_some()
                 || path
                     .file_name()
                     .is_some_and(|name| strays::may_be_a_policy(&name.to_string_lossy()))

@@ -19,8 +19,9 @@ use crate::cli::terminal;
 use crate::install::{AddPlan, PluginFolder};
 use crate::sandbox::interpreter::Interpreter;
 use crate::sandbox::{Runtime, with_listing};
+use crate::toolbox::file_type::FileType;
 use crate::toolbox::inspect::not_granted;
-use crate::toolbox::kinds::{self, PluginFile};
+use crate::toolbox::kinds::PluginFile;
 
 #[derive(Args)]
 pub(in crate::cli) struct BuildArgs {
@@ -69,11 +70,11 @@ pub(in crate::cli) async fn build(setup: &Setup, args: BuildArgs) -> Result<Stat
 type Made = (String, Result<Vec<u8>, PluginError>);
 
 async fn from_file(runtime: &Runtime, path: &Path) -> Result<Made> {
-    let name = kinds::plugin_name(path).ok_or_else(|| {
+    let Some((name, FileType::Wasm)) = FileType::of(path) else {
         let message =
             format!("`{}` is neither a project's folder nor a .wasm file", path.display());
-        with_hint(message, "name the folder that it is in")
-    })?;
+        return Err(with_hint(message, "name the folder that it is in").into());
+    };
     PluginFolder::check_new_name(&name)?;
     Ok((name, listed(runtime, path).await))
 }

@@ -14,7 +14,7 @@ use super::status::Status;
 use super::terminal::{self, counted};
 use crate::install::PluginFolder;
 use crate::policy::Policy;
-use crate::tool::manifest::Manifest;
+use crate::tool::manifest::{Kind, Manifest};
 use crate::util::paths_in;
 
 #[derive(Args)]
@@ -70,6 +70,7 @@ pub(super) async fn check(setup: &Setup, args: CheckArgs) -> Result<Status> {
     tally.show("", invalid_stray_policies(&setup.plugin_folder()?));
     for plugin in &plugins {
         let manifest = plugin.backend.manifest();
+        super::list::note_if_unsandboxed(&plugin.name, &plugin.policy);
         tally.show(&format!("{}: ", plugin.name), whole_plugin(manifest));
         for tool in &manifest.tools {
             let description =
@@ -97,7 +98,8 @@ pub(super) async fn check(setup: &Setup, args: CheckArgs) -> Result<Status> {
 
 fn whole_plugin(manifest: &Manifest) -> Vec<Finding> {
     let mut findings: Vec<_> = manifest.skipped.iter().cloned().map(Finding::Warning).collect();
-    if manifest.tools.is_empty() {
+    // An API has tools that its policy does not allow, and the load has said so.
+    if manifest.tools.is_empty() && manifest.kind != Kind::OpenApi {
         findings.push(Finding::Error("it has no tools".into()));
     }
     if let Some(text) = &manifest.requested_policy {

@@ -12,6 +12,8 @@ use crate::cli::setup::Setup;
 use crate::cli::status::Status;
 use crate::cli::terminal::{self, Question, one_line};
 use crate::install::{GrantPlan, InstallError, PluginFolder, PolicyRequest, RequestedFolder};
+use crate::policy::Policy;
+use crate::tool::manifest::Kind;
 use crate::toolbox::kinds::PluginFile;
 
 #[derive(Args)]
@@ -21,6 +23,16 @@ pub(in crate::cli) struct GrantArgs {
     /// Convert this Wassette policy, in place of the plugin's own request
     #[arg(long, value_name = "FILE")]
     from: Option<PathBuf>,
+    #[command(flatten)]
+    choices: Choices,
+}
+
+/// What only the operator can say of a plugin's own request.
+#[derive(Args, Default)]
+pub(super) struct Choices {
+    /// Where an OpenAPI description's service is; it may hold ${VARIABLES}
+    #[arg(long, conflicts_with = "from")]
+    url: Option<String>,
     /// The folder to put at a mount that the plugin asks for; repeatable
     #[arg(long, value_name = "MOUNT=DIR", value_parser = mount, conflicts_with = "from")]
     dir: Vec<(String, String)>,
@@ -43,10 +55,10 @@ pub(in crate::cli) async fn grant(setup: &Setup, args: GrantArgs) -> Result<Stat
         Some(file) => {
             let request = folder.wassette_request(name, file)?;
             // This file is the operator's own, so a script gets exactly what it says.
-            let offer_approval = !args.yes;
-            review(&folder, name, &plugin, request, args.yes, offer_approval).await?
+            let yes = args.choices.yes;
+            review(&folder, name, &plugin, request, yes, !yes).await?
         }
-        None => review_own_request(&folder, name, &plugin, &args.dir, args.yes).await?,
+        None => review_own_request(&folder, name, &plugin, &args.choices).await?,
     };
     Ok(if is_done { Status::Done } else { Status::failed("nothing was granted") })
 }
@@ -56,10 +68,19 @@ pub(super) async fn review_own_request(
     folder: &PluginFolder,
     name: &str,
     plugin: &PluginFile,
-    dirs: &[(String, String)],
-    yes: bool,
+    choices: &Choices,
 ) -> Result<bool> {
-    let mut request = folder.own_request(name, plugin)?;
+    let (dirs, yes, mut url) = (&choices.dir, choices.yes, choices.url.clone());
+    let is_an_api = plugin.backend.manifest().kind == Kind::OpenApi;
+    if is_an_api && url.is_none() && folder.policy(name)?.service.is_none() {
+        if !yes && has_a_person() {
+            url = ask_for_url(plugin).await;
+        }
+        if url.is_none() {
+            terminal::note("it offers no tool until you say where the API is, with `--url URL`");
+        }
+    }
+    let mut request = folder.own_request(name, plugin, url.as_deref())?;
     for (mount, _) in dirs {
         if !request.folders.iter().any(|asked| asked.mount == *mount) {
             return Err(
@@ -87,6 +108,19 @@ pub(super) async fn review_own_request(
         }
     }
     review(folder, name, plugin, request, yes, true).await
+}
+
+async fn ask_for_url(plugin: &PluginFile) -> Option<String> {
+    let request = plugin.backend.requested_policy(None).unwrap_or_default();
+    for rule in Policy::parse_requested(&request).unwrap_or_default().http {
+        let url = rule.prefix.url.as_str();
+        if confirm(&format!("Its description says that the API is at {url}. Use that?"), true).await
+        {
+            return Some(url.into());
+        }
+    }
+    let prompt = "At which URL is the API? Leave empty for none: ";
+    ask_exactly(&Question::begin(), prompt).await.filter(|url| !url.is_empty())
 }
 
 async fn ask_for_folder(asked: &RequestedFolder) -> Option<String> {

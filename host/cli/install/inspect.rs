@@ -16,7 +16,7 @@ use crate::policy::Policy;
 
 #[derive(Args)]
 pub(in crate::cli) struct InspectArgs {
-    /// An installed plugin's name, a .wasm file, or an IronClaw package's folder
+    /// An installed plugin's name, a plugin's file, or an IronClaw package's folder
     plugin: String,
     /// Print one JSON object
     #[arg(long)]

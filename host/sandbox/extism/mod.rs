@@ -2,18 +2,18 @@
 
 mod blocks;
 mod host;
-mod mcp;
+mod protocol;
 
 use serde::Deserialize;
 use serde_json::json;
 use wasmtime::Store;
 
 pub(super) use self::host::Kernel;
-use self::mcp::Protocol;
+use self::protocol::Protocol;
 use super::context::Context;
 use super::linked::{Described, Returned, read_arguments};
 use super::module::Entries;
-use crate::backend::Failure;
+use crate::backend::{Failure, mcp};
 use crate::json::Json;
 use crate::offload;
 use crate::tool::Content;
@@ -43,7 +43,7 @@ impl Extism {
         let Some(protocol) = self.protocol else { return Ok(self.plain_manifest()) };
         let (function, request) = protocol.list_request();
         let listing = self.run(store, function, request, mcp::MAX_LISTING_BYTES).await?;
-        Ok(offload::by_size(listing.len(), move || mcp::manifest(&listing)).await)
+        Ok(offload::by_size(listing.len(), move || protocol::manifest(&listing)).await)
     }
 
     fn plain_manifest(&self) -> Described {

@@ -1,86 +1,30 @@
-//! MCP's tools and results, as the Extism plugins for mcp.run and hyper-mcp carry them.
+//! MCP's tools and results, as servers and some Extism plugins give them.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use crate::backend::{Failure, PluginError};
-use crate::json::{Json, quoted};
-use crate::sandbox::linked::{Described, Returned};
-use crate::sandbox::module::Entries;
-use crate::tool::manifest::{DeclaredTool, Kind, Manifest};
+use super::Failure;
+use crate::json::Json;
+use crate::tool::manifest::DeclaredTool;
 use crate::tool::schema::Schema;
-use crate::tool::text::clip;
 use crate::tool::{Content, Effect, Output};
 
-pub(super) const MAX_LISTING_BYTES: u64 = 4 << 20;
-/// An empty piece takes the host far more than the three bytes that it takes the guest.
+pub(crate) const MAX_LISTING_BYTES: u64 = 4 << 20;
+/// An empty piece takes the host far more than the three bytes that it takes the tool.
 const MAX_PIECES: usize = 10_000;
 
-#[derive(Clone, Copy)]
-pub(super) enum Protocol {
-    /// mcp.run's, which is hyper-mcp's first.
-    V1,
-    V2,
-}
-
-impl Protocol {
-    pub fn of(entries: &Entries) -> Option<Self> {
-        if entries.has("list_tools") && entries.has("call_tool") {
-            return Some(Self::V2);
-        }
-        (entries.has("describe") && entries.has("call")).then_some(Self::V1)
-    }
-
-    /// A function and its input.
-    pub fn list_request(self) -> (&'static str, &'static str) {
-        match self {
-            Self::V1 => ("describe", ""),
-            Self::V2 => ("list_tools", r#"{"context":{"id":"list","_meta":{}}}"#),
-        }
-    }
-
-    /// The arguments go in as text, so that numbers keep every digit.
-    pub fn call_request(self, tool: &str, arguments: &Json, id: &str) -> (&'static str, String) {
-        let call = format!(r#"{{"name":{},"arguments":{}}}"#, quoted(tool), arguments.as_str());
-        match self {
-            Self::V1 => ("call", format!(r#"{{"method":"tools/call","params":{call}}}"#)),
-            Self::V2 => {
-                let context = format!(r#"{{"id":{},"_meta":{{}}}}"#, quoted(id));
-                ("call_tool", format!(r#"{{"request":{call},"context":{context}}}"#))
-            }
-        }
-    }
-}
-
-pub(super) fn manifest(listing: &[u8]) -> Described {
-    let unreadable = |cause: &str| PluginError::Describe {
-        cause: format!("its list of tools {}", clip(cause, 300)),
-        printed: String::new(),
-    };
-    let listing: Value = serde_json::from_slice(listing)
-        .map_err(|error| unreadable(&format!("is not JSON: {error}")))?;
-    let listed = match listing["tools"].as_array() {
-        Some(tools) => tools.as_slice(),
-        // The first plugins for mcp.run describe one tool.
-        None => std::slice::from_ref(&listing),
-    };
-    Manifest::check_tool_count(listed.len())?;
-    let tools = listed.iter().map(tool).collect::<Option<_>>();
-    let tools = tools.ok_or_else(|| unreadable("has one without a `name`"))?;
-    Ok(Manifest { kind: Kind::Extism, tools, ..Manifest::default() })
-}
-
-fn tool(listed: &Value) -> Option<DeclaredTool> {
+/// `None` if it has no name.
+pub(crate) fn tool(listed: &Value) -> Option<DeclaredTool> {
     let description = listed["description"].as_str().unwrap_or_default();
     let input = listed["inputSchema"].clone();
     let (output, hints) = (&listed["outputSchema"], &listed["annotations"]);
     Some(DeclaredTool {
         output: output.is_object().then(|| Schema::of_object(output.clone())),
         effect: match (hints["destructiveHint"] == true, hints["readOnlyHint"] == true) {
-            (_, true) => Effect::ReadOnly,
-            (true, false) => Effect::Destructive,
+            (true, _) => Effect::Destructive,
+            (false, true) => Effect::ReadOnly,
             (false, false) => Effect::Writes,
         },
         ..DeclaredTool::foreign(listed["name"].as_str()?, description, input)
@@ -88,7 +32,7 @@ fn tool(listed: &Value) -> Option<DeclaredTool> {
 }
 
 /// How long a result may be while it is JSON. The toolbox holds what is read from it to `limit`.
-pub(super) fn max_result_bytes(limit: u64) -> u64 {
+pub(crate) fn max_result_bytes(limit: u64) -> u64 {
     limit.saturating_mul(3).saturating_add(64 * 1024)
 }
 
@@ -100,6 +44,7 @@ struct CallResult<'a> {
     #[serde(borrow)]
     structured_content: Option<&'a RawValue>,
     is_error: Option<bool>,
+    result_type: Option<String>,
 }
 
 /// A piece of content, or the resource in one. Plugins mix these fields more freely than MCP does.
@@ -119,23 +64,30 @@ enum ResultError {
     Json(#[from] serde_json::Error),
     #[error("its `data` is not base64: {0}")]
     Base64(#[from] base64::DecodeError),
+    #[error("the tool asks for sampling, roots or elicitation, which this host refuses")]
+    AsksForInput,
     #[error("it has no `content`")]
     NoContent,
     #[error("its `content` has more than {MAX_PIECES} pieces")]
     TooManyPieces,
 }
 
-pub(super) fn output(result: &[u8]) -> Returned {
+pub(crate) fn output(result: &[u8]) -> Result<Output, Failure> {
     match read(result) {
         Ok((output, false)) => Ok(output),
         Ok((output, true)) => Err(Failure::tool_error(output.text())),
+        Err(fault @ ResultError::AsksForInput) => Err(Failure::tool_error(fault.to_string())),
         Err(fault) => Err(Failure::invalid_output(&format!("is not a usable MCP result: {fault}"))),
     }
 }
 
 /// The output, and whether it tells of an error.
 fn read(result: &[u8]) -> Result<(Output, bool), ResultError> {
-    let CallResult { content, structured_content, is_error } = serde_json::from_slice(result)?;
+    let CallResult { content, structured_content, is_error, result_type } =
+        serde_json::from_slice(result)?;
+    if result_type.as_deref() == Some("input_required") {
+        return Err(ResultError::AsksForInput);
+    }
     if content.is_none() && structured_content.is_none() && is_error.is_none() {
         return Err(ResultError::NoContent);
     }

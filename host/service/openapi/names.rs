@@ -1,0 +1,62 @@
+//! Tools' names. None depends on the order of the file, so a policy's rule never moves to another
+//! operation.
+
+use std::collections::HashMap;
+
+use sha2::{Digest, Sha256};
+
+use super::api::Found;
+use crate::tool::portable_name;
+
+const MAX_BYTES: usize = 64;
+const HASH_BYTES: usize = 4;
+
+/// A name for each operation. One that is too long, or that another wants, ends in a hash of its
+/// method and path.
+pub(super) fn of(operations: &[Found<'_>]) -> Vec<String> {
+    let ids: Vec<_> = operations.iter().map(id).collect();
+    let wanted: Vec<_> = ids.iter().map(|id| portable_name(id)).collect();
+    let (same_id, same_name) = (counts(&ids), counts(&wanted));
+    let mut names = Vec::new();
+    for ((operation, id), name) in operations.iter().zip(&ids).zip(&wanted) {
+        // An id that is a name already keeps it against those that were only turned into it.
+        let is_its_own = match id == name {
+            true => same_id[id] == 1,
+            false => same_name[name] == 1 && name.len() < MAX_BYTES,
+        };
+        names.push(if is_its_own { name.clone() } else { hashed(name, operation) });
+    }
+    // An id may have been written to look like another operation's hashed name.
+    let taken = counts(&names);
+    let settled = |(name, operation)| match taken[name] {
+        1 => String::clone(name),
+        _ => hashed(&format!("_{}", name.trim_start_matches('_')), operation),
+    };
+    names.iter().zip(operations).map(settled).collect()
+}
+
+fn id(operation: &Found<'_>) -> String {
+    match operation.own["operationId"].as_str().map(str::trim) {
+        Some(id) if id.contains(|c: char| c.is_ascii_alphanumeric()) => {
+            id.chars().take(256).collect()
+        }
+        _ => {
+            let words = format!("{}{}", operation.method.to_ascii_lowercase(), operation.path);
+            words.trim_end_matches(['}', '/']).into()
+        }
+    }
+}
+
+fn counts(names: &[String]) -> HashMap<&String, usize> {
+    let mut counts = HashMap::new();
+    for name in names {
+        *counts.entry(name).or_default() += 1;
+    }
+    counts
+}
+
+fn hashed(name: &str, Found { method, path, .. }: &Found<'_>) -> String {
+    let hash = hex::encode(&Sha256::digest(format!("{method} {path}"))[..HASH_BYTES]);
+    let start = &name[..name.len().min(MAX_BYTES - hash.len() - 1)];
+    format!("{}_{hash}", start.trim_end_matches('_'))
+}

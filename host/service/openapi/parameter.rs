@@ -1,0 +1,212 @@
+//! An operation's parameters: which are arguments, and how each stays in its place.
+
+use http::{HeaderName, HeaderValue};
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::api::Found;
+use super::document::{Unusable, follow, items, members};
+use super::keys::Keys;
+use super::schema::{self, Converter};
+use super::style::{self, Pairs, Style};
+use super::template;
+use crate::egress::OVERRIDE_HEADERS;
+use crate::json;
+use crate::policy::http::FRAMING_HEADERS;
+use crate::policy::target::climbs;
+use crate::service::error::ServiceError;
+use crate::service::reply;
+use crate::tool::text::clip;
+
+const MAX_PARAMETERS: usize = 1000;
+const MAX_NAME_BYTES: usize = 256;
+/// Beside those that egress keeps for itself. OpenAPI says to ignore the first three.
+const HOSTS_HEADERS: &[&str] = &[
+    "accept",
+    "authorization",
+    "content-type",
+    "accept-encoding",
+    "cookie",
+    "expect",
+    "keep-alive",
+    "proxy-authorization",
+    "te",
+    "trailer",
+];
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum Place {
+    Path,
+    Query,
+    Header,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Parameter {
+    /// Its name, unless that is taken, or is one that providers refuse.
+    pub argument: String,
+    pub name: String,
+    pub place: Place,
+    style: Style,
+    explode: bool,
+    /// The fields that an object may have, where each becomes a parameter of the query.
+    fields: Vec<String>,
+    may_hold_a_slash: bool,
+}
+
+/// A parameter that is an argument.
+pub(super) struct Declared {
+    pub parameter: Parameter,
+    pub schema: Value,
+    pub is_required: bool,
+}
+
+impl Place {
+    /// Whether a server could take the two names for one.
+    pub fn confuses(self, one: &str, other: &str) -> bool {
+        match self {
+            Self::Path => one == other,
+            Self::Query => one.eq_ignore_ascii_case(other),
+            Self::Header => one.replace('_', "-").eq_ignore_ascii_case(&other.replace('_', "-")),
+        }
+    }
+}
+
+/// Keys, cookies and the headers that the host sets are left out.
+pub(super) fn read<'a>(
+    document: &'a Value,
+    found: &Found<'a>,
+    keys: &Keys<'_>,
+    converter: &mut Converter<'a>,
+) -> Result<Vec<Declared>, Unusable> {
+    static UNDECLARED: std::sync::LazyLock<Value> =
+        std::sync::LazyLock::new(|| json!({"schema": {"type": "string"}}));
+
+    let path = template::without_fragment(&found.path);
+    let mut all: IndexMap<_, &Value> =
+        template::parameters(path).map(|name| ((Place::Path, name), &*UNDECLARED)).collect();
+    let listed = items(&found.shared["parameters"]).chain(items(&found.own["parameters"]));
+    for (count, parameter) in listed.enumerate() {
+        if count == MAX_PARAMETERS {
+            return Err(Unusable::TooLarge);
+        }
+        let parameter = follow(document, parameter)?;
+        let name = parameter["name"].as_str().unwrap_or_default();
+        let unusable = |fault| Unusable::Parameter { name: clip(name, 100).into(), fault };
+        match Place::deserialize(&parameter["in"]) {
+            _ if parameter["in"] == "cookie" => {}
+            _ if name.is_empty() || name.len() > MAX_NAME_BYTES => {
+                return Err(unusable("has no name that can be sent"));
+            }
+            Err(_) => return Err(unusable("is not in the path, the query, a header or a cookie")),
+            Ok(Place::Path) if !all.contains_key(&(Place::Path, name)) => {}
+            // The operation's own takes the place of its path's.
+            Ok(place) => drop(all.insert((place, name), parameter)),
+        }
+    }
+
+    let is_a_key = |place: Place, name: &str| {
+        keys.values().any(|key| key.place == place && place.confuses(&key.name, name))
+    };
+    let is_taken =
+        |field: &str| is_a_key(Place::Query, field) || all.contains_key(&(Place::Query, field));
+    let mut declared = Vec::new();
+    for (&(place, name), parameter) in &all {
+        if !is_a_key(place, name) && !(place == Place::Header && is_the_hosts(name)) {
+            declared.extend(declare(name, place, parameter, converter, &is_taken)?);
+        }
+    }
+    Ok(declared)
+}
+
+fn is_the_hosts(header: &str) -> bool {
+    let mut own = HOSTS_HEADERS.iter().chain(FRAMING_HEADERS).chain(OVERRIDE_HEADERS);
+    own.any(|name| Place::Header.confuses(name, header))
+}
+
+/// `None` for an optional one that cannot be sent. `is_taken` knows the query's other names.
+fn declare<'a>(
+    name: &str,
+    place: Place,
+    written: &'a Value,
+    converter: &mut Converter<'a>,
+    is_taken: &dyn Fn(&str) -> bool,
+) -> Result<Option<Declared>, Unusable> {
+    let is_required = place == Place::Path || written["required"] == true;
+    let cannot = |fault| match is_required {
+        true => Err(Unusable::Parameter { name: name.into(), fault }),
+        false => Ok(None),
+    };
+    if place == Place::Header && name.parse::<HeaderName>().is_err() {
+        return cannot("is not a header's name");
+    }
+    let content = members(&written["content"]).next();
+    let style = match (content, Style::deserialize(&written["style"])) {
+        (Some((media_type, _)), _) if reply::is_json(&reply::essence(media_type)) => Style::Json,
+        (_, Ok(style)) => style,
+        _ if place == Place::Query => Style::Form,
+        _ => Style::Simple,
+    };
+    let explode = written["explode"].as_bool().unwrap_or(style == Style::Form);
+    converter.spend(name.len())?;
+    let mut schema = converter.convert(&content.map_or(written, |(_, media)| media)["schema"])?;
+    if let Some(text) = written["description"].as_str() {
+        schema["description"] = schema::description(text);
+    }
+
+    let mut fields = Vec::new();
+    if place == Place::Query && explode && !matches!(style, Style::DeepObject | Style::Json) {
+        let named =
+            schema::forms(&schema).into_iter().flat_map(|form| members(&form["properties"]));
+        fields.extend(named.map(|(field, _)| field.clone()).filter(|field| !is_taken(field)));
+        if schema["type"] == "object" && fields.is_empty() {
+            return cannot("is an object of any fields, each of which would be a new parameter");
+        }
+    }
+    let may_hold_a_slash = written["allowReserved"] == true || written["x-multi-segment"] == true;
+    let (argument, name) = (name.into(), name.into());
+    let parameter = Parameter { argument, name, place, style, explode, fields, may_hold_a_slash };
+    Ok(Some(Declared { parameter, schema, is_required }))
+}
+
+impl Parameter {
+    pub fn fault(&self, fault: impl ToString) -> ServiceError {
+        ServiceError::Argument { argument: self.argument.clone(), fault: fault.to_string() }
+    }
+
+    /// A slash is escaped, but many servers decode a path before they route it. So it is refused,
+    /// unless the description says that the parameter may hold one.
+    pub fn in_path(&self, value: &str) -> Result<String, ServiceError> {
+        if value.len() > style::MAX_URL_BYTES {
+            return Err(self.fault(style::TooLong));
+        }
+        let text = style::in_path(&self.name, value, self.style, self.explode);
+        if text.is_empty() || climbs(&text) {
+            return Err(self.fault("cannot be empty, `.` or `..`, or hold a backslash"));
+        }
+        if text.contains("%2F") && !self.may_hold_a_slash {
+            return Err(self.fault("cannot hold a `/`, since it is one segment of a path"));
+        }
+        Ok(text)
+    }
+
+    pub fn add_to_query(&self, value: &str, query: &mut Pairs) -> Result<(), ServiceError> {
+        if self.explode && !matches!(self.style, Style::DeepObject | Style::Json) {
+            let mut given = json::fields(value).unwrap_or_default().into_keys();
+            if let Some(field) = given.find(|field| !self.fields.contains(field)) {
+                return Err(self.fault(format!("cannot have the field `{}`", clip(&field, 100))));
+            }
+        }
+        query.add(&self.name, value, self.style, self.explode).map_err(|fault| self.fault(fault))
+    }
+
+    pub fn as_header(&self, value: &str) -> Result<(HeaderName, HeaderValue), ServiceError> {
+        let text = style::in_header(value, self.style, self.explode);
+        match (self.name.parse(), text.parse()) {
+            (Ok(name), Ok(value)) => Ok((name, value)),
+            _ => Err(self.fault("cannot hold a line break or a control character")),
+        }
+    }
+}
