@@ -72,7 +72,8 @@ fn allowance<'a>(
     base: &Target,
     policy: &Policy,
 ) -> Option<Allowance<'a>> {
-    if !rule.methods.iter().any(|method| *method == *entry.method) {
+    // One that is skipped has a note for whoever allows its path, by any method.
+    if entry.operation.is_ok() && !rule.methods.iter().any(|method| *method == *entry.method) {
         return None;
     }
     let fixed = rule.prefix.segments.get(base.segments.len()..).unwrap_or_default();
@@ -83,7 +84,6 @@ fn allowance<'a>(
         path += &format!("/{}", style::escaped(&String::from_utf8_lossy(value)));
     }
     path.extend(segments.map(|segment| format!("/{segment}")));
-    // A path that cannot be sent has a note, which is for whoever allows all of the service.
     let request = Target::parse(&template::joined(&base.url, &path)).unwrap_or(base.clone());
     let applies = rule_for(&policy.http, &request).is_some_and(|found| std::ptr::eq(found, rule));
     applies.then_some(Allowance { rule, fixed })

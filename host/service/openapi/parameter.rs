@@ -183,11 +183,13 @@ impl Parameter {
             return Err(self.fault(style::TooLong));
         }
         let text = style::in_path(&self.name, value, self.style, self.explode);
-        if text.is_empty() || climbs(&text) {
-            return Err(self.fault("cannot be empty, `.` or `..`, or hold a backslash"));
-        }
         if text.contains("%2F") && !self.may_hold_a_slash {
             return Err(self.fault("cannot hold a `/`, since it is one segment of a path"));
+        }
+        if text.split("%2F").any(str::is_empty) || climbs(&text) {
+            return Err(
+                self.fault("cannot make an empty segment, `.` or `..`, or hold a backslash")
+            );
         }
         Ok(text)
     }
