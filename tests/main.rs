@@ -10,5 +10,6 @@ mod mcp;
 mod released;
 mod samples;
 mod sandbox;
+mod service;
 mod session;
 mod support;
