@@ -1,6 +1,6 @@
 //! `make bench`: toolcell beside bare wasmtime and beside unsandboxed MCP servers.
 //!
-//! Arguments choose parts: library, extism, stdio, http, start, fairness, cold, authoring.
+//! Arguments choose parts: library, extism, stdio, http, start, fairness, cold, authoring, service.
 
 mod authoring;
 mod bare;
@@ -9,6 +9,7 @@ mod extism;
 mod http;
 mod library;
 mod servers;
+mod service;
 mod start;
 mod stdio;
 #[allow(dead_code, unused_imports, reason = "the tests use the rest")]
@@ -17,7 +18,7 @@ mod support;
 mod table;
 
 fn main() {
-    let parts: [(&str, fn()); 8] = [
+    let parts: [(&str, fn()); 9] = [
         ("library", library::run),
         ("extism", extism::run),
         ("stdio", stdio::run),
@@ -26,6 +27,7 @@ fn main() {
         ("fairness", stdio::fairness),
         ("cold", cold::run),
         ("authoring", authoring::run),
+        ("service", service::run),
     ];
     let chosen: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
     println!(

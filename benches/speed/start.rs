@@ -29,7 +29,7 @@ fn plugins(count: usize) -> Project {
     project
 }
 
-fn timed<'a>(name: &'a str, tools: usize, command: impl Fn() -> Command + 'a) -> Contender<'a> {
+pub fn timed<'a>(name: &'a str, tools: usize, command: impl Fn() -> Command + 'a) -> Contender<'a> {
     let measure = move || {
         let (command, start) = (command(), Instant::now());
         let (_server, listed) = Client::start(command);
