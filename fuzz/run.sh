@@ -4,7 +4,7 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 
 targets=("$@")
-[ $# -gt 0 ] || targets=(policy env_file log events sections json)
+[ $# -gt 0 ] || targets=(policy env_file log events sections openapi json)
 RUSTC_WORKSPACE_WRAPPER="$PWD/fuzz/instrument.sh" cargo build --locked --features fuzzing --example fuzz
 
 for name in "${targets[@]}"; do

@@ -22,6 +22,7 @@ pub fn target(name: &str) -> Option<fn(&[u8])> {
         "log" => log,
         "events" => crate::agent::fuzz_events,
         "sections" => crate::sandbox::fuzz_sections,
+        "openapi" => crate::service::openapi::fuzz,
         "json" => |input| json(&String::from_utf8_lossy(input)),
         _ => return None,
     })

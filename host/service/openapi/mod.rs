@@ -100,6 +100,34 @@ impl Backend for Offer {
     }
 }
 
+/// The fuzz target: a description's tools, and the requests that odd arguments make of them.
+#[cfg(feature = "fuzzing")]
+pub(crate) fn fuzz(file: &[u8]) {
+    use serde_json::{Value, json};
+
+    let Ok(api) = Api::read(file, Syntax::Json, std::time::Duration::MAX) else { return };
+    let policy =
+        "service.url = 'https://a.test/v1'\n[[http]]\nurl = 'https://a.test/v1/a'\nquery.q = '1'";
+    let policy = Policy::parse(policy, "".as_ref()).expect("it is valid");
+    let settings =
+        crate::policy::Settings::resolve(&policy, &|_| None).expect("it has no variable");
+    keys::request(&api, "api", api.server.as_deref().unwrap_or("https://a.test"));
+    let offers = [Offer::whole(&api), Offer::under(&api, &policy)];
+    for operation in offers.iter().flat_map(|offer| offer.operations.values()) {
+        for value in
+            [json!("é ?&"), json!([1, null, [2]]), json!({"a": {"b": "data:;base64,AA=="}})]
+        {
+            let names = document::members(&operation.input["properties"]);
+            let arguments: Value = names.map(|(name, _)| (name, value.clone())).collect();
+            if let Ok(request) = operation.request(&settings, &Json::from(&arguments)) {
+                assert!(
+                    request.url.starts_with("https://a.test/v1/") && !request.url.contains('#')
+                );
+            }
+        }
+    }
+}
+
 /// The reply's body. It is not held to the description, since services stray from theirs, and by
 /// now the request has taken effect.
 async fn output(
