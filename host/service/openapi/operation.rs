@@ -251,13 +251,14 @@ fn description(found: &Found<'_>) -> String {
     let text =
         |key: &str| clip(found.own[key].as_str().unwrap_or_default().trim(), MAX_PROSE_BYTES);
     let (summary, details) = (text("summary"), text("description"));
+    let sentence = format!("{}.", summary.trim_end_matches('.'));
     let parts = [
-        if details.starts_with(&*summary) { "" } else { &summary },
+        if details.starts_with(&*summary) { "" } else { &sentence },
         &details,
         if found.own["deprecated"] == true { "It is deprecated." } else { "" },
-        &format!("{} {}", found.method, found.path),
+        &format!("({} {})", found.method, found.path),
     ];
-    Vec::from_iter(parts.into_iter().filter(|part| !part.is_empty())).join("\n")
+    Vec::from_iter(parts.into_iter().filter(|part| !part.is_empty())).join(" ")
 }
 
 fn answers_in_json(operation: &Value) -> bool {
