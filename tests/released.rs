@@ -57,3 +57,13 @@ fn its_state_folder_opens_whole_and_takes_more() {
     assert_eq!(call("list_notes", "{}").json()["titles"], json!(["new", "supplier", "茶"]));
     assert_eq!(call("read_note", r#"{"title": "茶"}"#).stdout, "Two tins.\n");
 }
+
+/// A description, a server's pinned list, their policies, and a log of calls to both.
+#[test]
+fn the_first_stored_services_load_and_replay() {
+    let frozen =
+        |name: &str| repository("tests/frozen/services-1").join(name).display().to_string();
+    let project = Project::with(&[]);
+    let replayed = project.run(&["replay", &frozen("run.jsonl"), "--plugins", &frozen("plugins")]);
+    assert!(replayed.exits(0).stdout.ends_with("4 same, 0 different, 0 skipped\n"));
+}

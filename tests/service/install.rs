@@ -92,8 +92,11 @@ fn a_version_with_another_ending_replaces_the_old_and_a_changed_file_does_not_lo
 #[test]
 fn add_asks_before_it_starts_a_command() {
     let project = Project::with(&[]);
-    let script =
-        format!("#!/bin/sh\ntouch \"$1\"\nexec python3 {}", Served::script("unruly.py").display());
+    let script = format!(
+        "#!/bin/sh\ntouch \"$1\"\nexec {} {}",
+        Served::python(),
+        Served::script("unruly.py").display()
+    );
     project.write_program("server", &script);
     let started = project.path("started");
     let args = ["add", "--mcp", "--name", "local", "--", "./server", started.to_str().unwrap()];

@@ -70,9 +70,10 @@ impl Unruly {
         let (project, script) = (Project::with(&[]), Served::script("unruly.py"));
         let server = (transport == Transport::Http)
             .then(|| Served::start(tool("python").arg(&script).arg("http")));
+        let python = Served::python();
         let place = match &server {
             Some(server) => vec![&server.url, "--header", "X-Key: ${KEY}"],
-            None => vec!["--secret", "KEY", "--", "python3", script.to_str().unwrap()],
+            None => vec!["--secret", "KEY", "--", &python, script.to_str().unwrap()],
         };
         let args = [&["add", "--mcp", "--name", "unruly", "--yes"], &place[..]].concat();
         run_with(&project, &args, &[("KEY", KEY)]).exits(0);

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::fronts::{Front, MAX_RESULT};
 use super::split_page;
-use crate::support::{Project, Wat};
+use crate::support::{Project, Served, Server, Wat};
 
 const POLICY: &str =
     "limits.fuel = 50_000_000\ntools.setting.arguments.properties.name.const = 'A'";
@@ -103,6 +103,32 @@ async fn every_front_lists_and_calls_alike() {
     check(&mut fronts, cases()).await;
     let not_offered = [SEARCH, CALL].map(|tool| fails(tool, "{}", "unknown_tool"));
     check(&mut fronts, not_offered.into()).await;
+}
+
+#[tokio::test]
+async fn every_front_calls_a_service_alike() {
+    let api = Server::start(|request| request.uri.to_string());
+    let count = json!({"name": "count", "in": "query", "schema": {"type": "integer"}});
+    let find = json!({"get": {"operationId": "find", "parameters": [count]}});
+    let description = json!({"openapi": "3.1.0", "paths": {"/{kind}": find}});
+    let tools =
+        [("echo", "The tool echo."), ("large", "As it once was."), ("die", "The tool die.")];
+    let tools = tools.map(|(name, description)| json!({"name": name, "description": description}));
+    let command = json!([Served::python(), Served::script("unruly.py")]);
+    let project = Project::with(&[])
+        .policy("api", &format!("service.url = '{0}'\n[[http]]\nurl = '{0}/pets'", api.url))
+        .policy("server", &format!("service = {{ command = {command}, unsandboxed = true }}"));
+    project.write("plugins/api.openapi.json", description.to_string());
+    project.write("plugins/server.mcp.json", json!({"tools": tools}).to_string());
+    let cases = vec![
+        ok("find", r#"{"kind": "pets", "count": "5"}"#, "/pets?count=5"),
+        fails("find", r#"{"kind": "staff"}"#, "permission_denied"),
+        fails("find", r#"{"kind": "pets/7"}"#, "invalid_arguments"),
+        fails("die", "{}", "outcome_unknown"),
+        ok("echo", r#"{"n": 89014103211118510720}"#, r#"{"n": 89014103211118510720}"#),
+        fails("large", "{}", "tool_changed"),
+    ];
+    check(&mut Front::all(&project, 100).await, cases).await;
 }
 
 #[tokio::test]

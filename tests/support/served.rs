@@ -25,6 +25,11 @@ impl Served {
         repository("tests/service/servers").join(name)
     }
 
+    /// By its whole path, for a command that gets no `PATH`.
+    pub fn python() -> String {
+        repository("target/tools/python/bin/python3").display().to_string()
+    }
+
     pub fn node(arguments: &[&str]) -> Self {
         Self::start(tool("node").arg("--import").arg(Self::script("loopback.js")).args(arguments))
     }
