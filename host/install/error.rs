@@ -123,6 +123,9 @@ impl FetchError {
     pub fn hint(&self) -> Option<&'static str> {
         match self {
             Self::Plugin(error) => error.hint(),
+            Self::Silent(_) => Some(
+                "a command gets only its policy's `[env]`; put there any proxy or registry that it needs",
+            ),
             _ => None,
         }
     }

@@ -7,7 +7,7 @@ use crate::backend::PluginError;
 use crate::tool::keywords;
 use crate::tool::text::{clip, size};
 
-const MAX_BYTES: u64 = 64 << 20;
+const MAX_BYTES: u64 = 128 << 20;
 /// A value takes some 70 bytes of memory, and as few as 2 of text.
 const MAX_VALUES: usize = 4_000_000;
 const MAX_REFERENCES_IN_A_ROW: usize = 16;
@@ -76,6 +76,7 @@ fn yaml(text: &str) -> Result<Value, PluginError> {
         budget: serde_saphyr::budget! {
             max_nodes: MAX_VALUES,
             max_events: 2 * MAX_VALUES,
+            max_total_scalar_bytes: MAX_BYTES as usize,
             enforce_alias_anchor_ratio: false,
         },
         // `NO` is a country and `on` is a state, as in YAML 1.2, which OpenAPI asks for.

@@ -97,6 +97,7 @@ pub(super) fn read<'a>(
         let unusable = |fault| Unusable::Parameter { name: clip(name, 100).into(), fault };
         match Place::deserialize(&parameter["in"]) {
             _ if parameter["in"] == "cookie" => {}
+            _ if name.is_empty() && parameter["required"] != true => {}
             _ if name.is_empty() || name.len() > MAX_NAME_BYTES => {
                 return Err(unusable("has no name that can be sent"));
             }
@@ -114,7 +115,8 @@ pub(super) fn read<'a>(
         |field: &str| is_a_key(Place::Query, field) || all.contains_key(&(Place::Query, field));
     let mut declared = Vec::new();
     for (&(place, name), parameter) in &all {
-        if !is_a_key(place, name) && !(place == Place::Header && is_the_hosts(name)) {
+        let is_left_out = is_a_key(place, name) || (place == Place::Header && is_the_hosts(name));
+        if !is_left_out {
             declared.extend(declare(name, place, parameter, converter, &is_taken)?);
         }
     }
