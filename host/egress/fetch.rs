@@ -33,6 +33,11 @@ pub(crate) enum FetchError {
     OutcomeUnknown(HttpError),
 }
 
+/// An extension of a reply to the GET that followed a write's 303. The write has been acted on,
+/// whatever this reply's status.
+#[derive(Clone)]
+pub(crate) struct AfterWrite;
+
 impl FetchError {
     /// `may_change` says that this request, or an earlier hop of it, does more than read.
     pub fn of(error: HttpError, may_change: bool) -> Self {
@@ -81,6 +86,9 @@ impl Egress {
                 Err(HttpError::Denied | HttpError::PrivateAddress) => break,
                 Err(error) => return Err(FetchError::of(error, may_change)),
             }
+        }
+        if may_change && only_reads(&hop.method) {
+            reply.extensions_mut().insert(AfterWrite);
         }
         Ok(reply)
     }

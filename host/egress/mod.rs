@@ -19,7 +19,7 @@ pub use self::client::Network;
 pub(crate) use self::error::HttpError;
 use self::exchange::Exchange;
 pub(crate) use self::exchange::{OVERRIDE_HEADERS, Timeouts};
-pub(crate) use self::fetch::{FetchError, Request};
+pub(crate) use self::fetch::{AfterWrite, FetchError, Request};
 use crate::activity::{Ledger, Tape};
 use crate::policy::http::{remedy, rule_for};
 use crate::policy::target::Target;

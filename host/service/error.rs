@@ -24,6 +24,13 @@ pub(crate) enum ServiceError {
     /// The reason is empty, or starts with a colon.
     #[error("(HTTP {}){reason}", status.as_u16())]
     Status { status: StatusCode, reason: String },
+    #[error(
+        "the service took the request, but where it then pointed could not be read (HTTP {}){reason}",
+        status.as_u16()
+    )]
+    AfterWrite { status: StatusCode, reason: String },
+    #[error("the server has forgotten the session")]
+    SessionLost,
     #[error("the service sent more than its `output` limit allows, in `[limits]`")]
     TooLarge,
     #[error("the server's command could not be started: {0}")]
@@ -60,7 +67,8 @@ impl ServiceError {
                 message += ", and may have acted on the call";
                 (ErrorCode::new("outcome_unknown"), false)
             }
-            Self::Ended => (ErrorCode::new("unreachable"), true),
+            Self::AfterWrite { .. } => (ErrorCode::new("outcome_unknown"), false),
+            Self::Ended | Self::SessionLost => (ErrorCode::new("unreachable"), true),
             Self::NotMcp(_) => (ErrorCode::INVALID_OUTPUT, false),
             Self::Rpc { code: INVALID_PARAMS, .. } if may_have_acted => {
                 (ErrorCode::new("request_refused"), true)

@@ -5,7 +5,7 @@ use http::{HeaderMap, Response};
 use http_body_util::BodyExt;
 
 use super::error::ServiceError;
-use crate::egress::Body;
+use crate::egress::{AfterWrite, Body};
 use crate::tool::text::clip;
 
 const MAX_REASON_BYTES: usize = 1000;
@@ -60,5 +60,8 @@ pub(super) async fn refusal(reply: Response<Body>) -> ServiceError {
     let line = Vec::from_iter(String::from_utf8_lossy(&said).split_whitespace()).join(" ");
     let reason =
         if line.is_empty() { line } else { format!(": {}", clip(&line, MAX_REASON_BYTES)) };
+    if head.extensions.get::<AfterWrite>().is_some() {
+        return ServiceError::AfterWrite { status: head.status, reason };
+    }
     ServiceError::Status { status: head.status, reason }
 }

@@ -262,3 +262,17 @@ async fn a_reply_is_held_to_the_limits_and_a_redirect_to_the_rules() {
     assert_eq!(verdict(&call("away").await.unwrap_err()), ("permission_denied", false));
     assert_eq!(elsewhere.received().len(), 0);
 }
+
+#[tokio::test]
+async fn a_write_that_was_taken_is_not_retryable_whatever_comes_of_its_redirect() {
+    let (project, _) = api(&description(json!({"/orders": {"post": {"operationId": "order"}}})));
+    let server = Server::start(|request| match request.uri.path() {
+        "/orders" => (StatusCode::SEE_OTHER, [("location", "/orders/7")]),
+        _ => (StatusCode::TOO_MANY_REQUESTS, [("retry-after", "1")]),
+    });
+    let toolbox = project.policy("api", &all_of(&server.url)).toolbox().await;
+    assert_eq!(
+        verdict(&toolbox.call("order", "{}").await.unwrap_err()),
+        ("outcome_unknown", false)
+    );
+}

@@ -2,11 +2,13 @@
 
 use std::time::{Duration, Instant};
 
+use axum::http::StatusCode;
+use axum::response::IntoResponse;
 use serde_json::json;
 use toolcell::{CallOptions, CancellationToken, Toolbox};
 
 use super::{KEY, TRANSPORTS, Transport, Unruly, status, verdict};
-use crate::support::mentions;
+use crate::support::{Project, Server, mentions};
 
 async fn until(toolbox: &Toolbox, holds: impl Fn(&serde_json::Value) -> bool) {
     let waiting = async {
@@ -191,4 +193,31 @@ fn recorded_bodies(value: &serde_json::Value) -> String {
         serde_json::Value::Object(fields) => fields.values().map(recorded_bodies).collect(),
         _ => String::new(),
     }
+}
+
+#[tokio::test]
+async fn a_call_that_gets_an_error_status_is_sent_once() {
+    let server = Server::start(|request| {
+        let message = request.json();
+        let result = match message["method"].as_str().unwrap() {
+            "tools/call" => {
+                let status = message["params"]["arguments"]["status"].to_string();
+                return (status.parse::<StatusCode>().unwrap(), "it went wrong").into_response();
+            }
+            "tools/list" => json!({"tools": [{"name": "act"}]}),
+            _ => json!({"protocolVersion": "2025-11-25"}),
+        };
+        let reply = json!({"id": message["id"], "result": result}).to_string();
+        ([("mcp-session-id", "1")], reply).into_response()
+    });
+    let project = Project::with(&[]);
+    project.run(&["add", "--mcp", &server.url, "--yes"]).exits(0);
+    let toolbox = project.toolbox().await;
+    for (status, expected) in [(400, ("request_refused", true)), (500, ("outcome_unknown", false))]
+    {
+        let error = toolbox.call("act", json!({"status": status})).await.unwrap_err();
+        assert_eq!(verdict(&error), expected);
+    }
+    let calls = server.received().into_iter().filter(|sent| sent.json()["method"] == "tools/call");
+    assert_eq!(calls.count(), 2);
 }

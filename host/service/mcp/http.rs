@@ -145,16 +145,18 @@ impl Endpoint {
         egress: &mut Egress,
         request: Request,
     ) -> Result<Response<Body>, ServiceError> {
+        let has_session = request.headers.contains_key(SESSION);
         let reply = egress.fetch(request, Timeouts::default()).await?;
         if reply.status().is_success() {
             return Ok(reply);
         }
-        // MCP says 404 for a session that has ended. The official examples say 400.
-        let is_unknown = matches!(reply.status(), StatusCode::NOT_FOUND | StatusCode::BAD_REQUEST);
-        if is_unknown && self.session.get().is_some() {
-            self.has_lost_its_session.store(true, Relaxed);
+        match reply::refusal(reply).await {
+            ServiceError::Status { status, reason } if has_session && is_lost(status, &reason) => {
+                self.has_lost_its_session.store(true, Relaxed);
+                Err(ServiceError::SessionLost)
+            }
+            refusal => Err(refusal),
         }
-        Err(reply::refusal(reply).await)
     }
 
     fn post(&self, message: String, mut headers: HeaderMap) -> Request {
@@ -165,6 +167,12 @@ impl Endpoint {
         headers.extend(self.version.get().map(|version| (VERSION, version.clone())));
         Request { method: Method::POST, url: self.url.clone(), headers, body: message.into() }
     }
+}
+
+/// MCP says 404 for a session that has ended. The official examples say 400, and name it.
+fn is_lost(status: StatusCode, reason: &str) -> bool {
+    status == StatusCode::NOT_FOUND
+        || (status == StatusCode::BAD_REQUEST && reason.to_lowercase().contains("session id"))
 }
 
 fn answers(theirs: Option<u64>, outcome: &Outcome, id: u64) -> bool {

@@ -96,10 +96,8 @@ impl Server {
             let client = client.map_err(|error| access.error(&error.harmless(), false))?;
             access.ledger.note_change();
             match client.call_tool(access, tool, arguments).await {
-                // The server has forgotten the session, and so has not read the call.
-                Err(ServiceError::Status { .. }) if client.is_closed() && may_renew => {
-                    may_renew = false;
-                }
+                // The server has not read the call.
+                Err(ServiceError::SessionLost) if may_renew => may_renew = false,
                 result => return result.map_err(|error| access.error(&error, true)),
             }
         }
