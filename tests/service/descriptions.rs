@@ -134,15 +134,25 @@ fn an_operation_that_cannot_be_a_tool_is_skipped_with_a_note_and_nothing_is_fetc
         "/circle": {"get": {"operationId": "circle", "parameters": [{"$ref": "#/paths/~1circle/get/parameters/0"}]}},
         "/a/../admin": {"get": {"operationId": "climbs"}},
         "@elsewhere.test/": {"get": {"operationId": "elsewhere"}},
+        "/f": {"get": {"operationId": "twice"}},
+        "/g": {"get": {"operationId": "twice"}, "delete": {"operationId": "twice_915fa4b8"}},
         "/shared": {"$ref": "other.yaml"},
     }));
     description["servers"] = json!([{"url": trap.url}]);
     let (project, server) = api(&description);
     let listed = project.run(&["list", "--format", "mcp"]).exits(0);
-    assert_eq!(listed.json().as_array().unwrap().len(), 1);
-    for skipped in
-        ["trace", "outside", "file", "broken", "circle", "climbs", "elsewhere", "/shared"]
-    {
+    assert_eq!(listed.json().as_array().unwrap().len(), 2);
+    for skipped in [
+        "trace",
+        "outside",
+        "file",
+        "broken",
+        "circle",
+        "climbs",
+        "elsewhere",
+        "/shared",
+        "twice_915fa4b8",
+    ] {
         mentions(&listed.stderr, &format!("api: `{skipped}` is skipped: "));
     }
     project.run(&["call", "good"]).exits(0);
@@ -197,7 +207,17 @@ fn a_file_that_cannot_be_used_says_why_and_costs_no_other_plugin() {
     for level in 1..20 {
         laughs += &format!("a{level}: &a{level} [{}]\n", format!("*a{},", level - 1).repeat(8));
     }
+    let zeros = json!({"name": "q", "in": "query", "schema": {"default": vec![0; 30_000]}});
+    let paths = (0..300).map(|path| (format!("/{path}"), json!({"$ref": "#/shared"})));
+    let mut multiplied = description(paths.collect());
+    multiplied["shared"] = json!({"get": {"parameters": [zeros]}});
+    let slow = posting(
+        json!({"allOf": vec![to("A"); 5000]}),
+        json!({"A": {"required": vec![0; 1_000_000]}}),
+    );
     let files = [
+        ("openapi.json", multiplied.to_string(), "4000000 values in all of its tools"),
+        ("openapi.json", slow.to_string(), "its schemas are too large"),
         ("openapi.json", r#"{"swagger": "2.0"}"#.into(), "npx swagger2openapi"),
         ("openapi.json", "{\n\"openapi\": ".into(), "EOF while parsing a value at line 2"),
         ("openapi.json", "[".repeat(100_000), "recursion limit"),

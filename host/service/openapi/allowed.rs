@@ -55,6 +55,8 @@ impl Offer {
                     let mut operation = serde_json::from_str(json).expect("it was written as one");
                     narrow(&mut operation, &allowances);
                     manifest.tools.push(operation.tool(&entry.name));
+                    // The tool has it now, and it is most of an operation's memory.
+                    operation.input.take();
                     operations.insert(entry.name.clone(), Arc::new(operation));
                 }
                 Err(why) => manifest.skipped.push(why.clone()),

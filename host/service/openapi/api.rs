@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::document::{self, Syntax, Unusable, items, members, text_or_number};
+use super::document::{self, MAX_VALUES, Syntax, Unusable, items, members, text_or_number};
 use super::keys::{self, Key};
 use super::names;
 use super::operation::Operation;
@@ -16,6 +16,8 @@ use crate::tool::text::{clip, size};
 const METHODS: [&str; 9] =
     ["get", "head", "post", "put", "patch", "delete", "options", "query", "trace"];
 const MAX_OPERATIONS: usize = 50_000;
+const MAX_KEYS_OF_A_PATH: usize = 256;
+const LONGEST_WAIT: Duration = Duration::from_hours(24);
 const MAX_PATH_BYTES: usize = 2048;
 /// References let a small file stand for very large tools.
 const MAX_TOOL_BYTES_TOGETHER: u64 = 128 << 20;
@@ -52,31 +54,36 @@ pub(super) struct Found<'a> {
 
 impl Api {
     /// Changes with what is kept, or with how it is made.
-    pub const FORMAT: &str = "openapi-1";
+    pub const FORMAT: &str = "openapi-2";
 
     pub fn read(file: &[u8], syntax: Syntax, timeout: Duration) -> Result<Self, PluginError> {
-        let start = Instant::now();
+        let deadline = Instant::now() + timeout.min(LONGEST_WAIT);
         let document = document::parse(file, syntax)?;
         let (found, skipped) = find(&document)?;
         let all_keys = keys::all(&document);
 
-        let (mut entries, mut bytes) = (Vec::new(), 0);
-        for (found, name) in found.iter().zip(names::of(&found)) {
-            let operation = match Operation::read(&document, found, &name, &all_keys) {
-                Ok(operation) => Ok(serde_json::to_string(&operation).expect("it is plain JSON")),
-                Err(fault) => {
-                    Err(format!("`{name}` is skipped: {}", clip(&fault.to_string(), 400)))
-                }
+        let names = names::of(&found);
+        let uses = names::counts(&names);
+        let (mut entries, mut bytes, mut values) = (Vec::new(), 0, 0);
+        for (found, name) in found.iter().zip(&names) {
+            let operation = match uses[name] {
+                1 => Operation::read(&document, found, name, &all_keys, deadline),
+                _ => Err(Unusable::NameTaken),
             };
-            bytes += operation.as_ref().map_or(0, String::len) as u64;
-            if bytes > MAX_TOOL_BYTES_TOGETHER {
+            let operation = operation
+                .map(|operation| serde_json::to_string(&operation).expect("it is plain JSON"))
+                .map_err(|fault| format!("`{name}` is skipped: {}", clip(&fault.to_string(), 400)));
+            let kept = operation.as_deref().unwrap_or_default();
+            (bytes, values) = (bytes + kept.len() as u64, values + document::most_values(kept));
+            if bytes > MAX_TOOL_BYTES_TOGETHER || values > MAX_VALUES {
                 let limit = size(MAX_TOOL_BYTES_TOGETHER);
-                return Err(PluginError::Over(format!("{limit} of tools")));
+                let limits = format!("{limit} or {MAX_VALUES} values in all of its tools");
+                return Err(PluginError::Over(limits));
             }
-            if start.elapsed() > timeout {
+            if Instant::now() >= deadline {
                 return Err(PluginError::CompileTimeout(timeout));
             }
-            let (method, path) = (found.method.clone(), found.path.clone());
+            let (name, method, path) = (name.clone(), found.method.clone(), found.path.clone());
             entries.push(Entry { name, method, path, operation });
         }
         if entries.iter().all(|entry| entry.operation.is_err()) {
@@ -108,7 +115,9 @@ fn find(document: &Value) -> Result<(Vec<Found<'_>>, Vec<String>), PluginError> 
         let item = (path.len() <= MAX_PATH_BYTES).then_some(item).ok_or_else(too_long);
         match item.and_then(|item| document::follow(document, item)) {
             Ok(shared) => {
-                let operations = members(shared).filter(|(key, _)| METHODS.contains(&key.as_str()));
+                let operations = members(shared)
+                    .take(MAX_KEYS_OF_A_PATH)
+                    .filter(|(key, _)| METHODS.contains(&key.as_str()));
                 found.extend(operations.map(|(method, own)| Found {
                     method: method.to_ascii_uppercase(),
                     path: path.clone(),

@@ -9,7 +9,8 @@ use crate::tool::text::{clip, size};
 
 const MAX_BYTES: u64 = 128 << 20;
 /// A value takes some 70 bytes of memory, and as few as 2 of text.
-const MAX_VALUES: usize = 4_000_000;
+pub(super) const MAX_VALUES: usize = 4_000_000;
+const MAX_REFERENCE_BYTES: usize = 4096;
 const MAX_REFERENCES_IN_A_ROW: usize = 16;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -27,6 +28,8 @@ pub(super) enum Unusable {
     BrokenReference(String),
     #[error("its path {0}")]
     Path(String),
+    #[error("another operation has its name")]
+    NameTaken,
     #[error("no policy can allow its method")]
     Method,
     #[error("its parameter `{name}` {fault}")]
@@ -64,8 +67,13 @@ pub(super) fn parse(file: &[u8], syntax: Syntax) -> Result<Value, PluginError> {
     }
 }
 
+/// No fewer than the values in this JSON.
+pub(super) fn most_values(json: &str) -> usize {
+    memchr::memchr3_iter(b',', b'[', b'{', json.as_bytes()).count()
+}
+
 fn json(text: &str) -> Result<Value, PluginError> {
-    if memchr::memchr3_iter(b',', b'[', b'{', text.as_bytes()).count() > MAX_VALUES {
+    if most_values(text) > MAX_VALUES {
         return Err(PluginError::Over(format!("{MAX_VALUES} values")));
     }
     text.parse().map_err(invalid)
@@ -101,6 +109,9 @@ pub(super) fn resolve<'a>(document: &'a Value, reference: &str) -> Result<&'a Va
     let shown = || clip(reference, 200).into_owned();
     if !reference.starts_with('#') {
         return Err(Unusable::OutsideReference(shown()));
+    }
+    if reference.len() > MAX_REFERENCE_BYTES {
+        return Err(Unusable::BrokenReference(shown()));
     }
     keywords::resolve(document, &reference.into()).ok_or_else(|| Unusable::BrokenReference(shown()))
 }

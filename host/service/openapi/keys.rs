@@ -64,7 +64,8 @@ pub(super) fn needed(document: &Value, operations: &[Found<'_>], keys: Keys<'_>)
     let mut needed = IndexSet::new();
     for operation in operations {
         let ways = operation.own.get("security").unwrap_or(&document["security"]);
-        let schemes = members(&ways[0]).take(MAX_SCHEMES);
+        let schemes =
+            members(&ways[0]).take(MAX_SCHEMES).filter(|(name, _)| name.len() <= MAX_NAME_BYTES);
         needed.extend(schemes.filter_map(|(name, _)| keys.get_index_of(name.as_str())));
     }
     if needed.is_empty() && !keys.is_empty() {

@@ -7,6 +7,7 @@ use sha2::{Digest, Sha256};
 
 use super::api::Found;
 use crate::tool::portable_name;
+use crate::tool::text::clip;
 
 const MAX_BYTES: usize = 64;
 const HASH_BYTES: usize = 4;
@@ -26,20 +27,13 @@ pub(super) fn of(operations: &[Found<'_>]) -> Vec<String> {
         };
         names.push(if is_its_own { name.clone() } else { hashed(name, operation) });
     }
-    // An id may have been written to look like another operation's hashed name.
-    let taken = counts(&names);
-    let settled = |(name, operation)| match taken[name] {
-        1 => String::clone(name),
-        _ => hashed(&format!("_{}", name.trim_start_matches('_')), operation),
-    };
-    names.iter().zip(operations).map(settled).collect()
+    names
 }
 
 fn id(operation: &Found<'_>) -> String {
-    match operation.own["operationId"].as_str().map(str::trim) {
-        Some(id) if id.contains(|c: char| c.is_ascii_alphanumeric()) => {
-            id.chars().take(256).collect()
-        }
+    let written = clip(operation.own["operationId"].as_str().unwrap_or_default(), 4 * MAX_BYTES);
+    match written.trim() {
+        id if id.contains(|c: char| c.is_ascii_alphanumeric()) => id.into(),
         _ => {
             let words = format!("{}{}", operation.method.to_ascii_lowercase(), operation.path);
             words.trim_end_matches(['}', '/']).into()
@@ -47,7 +41,7 @@ fn id(operation: &Found<'_>) -> String {
     }
 }
 
-fn counts(names: &[String]) -> HashMap<&String, usize> {
+pub(super) fn counts(names: &[String]) -> HashMap<&String, usize> {
     let mut counts = HashMap::new();
     for name in names {
         *counts.entry(name).or_default() += 1;

@@ -1,6 +1,7 @@
 //! One operation as a tool: its arguments' schema, and the request that arguments make.
 
 use std::collections::HashSet;
+use std::time::Instant;
 
 use http::header::{ACCEPT, ACCEPT_ENCODING, CONTENT_TYPE};
 use http::{HeaderMap, HeaderValue, Method};
@@ -14,7 +15,7 @@ use super::body::{self, RequestBody};
 use super::document::{Unusable, members};
 use super::keys::Keys;
 use super::parameter::{self, Parameter, Place};
-use super::schema::{Converter, DETAILS, Detail};
+use super::schema::{Converter, DETAILS};
 use super::style::{MAX_URL_BYTES, Pairs};
 use super::template::{self, Piece};
 use crate::egress::Request;
@@ -53,11 +54,13 @@ impl Operation {
         found: &Found<'_>,
         name: &str,
         keys: &Keys<'_>,
+        deadline: Instant,
     ) -> Result<Self, Unusable> {
         check_place(found)?;
         let mut outcome = Err(Unusable::TooLarge);
         for detail in DETAILS {
-            outcome = Self::read_in(detail, document, found, keys).and_then(|operation| {
+            let converter = Converter::new(document, detail, deadline);
+            outcome = Self::read_in(converter, document, found, keys).and_then(|operation| {
                 operation.tool(name).check_foreign(&mut 0)?;
                 Ok(operation)
             });
@@ -68,13 +71,12 @@ impl Operation {
         outcome
     }
 
-    fn read_in(
-        detail: Detail,
-        document: &Value,
-        found: &Found<'_>,
+    fn read_in<'a>(
+        mut converter: Converter<'a>,
+        document: &'a Value,
+        found: &Found<'a>,
         keys: &Keys<'_>,
     ) -> Result<Self, Unusable> {
-        let mut converter = Converter::new(document, detail);
         let mut declared = parameter::read(document, found, keys, &mut converter)?;
         let body = body::read(document, found.own, &mut converter)?;
         name_arguments(declared.iter_mut().map(|one| &mut one.parameter), body.is_some());

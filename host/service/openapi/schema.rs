@@ -3,6 +3,8 @@
 //! The result may allow more than the original, and never less: the service has the last word. So
 //! a keyword that is written wrongly, as many are, is left out.
 
+use std::time::Instant;
+
 use indexmap::IndexSet;
 use serde_json::{Map, Value, json};
 
@@ -49,12 +51,14 @@ pub(super) struct Converter<'a> {
     recursive: IndexSet<&'a str>,
     nesting: usize,
     room: usize,
+    /// References let a small file ask for the same costly work over and over.
+    deadline: Instant,
 }
 
 impl<'a> Converter<'a> {
-    pub fn new(document: &'a Value, detail: Detail) -> Self {
+    pub fn new(document: &'a Value, detail: Detail, deadline: Instant) -> Self {
         let (open, recursive) = (Vec::new(), IndexSet::new());
-        Self { document, detail, open, recursive, nesting: 0, room: ROOM }
+        Self { document, detail, open, recursive, nesting: 0, room: ROOM, deadline }
     }
 
     pub fn convert(&mut self, schema: &'a Value) -> Result<Value, Unusable> {
@@ -76,7 +80,7 @@ impl<'a> Converter<'a> {
 
     pub fn spend(&mut self, bytes: usize) -> Result<(), Unusable> {
         self.room = self.room.checked_sub(bytes + COST_OF_A_KEYWORD).ok_or(Unusable::TooLarge)?;
-        Ok(())
+        if Instant::now() < self.deadline { Ok(()) } else { Err(Unusable::TooLarge) }
     }
 
     fn schema(&mut self, schema: &'a Value, level: usize) -> Result<Keywords, Unusable> {
@@ -121,7 +125,7 @@ impl<'a> Converter<'a> {
         let goes_deeper = level < self.detail.levels;
         let mut kept = Keywords::new();
         for (keyword, value) in members(schema) {
-            self.spend(0)?;
+            self.spend(value.as_array().map_or(0, Vec::len))?;
             let (keyword, value) = match (keyword.as_str(), value) {
                 // Its forms often overlap, and a `discriminator` tells them apart.
                 ("oneOf" | "anyOf", Value::Array(forms)) if !forms.is_empty() => {
@@ -181,7 +185,7 @@ impl<'a> Converter<'a> {
 }
 
 pub(super) fn description(text: &str) -> Value {
-    clip(text.trim(), MAX_DESCRIPTION_BYTES).into()
+    clip(text, MAX_DESCRIPTION_BYTES).trim().into()
 }
 
 fn is_kept_as_it_is(keyword: &str, value: &Value) -> bool {
