@@ -276,3 +276,24 @@ async fn a_write_that_was_taken_is_not_retryable_whatever_comes_of_its_redirect(
         ("outcome_unknown", false)
     );
 }
+
+#[tokio::test]
+async fn a_path_argument_cannot_lead_to_another_operation() {
+    let id = json!([{"name": "id", "in": "path", "allowReserved": true, "schema": {}}]);
+    let (project, server) = api(&description(json!({
+        "/items/{id}": taking(id),
+        "/items/purge": {"get": {}},
+        "/items/{id}:cancel": {"get": {}},
+        "/items/{id}/cost": {"get": {}},
+        "/items/new": {"post": {}},
+    })));
+    let toolbox = project.toolbox().await;
+    for id in ["purge", "Purge", "7:cancel", "7/cost"] {
+        let error = toolbox.call("get", json!({"id": id})).await.unwrap_err();
+        assert_eq!(verdict(&error), ("invalid_arguments", true), "{id}");
+    }
+    for id in ["purged", "new", "7/8"] {
+        toolbox.call("get", json!({"id": id})).await.unwrap();
+    }
+    assert_eq!(server.received().len(), 3);
+}

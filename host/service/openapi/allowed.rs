@@ -3,12 +3,11 @@
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
-use percent_encoding::percent_decode_str;
-
 use super::api::{Api, Entry};
 use super::operation::Operation;
 use super::parameter::{Parameter, Place};
-use super::template::{self, Piece};
+use super::routes::Routes;
+use super::template::{self, can_be};
 use super::{schema, style};
 use crate::policy::Policy;
 use crate::policy::http::{HttpRule, rule_for};
@@ -20,6 +19,7 @@ pub(super) struct Offer {
     pub manifest: Manifest,
     /// By the tool's name.
     pub operations: HashMap<String, Arc<Operation>>,
+    pub routes: Arc<Routes>,
 }
 
 /// A rule that allows an operation, for some arguments.
@@ -62,7 +62,7 @@ impl Offer {
                 Err(why) => manifest.skipped.push(why.clone()),
             }
         }
-        Self { manifest, operations }
+        Self { manifest, operations, routes: Routes::of(api).into() }
     }
 }
 
@@ -89,18 +89,6 @@ fn allowance<'a>(
     let request = Target::parse(&template::joined(&base.url, &path)).unwrap_or(base.clone());
     let applies = rule_for(&policy.http, &request).is_some_and(|found| std::ptr::eq(found, rule));
     applies.then_some(Allowance { rule, fixed })
-}
-
-fn can_be(segment: &str, value: &[u8]) -> bool {
-    if !segment.contains('{') {
-        return percent_decode_str(segment).eq(value.iter().copied());
-    }
-    let literal = |piece: Option<&Piece<'_>>| match piece {
-        Some(Piece::Literal(text)) => percent_decode_str(text).collect(),
-        _ => Vec::new(),
-    };
-    let pieces = template::pieces(segment);
-    value.starts_with(&literal(pieces.first())) && value.ends_with(&literal(pieces.last()))
 }
 
 fn narrow(operation: &mut Operation, allowances: &[Allowance<'_>]) {

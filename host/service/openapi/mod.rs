@@ -5,10 +5,13 @@ mod allowed;
 mod api;
 mod body;
 mod document;
+#[cfg(feature = "fuzzing")]
+mod fuzzing;
 mod keys;
 mod names;
 mod operation;
 mod parameter;
+mod routes;
 mod schema;
 mod style;
 mod template;
@@ -21,6 +24,8 @@ use http::header::LOCATION;
 use self::allowed::Offer;
 pub(crate) use self::api::Api;
 pub(crate) use self::document::Syntax;
+#[cfg(feature = "fuzzing")]
+pub(crate) use self::fuzzing::fuzz;
 use super::error::ServiceError;
 use super::reply;
 use crate::backend::{Backend, Failure, Grants, Invocation};
@@ -82,8 +87,8 @@ impl Backend for Offer {
     async fn run(&self, call: Invocation<'_>) -> Result<Output, Failure> {
         let operation = self.operations[call.tool].clone();
         let Grants { policy, settings, mut egress, .. } = call.grants;
-        let arguments = call.arguments.clone();
-        let building = move || operation.request(&settings, &arguments);
+        let (routes, arguments) = (self.routes.clone(), call.arguments.clone());
+        let building = move || operation.request(&settings, &routes, &arguments);
         let request = offload::by_size(call.arguments.len(), building).await;
         let request = request.map_err(|error| error.failure(false))?;
 
@@ -96,34 +101,6 @@ impl Backend for Offer {
             Ok(content) => Ok(vec![content].into()),
             Err(ServiceError::TooLarge) => Err(Failure::output_too_large(policy.limits.output)),
             Err(error) => Err(error.failure(may_have_acted)),
-        }
-    }
-}
-
-/// The fuzz target: a description's tools, and the requests that odd arguments make of them.
-#[cfg(feature = "fuzzing")]
-pub(crate) fn fuzz(file: &[u8]) {
-    use serde_json::{Value, json};
-
-    let Ok(api) = Api::read(file, Syntax::Json, std::time::Duration::MAX) else { return };
-    let policy =
-        "service.url = 'https://a.test/v1'\n[[http]]\nurl = 'https://a.test/v1/a'\nquery.q = '1'";
-    let policy = Policy::parse(policy, "".as_ref()).expect("it is valid");
-    let settings =
-        crate::policy::Settings::resolve(&policy, &|_| None).expect("it has no variable");
-    keys::request(&api, "api", api.server.as_deref().unwrap_or("https://a.test"));
-    let offers = [Offer::whole(&api), Offer::under(&api, &policy)];
-    for operation in offers.iter().flat_map(|offer| offer.operations.values()) {
-        for value in
-            [json!("é ?&"), json!([1, null, [2]]), json!({"a": {"b": "data:;base64,AA=="}})]
-        {
-            let names = document::members(&operation.input["properties"]);
-            let arguments: Value = names.map(|(name, _)| (name, value.clone())).collect();
-            if let Ok(request) = operation.request(&settings, &Json::from(&arguments)) {
-                assert!(
-                    request.url.starts_with("https://a.test/v1/") && !request.url.contains('#')
-                );
-            }
         }
     }
 }

@@ -15,6 +15,7 @@ use super::body::{self, RequestBody};
 use super::document::{Unusable, members};
 use super::keys::Keys;
 use super::parameter::{self, Parameter, Place};
+use super::routes::Routes;
 use super::schema::{Converter, DETAILS};
 use super::style::{MAX_URL_BYTES, Pairs};
 use super::template::{self, Piece};
@@ -138,10 +139,19 @@ impl Operation {
         }
     }
 
-    pub fn request(&self, settings: &Settings, arguments: &Json) -> Result<Request, ServiceError> {
+    pub fn request(
+        &self,
+        settings: &Settings,
+        routes: &Routes,
+        arguments: &Json,
+    ) -> Result<Request, ServiceError> {
         let base = settings.service.as_ref().ok_or(ServiceError::NoService)?;
         let arguments = json::fields(arguments.as_str()).unwrap_or_default();
-        let mut url = template::joined(&base.url, &self.filled_path(&arguments)?);
+        let path = self.filled_path(&arguments)?;
+        if self.path.contains('{') && routes.is_anothers(&self.method, &self.path, &path) {
+            return Err(ServiceError::Url("is another operation's"));
+        }
+        let mut url = template::joined(&base.url, &path);
         check_slashes(&url, settings)?;
 
         let (mut query, mut headers) = (Pairs::new(MAX_URL_BYTES), HeaderMap::new());

@@ -1,5 +1,7 @@
 //! Paths with `{name}` in them.
 
+use percent_encoding::percent_decode_str;
+
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Piece<'a> {
     Literal(&'a str),
@@ -34,4 +36,17 @@ pub(super) fn without_fragment(path: &str) -> &str {
 /// A service's URL with a path after it, which starts with a slash.
 pub(super) fn joined(base: &url::Url, path: &str) -> String {
     format!("{}{path}", base.as_str().trim_end_matches('/'))
+}
+
+/// Whether a segment of a template can stand for this decoded one.
+pub(super) fn can_be(segment: &str, value: &[u8]) -> bool {
+    if !segment.contains('{') {
+        return percent_decode_str(segment).eq(value.iter().copied());
+    }
+    let literal = |piece: Option<&Piece<'_>>| match piece {
+        Some(Piece::Literal(text)) => percent_decode_str(text).collect(),
+        _ => Vec::new(),
+    };
+    let pieces = self::pieces(segment);
+    value.starts_with(&literal(pieces.first())) && value.ends_with(&literal(pieces.last()))
 }
