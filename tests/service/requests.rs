@@ -197,11 +197,6 @@ async fn a_body_is_sent_in_its_media_type() {
         toolbox.call("post", format!(r#"{{"body": {body}}}"#)).await.unwrap();
         let sent = &server.received()[0];
         assert_eq!((sent.header("content-type"), &sent.body[..]), (Some(media_type), expected));
-        if media_type.ends_with("urlencoded") {
-            let error =
-                toolbox.call("post", json!({"body": {"_method": "DELETE"}})).await.unwrap_err();
-            assert_eq!(verdict(&error), ("invalid_arguments", true));
-        }
     }
 }
 
@@ -296,4 +291,28 @@ async fn a_path_argument_cannot_lead_to_another_operation() {
         toolbox.call("get", json!({"id": id})).await.unwrap();
     }
     assert_eq!(server.received().len(), 3);
+}
+
+#[tokio::test]
+async fn a_form_gets_no_field_that_is_not_declared() {
+    let meta = json!({"type": "object", "properties": {"colour": {}, "role": {}}});
+    let forms = json!([{"properties": {"role": {"enum": ["user"]}, "meta": meta}}]);
+    let media = json!({"schema": {"oneOf": forms}, "encoding": {"meta": {"style": "form"}}});
+    let body = json!({"content": {"application/x-www-form-urlencoded": media}});
+    let (project, server) =
+        api(&description(json!({"/": {"post": {"operationId": "post", "requestBody": body}}})));
+    let toolbox = project.toolbox().await;
+    for body in [
+        json!({"_method": "DELETE"}),
+        json!({"meta": {"_method": "DELETE"}}),
+        json!({"meta": {"role": "admin"}}),
+    ] {
+        let error = toolbox.call("post", json!({"body": body})).await.unwrap_err();
+        assert_eq!(verdict(&error), ("invalid_arguments", true), "{body}");
+    }
+    toolbox
+        .call("post", json!({"body": {"role": "user", "meta": {"colour": "red"}}}))
+        .await
+        .unwrap();
+    assert_eq!(server.received()[0].body, "role=user&colour=red");
 }

@@ -15,6 +15,7 @@ use super::style::{self, Pairs, Style, TooLong};
 use crate::json;
 use crate::service::error::ServiceError;
 use crate::service::reply::{essence, is_json};
+use crate::tool::text::clip;
 use crate::tool::{Content, keywords};
 
 pub(super) const ARGUMENT: &str = "body";
@@ -40,6 +41,8 @@ pub(super) struct RequestBody {
     format: Format,
     /// A form's fields by name. Any other has the default.
     fields: HashMap<String, Field>,
+    /// It takes no other field. Servers read a form's as they read parameters, `_method` among them.
+    is_closed: bool,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -48,6 +51,8 @@ struct Field {
     explode: Option<bool>,
     media_type: Option<String>,
     is_file: bool,
+    /// The fields that it declares, if it is an object.
+    inner: Vec<String>,
 }
 
 /// A body that is an argument.
@@ -94,7 +99,10 @@ pub(super) fn read<'a>(
     {
         schema["description"] = schema::description(text);
     }
-    let body = RequestBody { media_type: media_type.into(), format, fields };
+    let takes_others =
+        |form: &&Value| form.get("additionalProperties").is_some_and(|more| *more != false);
+    let is_closed = !fields.is_empty() && !schema::forms(&schema).iter().any(takes_others);
+    let body = RequestBody { media_type: media_type.into(), format, fields, is_closed };
     Ok(Some(Declared { body, schema, is_required: written["required"] == true }))
 }
 
@@ -133,6 +141,7 @@ fn form_fields(schema: &mut Value, encodings: &Value) -> HashMap<String, Field> 
             explode: encoding["explode"].as_bool(),
             media_type: media_type.map(Into::into),
             is_file: is_file(property),
+            inner: schema::field_names(property).cloned().collect(),
         };
         fields.insert(name.clone(), field);
     }
@@ -140,15 +149,21 @@ fn form_fields(schema: &mut Value, encodings: &Value) -> HashMap<String, Field> 
     for (_, property) in properties.iter_mut().filter(|(name, _)| fields[*name].is_file) {
         schema::add_note(property, FILE_NOTE);
     }
-    // Servers read a form's fields as they read parameters, `_method` among them.
-    if schema.get("anyOf").is_none() && schema.get("additionalProperties").is_none() {
-        schema["additionalProperties"] = false.into();
-    }
     fields
 }
 
 fn fault(fault: impl ToString) -> ServiceError {
     ServiceError::Argument { argument: ARGUMENT.into(), fault: fault.to_string() }
+}
+
+fn refuse_others<'a>(
+    mut names: impl Iterator<Item = &'a String>,
+    is_declared: impl Fn(&String) -> bool,
+) -> Result<(), ServiceError> {
+    match names.find(|name| !is_declared(name)) {
+        Some(name) => Err(fault(format!("cannot have the field `{}`", clip(name, 100)))),
+        None => Ok(()),
+    }
 }
 
 impl RequestBody {
@@ -167,7 +182,11 @@ impl RequestBody {
 
     /// Each field that is not `null`, with its value as JSON.
     fn given<'v>(&self, value: &'v str) -> Result<Vec<(String, &'v str, Field)>, ServiceError> {
-        let given = json::fields(value).ok_or_else(|| fault("must be an object"))?.into_iter();
+        let given = json::fields(value).ok_or_else(|| fault("must be an object"))?;
+        if self.is_closed {
+            refuse_others(given.keys(), |name| self.fields.contains_key(name))?;
+        }
+        let given = given.into_iter();
         let with_field = given.filter(|(_, value)| value.get() != "null").map(|(name, value)| {
             let field = self.fields.get(&name).cloned().unwrap_or_default();
             (name, value.get(), field)
@@ -181,6 +200,11 @@ impl RequestBody {
             let is_json = value.starts_with('{') && field.explode.is_none();
             let style = field.style.unwrap_or(if is_json { Style::Json } else { Style::Form });
             let explode = field.explode.unwrap_or(style == Style::Form);
+            if explode && !matches!(style, Style::DeepObject | Style::Json) {
+                let is_its_own =
+                    |name: &String| field.inner.contains(name) && !self.fields.contains_key(name);
+                refuse_others(json::fields(value).unwrap_or_default().keys(), is_its_own)?;
+            }
             pairs.add(&name, value, style, explode).map_err(fault)?;
         }
         Ok(pairs.text)

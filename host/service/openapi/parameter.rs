@@ -160,9 +160,7 @@ fn declare<'a>(
 
     let mut fields = Vec::new();
     if place == Place::Query && explode && !matches!(style, Style::DeepObject | Style::Json) {
-        let named =
-            schema::forms(&schema).into_iter().flat_map(|form| members(&form["properties"]));
-        fields.extend(named.map(|(field, _)| field.clone()).filter(|field| !is_taken(field)));
+        fields.extend(schema::field_names(&schema).filter(|field| !is_taken(field)).cloned());
         if schema["type"] == "object" && fields.is_empty() {
             return cannot("is an object of any fields, each of which would be a new parameter");
         }

@@ -284,6 +284,11 @@ pub(super) fn forms(schema: &Value) -> Vec<&Value> {
     [schema].into_iter().chain(items(&schema["anyOf"]).flat_map(forms)).collect()
 }
 
+/// The properties that any of its forms declares.
+pub(super) fn field_names(schema: &Value) -> impl Iterator<Item = &String> {
+    forms(schema).into_iter().flat_map(|form| members(&form["properties"])).map(|(name, _)| name)
+}
+
 /// Adds a sentence to the schema's description.
 pub(super) fn add_note(schema: &mut Value, note: &str) {
     let before = schema["description"].as_str().unwrap_or_default();

@@ -1,6 +1,7 @@
 //! How a value is spelled in a path, a query, a form or a header.
 //!
-//! Each text is escaped before the style's own separators are added, so none can act as one.
+//! Each text is escaped before the style's own separators are added, so none can end its
+//! parameter or its segment.
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::{Deserialize, Serialize};
