@@ -44,6 +44,8 @@ pub(crate) enum InstallError {
     ServiceTaken,
     #[error("the policy of `{0}` does not say where its server is")]
     NoServer(String),
+    #[error("`{0}` is installed already, and is no MCP server")]
+    NotAServer(String),
     #[error("cannot convert `{}`", path.display())]
     Wassette { path: PathBuf, source: WassetteError },
     #[error("`{}` changed meanwhile; try again", .0.display())]
@@ -56,7 +58,7 @@ impl InstallError {
     /// What the operator can do about it.
     pub fn hint(&self) -> Option<String> {
         match self {
-            Self::Name { .. } => Some("choose a name with `--name`".into()),
+            Self::Name { .. } | Self::NotAServer(_) => Some("choose a name with `--name`".into()),
             Self::Plugin(error) => error.hint().map(Into::into),
             Self::OutdatedPolicy { .. } | Self::MountTaken(_) | Self::ServiceTaken => {
                 Some("edit the policy first".into())

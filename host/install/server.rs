@@ -44,6 +44,11 @@ pub(crate) struct ServerPlan {
 impl PluginFolder {
     pub fn plan_server(&self, name: &str, args: &ServerArgs) -> Result<ServerPlan, InstallError> {
         let (reviewed, old) = self.review(name)?;
+        if reviewed.has_plugin()
+            && self.plugin_file(name) != FileType::Mcp.path(&self.plugins, name)
+        {
+            return Err(InstallError::NotAServer(name.into()));
+        }
         let (mut text, mut request) = (reviewed.policy_text.clone(), Table::new());
         let parse = |text: &str| self.parse_policy(text).map_err(InstallError::InvalidDraft);
         let mut has_moved = false;
@@ -171,8 +176,12 @@ impl ServerArgs {
     }
 }
 
-/// A command runs in the policy's folder, so a word that names a file here gets its whole path.
+/// A command runs in the policy's folder, so a path from here is written whole. A bare word stays,
+/// since it may be a package's name, and the folder of that name here may be anybody's.
 fn from_anywhere(word: &str) -> String {
-    let whole = std::path::absolute(word).ok().filter(|_| Path::new(word).is_relative());
-    whole.filter(|path| path.exists()).map_or(word.into(), |path| path.display().to_string())
+    let path = Path::new(word);
+    let is_a_path = (word.starts_with('.') && path.exists())
+        || (word.contains(['.', '/']) && path.is_relative() && path.is_file());
+    let whole = std::path::absolute(path).ok().filter(|_| is_a_path);
+    whole.map_or(word.into(), |path| path.display().to_string())
 }

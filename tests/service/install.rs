@@ -145,3 +145,19 @@ fn a_server_that_cannot_be_asked_says_why_and_nothing_is_written() {
         }
     }
 }
+
+#[test]
+fn a_server_takes_no_other_plugins_place_and_a_bare_word_stays_as_it_is() {
+    let project = crm("https://crm.test");
+    project.run(&["add", "crm.json", "--yes"]).exits(0);
+    project
+        .run(&["add", "--mcp", "--name", "crm", "--yes", "--", "true"])
+        .exits(2)
+        .says("is no MCP server");
+
+    project.write("some-server/package.json", "{}");
+    let words = ["true", "some-server", "./some-server", "crm.json"];
+    let asked = project.run(&[&["add", "--mcp", "--name", "x", "--"], &words[..]].concat());
+    let [folder, file] = ["some-server", "crm.json"].map(|name| project.path(name));
+    asked.exits(2).says(&format!("`true some-server {} {}`", folder.display(), file.display()));
+}
