@@ -297,7 +297,16 @@ impl Loader {
 fn unreachable_service(plugin: &Plugin, toolbox: &Inner) -> Option<Diagnostic> {
     let (name, manifest) = (&plugin.name, plugin.backend.manifest());
     let file = || toolbox.folders.policy_label(name);
+    let unset = plugin.policy.urls().find_map(|url| url.expand(&*toolbox.variables).err());
     let (fault, hint) = match (manifest.kind, &plugin.policy.service) {
+        (Kind::OpenApi, Some(_))
+            if let Some(unset) = unset.filter(|_| manifest.tools.is_empty()) =>
+        {
+            (
+                format!("`{name}` offers no tool, since the variable `{unset}` is not set"),
+                "set it, or put it in the env file".into(),
+            )
+        }
         (Kind::OpenApi, None) => (
             format!("`{name}` offers no tool, since `{}` has no `[service] url`", file()),
             format!("say where the API is, with `toolcell grant {name} --url URL`"),

@@ -32,7 +32,9 @@ async fn the_tools_are_the_operations_that_a_rule_allows() {
         assert_eq!(names(&toolbox), expected, "{rule}");
         assert_eq!(toolbox.warnings().concat().contains("no `[[http]]` rule"), expected.is_empty());
     }
-    let (project, _) = api(&pets());
+    let unset = "service.url = '${API_URL}'\n[[http]]\nurl = 'https://a.test'";
+    let project = api(&pets()).0.policy("api", unset);
+    project.run(&["check"]).exits(1).says("the variable `API_URL` is not set");
     project.policy("api", "").run(&["check"]).exits(1).says("has no `[service] url`");
 }
 
