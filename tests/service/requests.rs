@@ -280,10 +280,11 @@ async fn a_path_argument_cannot_lead_to_another_operation() {
         "/items/purge": {"get": {}},
         "/items/{id}:cancel": {"get": {}},
         "/items/{id}/cost": {"get": {}},
+        "/items/{from}...{to}": {"get": {}},
         "/items/new": {"post": {}},
     })));
     let toolbox = project.toolbox().await;
-    for id in ["purge", "Purge", "7:cancel", "7/cost"] {
+    for id in ["purge", "Purge", "7:cancel", "7/cost", "1...2"] {
         let error = toolbox.call("get", json!({"id": id})).await.unwrap_err();
         assert_eq!(verdict(&error), ("invalid_arguments", true), "{id}");
     }

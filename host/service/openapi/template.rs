@@ -43,10 +43,17 @@ pub(super) fn can_be(segment: &str, value: &[u8]) -> bool {
     if !segment.contains('{') {
         return percent_decode_str(segment).eq(value.iter().copied());
     }
-    let literal = |piece: Option<&Piece<'_>>| match piece {
-        Some(Piece::Literal(text)) => percent_decode_str(text).collect(),
-        _ => Vec::new(),
-    };
-    let pieces = self::pieces(segment);
-    value.starts_with(&literal(pieces.first())) && value.ends_with(&literal(pieces.last()))
+    let (pieces, mut rest) = (pieces(segment), value);
+    for (index, piece) in pieces.iter().enumerate() {
+        let Piece::Literal(text) = piece else { continue };
+        let text = Vec::from_iter(percent_decode_str(text));
+        let found = match (index == 0, index + 1 == pieces.len()) {
+            (true, _) => rest.starts_with(&text).then_some(0),
+            (_, true) => rest.ends_with(&text).then_some(0),
+            _ => memchr::memmem::find(rest, &text),
+        };
+        let Some(start) = found else { return false };
+        rest = &rest[start + text.len()..];
+    }
+    true
 }
