@@ -141,6 +141,15 @@ pub(crate) fn is_portable_name(name: &str) -> bool {
         && name.chars().all(is_name_char)
 }
 
+/// Whether every provider accepts this as a parameter's name. Anthropic is the strictest.
+pub(crate) fn is_portable_parameter(name: &str) -> bool {
+    name.len() <= 64 && name.chars().all(is_parameter_char)
+}
+
+pub(crate) fn is_parameter_char(c: char) -> bool {
+    is_name_char(c) || c == '.'
+}
+
 pub(crate) fn is_name_char(c: char) -> bool {
     c.is_ascii_alphanumeric() || c == '_' || c == '-'
 }

@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use super::finding::Finding::{self, Error, Warning};
+use crate::tool::is_portable_parameter;
 use crate::tool::keywords::resolve;
 use crate::tool::manifest::DeclaredTool;
 use crate::tool::portable::{REFUSED_AT_ROOT, is_anchored};
@@ -26,8 +27,7 @@ pub(super) fn check(tool: &DeclaredTool) -> Vec<Finding> {
         findings.push(Warning(format!("OpenAI and Anthropic take no `{keyword}` at a schema's root, so their models are not told of it")));
     }
     for (name, parameter) in root["properties"].as_object().into_iter().flatten() {
-        if name.len() > 64 || !name.chars().all(|c| c.is_ascii_alphanumeric() || "_.-".contains(c))
-        {
+        if !is_portable_parameter(name) {
             findings.push(Error(format!("Anthropic refuses the parameter name `{name}`; use up to 64 ASCII letters, digits, `_`, `.` and `-`")));
         }
         let target = resolve(root, &parameter["$ref"]);

@@ -26,9 +26,9 @@ use crate::policy::http::{only_reads, rule_for};
 use crate::policy::target::Target;
 use crate::service::error::ServiceError;
 use crate::service::reply;
-use crate::tool::Effect;
 use crate::tool::manifest::DeclaredTool;
 use crate::tool::text::clip;
+use crate::tool::{Effect, is_parameter_char, is_portable_parameter};
 
 const MAX_PROSE_BYTES: usize = 4096;
 /// For an argument's name, with room for what tells two apart.
@@ -232,17 +232,15 @@ fn check_place(found: &Found<'_>) -> Result<(), Unusable> {
 
 /// Anthropic refuses a whole request for one argument such as `page[size]` or `$top`.
 fn name_arguments<'a>(parameters: impl Iterator<Item = &'a mut Parameter>, has_body: bool) {
-    let is_allowed = |c: char| c.is_ascii_alphanumeric() || "_.-".contains(c);
-    let is_valid = |name: &str| name.len() <= 64 && name.chars().all(is_allowed);
     let mut taken: HashSet<_> = has_body.then(|| body::ARGUMENT.to_owned()).into_iter().collect();
     let mut renamed = Vec::new();
     for parameter in parameters {
-        if !is_valid(&parameter.name) || !taken.insert(parameter.name.clone()) {
+        if !is_portable_parameter(&parameter.name) || !taken.insert(parameter.name.clone()) {
             renamed.push(parameter);
         }
     }
     for parameter in renamed {
-        let words = parameter.name.split(|c| !is_allowed(c)).filter(|word| !word.is_empty());
+        let words = parameter.name.split(|c| !is_parameter_char(c)).filter(|word| !word.is_empty());
         let mut name = Vec::from_iter(words).join("_");
         name.truncate(MAX_ARGUMENT_BYTES - "_header".len());
         if name.is_empty() || taken.contains(&name) {
