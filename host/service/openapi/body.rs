@@ -15,7 +15,6 @@ use super::style::{self, Pairs, Style, TooLong};
 use crate::json;
 use crate::service::error::ServiceError;
 use crate::service::reply::{essence, is_json};
-use crate::tool::text::clip;
 use crate::tool::{Content, keywords};
 
 pub(super) const ARGUMENT: &str = "body";
@@ -156,16 +155,6 @@ fn fault(fault: impl ToString) -> ServiceError {
     ServiceError::Argument { argument: ARGUMENT.into(), fault: fault.to_string() }
 }
 
-fn refuse_others<'a>(
-    mut names: impl Iterator<Item = &'a String>,
-    is_declared: impl Fn(&String) -> bool,
-) -> Result<(), ServiceError> {
-    match names.find(|name| !is_declared(name)) {
-        Some(name) => Err(fault(format!("cannot have the field `{}`", clip(name, 100)))),
-        None => Ok(()),
-    }
-}
-
 impl RequestBody {
     /// The `Content-Type` and the bytes for the argument, which is JSON.
     pub fn encode(&self, value: &str) -> Result<(String, Vec<u8>), ServiceError> {
@@ -184,7 +173,7 @@ impl RequestBody {
     fn given<'v>(&self, value: &'v str) -> Result<Vec<(String, &'v str, Field)>, ServiceError> {
         let given = json::fields(value).ok_or_else(|| fault("must be an object"))?;
         if self.is_closed {
-            refuse_others(given.keys(), |name| self.fields.contains_key(name))?;
+            style::check_fields(value, |name| self.fields.contains_key(name)).map_err(fault)?;
         }
         let given = given.into_iter();
         let with_field = given.filter(|(_, value)| value.get() != "null").map(|(name, value)| {
@@ -200,10 +189,10 @@ impl RequestBody {
             let is_json = value.starts_with('{') && field.explode.is_none();
             let style = field.style.unwrap_or(if is_json { Style::Json } else { Style::Form });
             let explode = field.explode.unwrap_or(style == Style::Form);
-            if explode && !matches!(style, Style::DeepObject | Style::Json) {
+            if style.spreads_fields(explode) {
                 let is_its_own =
                     |name: &String| field.inner.contains(name) && !self.fields.contains_key(name);
-                refuse_others(json::fields(value).unwrap_or_default().keys(), is_its_own)?;
+                style::check_fields(value, is_its_own).map_err(fault)?;
             }
             pairs.add(&name, value, style, explode).map_err(fault)?;
         }

@@ -12,7 +12,6 @@ use super::schema::{self, Converter};
 use super::style::{self, Pairs, Style};
 use super::template;
 use crate::egress::OVERRIDE_HEADERS;
-use crate::json;
 use crate::policy::http::FRAMING_HEADERS;
 use crate::policy::target::climbs;
 use crate::service::error::ServiceError;
@@ -159,7 +158,7 @@ fn declare<'a>(
     }
 
     let mut fields = Vec::new();
-    if place == Place::Query && explode && !matches!(style, Style::DeepObject | Style::Json) {
+    if place == Place::Query && style.spreads_fields(explode) {
         fields.extend(schema::field_names(&schema).filter(|field| !is_taken(field)).cloned());
         if schema["type"] == "object" && fields.is_empty() {
             return cannot("is an object of any fields, each of which would be a new parameter");
@@ -195,11 +194,9 @@ impl Parameter {
     }
 
     pub fn add_to_query(&self, value: &str, query: &mut Pairs) -> Result<(), ServiceError> {
-        if self.explode && !matches!(self.style, Style::DeepObject | Style::Json) {
-            let mut given = json::fields(value).unwrap_or_default().into_keys();
-            if let Some(field) = given.find(|field| !self.fields.contains(field)) {
-                return Err(self.fault(format!("cannot have the field `{}`", clip(&field, 100))));
-            }
+        if self.style.spreads_fields(self.explode) {
+            let checked = style::check_fields(value, |field| self.fields.contains(field));
+            checked.map_err(|fault| self.fault(fault))?;
         }
         query.add(&self.name, value, self.style, self.explode).map_err(|fault| self.fault(fault))
     }

@@ -7,6 +7,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::{Deserialize, Serialize};
 
 use crate::json;
+use crate::tool::text::clip;
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
 /// No server takes a longer one, and the HTTP library sends none.
@@ -26,6 +27,28 @@ pub(super) enum Style {
     /// No style of OpenAPI's: the parameter has a `content`, and is sent as JSON.
     #[serde(rename = "content")]
     Json,
+}
+
+impl Style {
+    /// Whether each field of an object becomes a pair of its own, under the field's bare name.
+    pub fn spreads_fields(self, explode: bool) -> bool {
+        explode && !matches!(self, Self::DeepObject | Self::Json)
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("cannot have the field `{0}`")]
+pub(super) struct UndeclaredField(String);
+
+/// Refuses an object with a field that is not declared. Any other value passes.
+pub(super) fn check_fields(
+    value: &str,
+    is_declared: impl Fn(&String) -> bool,
+) -> Result<(), UndeclaredField> {
+    match json::fields(value).unwrap_or_default().keys().find(|name| !is_declared(name)) {
+        Some(name) => Err(UndeclaredField(clip(name, 100).into())),
+        None => Ok(()),
+    }
 }
 
 /// A JSON value, with texts for its parts. A `null` part is left out.
