@@ -317,3 +317,29 @@ async fn a_form_gets_no_field_that_is_not_declared() {
         .unwrap();
     assert_eq!(server.received()[0].body, "role=user&colour=red");
 }
+
+#[tokio::test]
+async fn a_path_argument_is_held_in_its_place_however_the_rules_are_written() {
+    let id = json!([{"name": "id", "in": "path", "allowReserved": true, "schema": {}}]);
+    let (project, server) = api(&description(json!({
+        "/bot{token}/items/{id}": taking(id),
+        "/bot{token}/items/purge": {"get": {}},
+        "/bot{/{odd}": {"get": {"operationId": "odd"}},
+    })));
+    let rule = |more: &str, methods: &str| {
+        let url = format!("{}/bot{{TOKEN}}{more}", server.url);
+        format!("{{ url = '{url}', methods = {methods}, path_secrets.TOKEN = 'key' }}")
+    };
+    let (open, closed) = (rule("", "['GET']"), rule("/items/private", "[]"));
+    let policy = format!("service.url = '{}'\nhttp = [{open}, {closed}]", server.url);
+    let toolbox = project.policy("api", &policy).toolbox().await;
+    for (tool, arguments) in
+        [("get", json!({"id": "purge"})), ("get", json!({"id": "private/a"})), ("odd", json!({}))]
+    {
+        let error = toolbox.call(tool, arguments.clone()).await.unwrap_err();
+        assert_eq!(verdict(&error), ("invalid_arguments", true), "{arguments}");
+    }
+    toolbox.call("get", json!({"id": "7"})).await.unwrap();
+    let sent = Vec::from_iter(server.received().iter().map(|request| request.uri.to_string()));
+    assert_eq!(sent, ["/botkey/items/7"]);
+}

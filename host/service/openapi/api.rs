@@ -54,7 +54,7 @@ pub(super) struct Found<'a> {
 
 impl Api {
     /// Changes with what is kept, or with how it is made.
-    pub const FORMAT: &str = "openapi-2";
+    pub const FORMAT: &str = "openapi-3";
 
     pub fn read(file: &[u8], syntax: Syntax, timeout: Duration) -> Result<Self, PluginError> {
         let deadline = Instant::now() + timeout.min(LONGEST_WAIT);

@@ -37,6 +37,9 @@ const MAX_ARGUMENT_BYTES: usize = 56;
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Operation {
     method: String,
+    /// As the description has it, which is how a server routes.
+    route: String,
+    /// The same, but with a rule's own text where that has a secret.
     pub path: String,
     description: String,
     pub input: Value,
@@ -102,6 +105,7 @@ impl Operation {
         }
         Ok(Self {
             method: found.method.clone(),
+            route: template::without_fragment(&found.path).into(),
             path: template::without_fragment(&found.path).into(),
             description: description(found),
             input,
@@ -148,7 +152,7 @@ impl Operation {
         let base = settings.service.as_ref().ok_or(ServiceError::NoService)?;
         let arguments = json::fields(arguments.as_str()).unwrap_or_default();
         let path = self.filled_path(&arguments)?;
-        if self.path.contains('{') && routes.is_anothers(&self.method, &self.path, &path) {
+        if self.path.contains('{') && routes.is_anothers(&self.method, &self.route, &path) {
             return Err(ServiceError::Url("is another operation's"));
         }
         let mut url = template::joined(&base.url, &path);
@@ -192,7 +196,7 @@ impl Operation {
                 Piece::Parameter(name) => {
                     let is_it = |one: &&Parameter| one.place == Place::Path && one.name == name;
                     let parameter = self.parameters.iter().find(is_it);
-                    let parameter = parameter.expect("each name in a path has a parameter");
+                    let parameter = parameter.ok_or(ServiceError::Url("has a stray `{`"))?;
                     let value = value_of(parameter, arguments);
                     path +=
                         &parameter.in_path(value.ok_or_else(|| parameter.fault("is required"))?)?;
@@ -210,8 +214,7 @@ fn value_of<'a>(parameter: &Parameter, arguments: &Arguments<'a>) -> Option<&'a 
 
 /// A server that decodes a slash must not find a path that another rule is for.
 fn check_slashes(url: &str, settings: &Settings) -> Result<(), ServiceError> {
-    let rule =
-        |url: &str| rule_for(&settings.http, &Target::parse(url).ok()?).map(|rule| rule.line);
+    let rule = |url: &str| rule_for(&settings.http, &Target::parse(url).ok()?);
     if url.contains("%2F") && rule(url) != rule(&url.replace("%2F", "/")) {
         return Err(ServiceError::Url("leads, by a `/`, to where another rule applies"));
     }
