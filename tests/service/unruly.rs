@@ -101,6 +101,11 @@ async fn its_requests_for_sampling_roots_and_elicitation_are_refused() {
         let answers = unruly.toolbox().await.call("ask", "{}").await.unwrap().text();
         let expected = r#"["elicitation/create: refused", "ping: answered", "roots/list: refused", "sampling/createMessage: refused"]"#;
         assert_eq!(answers, expected);
+
+        // The stateless revision asks in a result.
+        let error = unruly.toolbox().await.call("needs_input", "{}").await.unwrap_err();
+        assert_eq!(verdict(&error), ("tool_error", false));
+        mentions(&error.message, "which this host refuses");
     }
 }
 

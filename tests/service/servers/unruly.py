@@ -12,7 +12,7 @@ import uuid
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 NAMES = """echo status hang block die long_line notifications rubbish no_result not_a_result large
-ask fail refuse leak change forget linger"""
+ask needs_input fail refuse leak change forget linger"""
 descriptions = {name: f"The tool {name}." for name in NAMES.split()}
 calls, cancelled, sessions, answers = [], [], set(), queue.Queue()
 
@@ -58,6 +58,8 @@ def call(name, arguments, write, secret):
             for method in ["sampling/createMessage", "roots/list", "elicitation/create", "ping"]:
                 write(message(id=method, method=method, params={}))
             return text(json.dumps(sorted(answers.get() for _ in range(4))))
+        case "needs_input":
+            return {"result": {"resultType": "input_required", "inputRequests": {}}}
         case "fail":
             return text(f"it failed with {secret}", isError=True)
         case "refuse":
