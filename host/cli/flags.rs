@@ -35,10 +35,10 @@ pub(super) struct FolderArgs {
 #[derive(Args)]
 #[command(next_help_heading = "Calls")]
 pub(super) struct CallingArgs {
-    /// Offer only this tool; repeatable
+    /// Offer only this tool, or those that fit a pattern such as 'crm__*'; repeatable
     #[arg(long = "tool", value_name = "NAME")]
     pub only: Vec<String>,
-    /// Approve calls to this tool in advance; repeatable
+    /// Approve calls to this tool in advance; it takes a pattern too; repeatable
     #[arg(long, value_name = "NAME")]
     pub approve: Vec<String>,
     /// Add the events to this file [default for run and chat: one in your state folder]

@@ -14,6 +14,7 @@ pub(crate) mod portable;
 pub(crate) mod schema;
 mod schema_cost;
 pub(crate) mod text;
+mod wildcard;
 
 use std::sync::Arc;
 

@@ -105,13 +105,14 @@ impl ToolboxBuilder {
         self
     }
 
-    /// Offers only the tools named in this way. By default, all.
+    /// Offers only the tools named in this way. By default, all. A `*` stands for any run of
+    /// characters in a long name, as in `crm__get_*`, among the tools of the first load.
     pub fn only(mut self, tool: impl Into<String>) -> Self {
         self.only.push(tool.into());
         self
     }
 
-    /// Approves every call to this tool in advance.
+    /// Approves every call to this tool in advance. It takes a `*` as [`Self::only`] does.
     pub fn approve(mut self, tool: impl Into<String>) -> Self {
         self.approved.push(tool.into());
         self

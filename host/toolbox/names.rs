@@ -57,10 +57,12 @@ impl Selection {
         let Self::Named(names) = self else { return Ok(()) };
         let mut ids = Vec::new();
         for name in names.iter() {
-            let Some(found) = tools.iter().find(|tool| tool.names.contains(name)) else {
-                return Err(ToolError::unknown_tool(name, tools.iter().map(|tool| &tool.tool)));
-            };
-            ids.push(ToolId::of(&found.tool));
+            let is_meant = |it: &&OfferedTool| it.names.contains(name) || it.tool.is_named_by(name);
+            let found: Vec<_> = tools.iter().filter(is_meant).collect();
+            if found.is_empty() {
+                return Err(no_such_tool(name, tools));
+            }
+            ids.extend(found.iter().map(|found| ToolId::of(&found.tool)));
         }
         *self = Self::Resolved(ids);
         Ok(())
@@ -156,6 +158,14 @@ impl Names {
         }
         tools
     }
+}
+
+fn no_such_tool(name: &str, tools: &[OfferedTool]) -> ToolError {
+    let mut error = ToolError::unknown_tool(name, tools.iter().map(|tool| &tool.tool));
+    if name.contains('*') {
+        error.message += "; a pattern must fit a long name, which is PLUGIN__TOOL";
+    }
+    error
 }
 
 fn is_foreign(plugin: &Plugin) -> bool {
