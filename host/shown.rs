@@ -2,7 +2,8 @@
 
 use crate::json;
 use crate::json::tokens::{self, Kind};
-use crate::printable::printable;
+use crate::printable::{one_line, printable};
+use crate::toolbox::ApprovalRequest;
 
 /// A text of several lines is set apart from this length on, and any other value from the next.
 const MIN_TEXT_BYTES: usize = 80;
@@ -67,6 +68,14 @@ impl LongValues {
 
 fn indented(json: &str) -> String {
     if json.len() > MAX_INDENTED_BYTES { json.into() } else { json::pretty(json) }
+}
+
+/// A line that shows which tools led to a nested call, and nothing for any other.
+pub(crate) fn chain_line(request: &ApprovalRequest) -> String {
+    if request.chain.is_empty() {
+        return String::new();
+    }
+    one_line(&format!("Called through: {} → {}", request.chain.join(" → "), request.tool)) + "\n"
 }
 
 #[cfg(test)]

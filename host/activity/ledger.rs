@@ -3,7 +3,7 @@
 use std::any::Any;
 use std::sync::{Arc, Mutex, MutexGuard, Weak};
 
-use super::{Activity, Denial, HttpExchange};
+use super::{Activity, CallsMade, Denial, HttpExchange};
 use crate::policy::Redactor;
 use crate::tool::text::clip;
 use crate::tool::{ErrorCode, ToolError};
@@ -133,6 +133,13 @@ impl Ledger {
         let mut state = self.state();
         state.activity.changed_something = true;
         !state.closed
+    }
+
+    /// What the calls that it made did counts as its own doing.
+    pub fn note_calls(&self, made: &CallsMade) {
+        let activity = &mut self.state().activity;
+        activity.calls = made.count;
+        activity.changed_something |= made.changed_something;
     }
 
     pub fn has_changed(&self) -> bool {

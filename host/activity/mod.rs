@@ -2,12 +2,16 @@
 //! and the tape from which it can be replayed.
 
 mod ledger;
+mod nested;
 mod tape;
 
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::ledger::{Closed, Ledger};
-pub(crate) use self::tape::{Clock, Recording, Tape};
+pub(crate) use self::nested::{CallMade, CallsMade};
+pub(crate) use self::tape::{
+    CallableTool, Clock, MAX_RECORDED_RESULT_BYTES, RecordedCall, RecordedCalls, Recording, Tape,
+};
 
 /// What a guest did during a call. This is for the operator; secrets are redacted from it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -20,8 +24,11 @@ pub struct Activity {
     pub fuel_limit: u64,
     /// Bytes in all of the guest's memories and tables.
     pub peak_memory: u64,
-    /// The guest changed a file, or sent something other than GET or HEAD.
+    /// The guest, or a tool that it called, changed a file or sent something other than GET or HEAD.
     pub changed_something: bool,
+    /// How many calls it made to other tools. Each has events of its own.
+    #[serde(skip_serializing_if = "crate::util::is_default")]
+    pub calls: u64,
     /// The guest used a granted folder.
     pub used_files: bool,
     /// The first 1,024 requests that were allowed.

@@ -5,14 +5,14 @@ use tokio_util::sync::CancellationToken;
 use super::dispatch::run_calls;
 use super::history::not_run;
 use super::outcome::{Outcome, Stop, Totals};
-use super::repeats::FailedCalls;
 use super::warnings::warn_of_oddities;
 use super::{
     Ending, Message, Model, ModelError, Progress, ProgressFn, Recorder, Request, ToolChoice, Turn,
 };
 use crate::session::Session;
+use crate::session::repeats::FailedCalls;
 use crate::tool::{ErrorCode, Tool, ToolError};
-use crate::toolbox::Toolbox;
+use crate::toolbox::{Entrance, Toolbox};
 
 const MAX_CALLS_PER_TURN: usize = 1024;
 
@@ -45,10 +45,11 @@ impl Agent {
     /// Like [`Self::new`], with the session's caller, approver, limits and cut results.
     pub fn with_session(mut session: Session, model: impl Model) -> Self {
         session.fixed_tools = Some(session.toolbox().catalog());
+        let failed = session.failed.insert(FailedCalls::default()).clone();
         Self {
             model: Box::new(model),
             session,
-            failed: FailedCalls::default(),
+            failed,
             system: None,
             tool_choice: ToolChoice::Auto,
             max_rounds: 16,
@@ -267,8 +268,7 @@ impl Agent {
                     )),
                     None => None,
                 };
-                let results =
-                    run_calls(&self.session, &mut self.failed, &turn, refusal, cancel).await;
+                let results = run_calls(&self.session, &self.failed, &turn, refusal, cancel).await;
                 self.add(Message::Results(results))?;
             }
             if let Some(stop) = stop {
@@ -292,7 +292,7 @@ impl Agent {
         let forced =
             self.tools().iter().find(|tool| tool.is_same(&found.tool)).unwrap_or(&found.tool);
         // Where the model searches, the list lacks it.
-        if !tools.contains(forced) {
+        if !tools.iter().any(|tool| tool.is_same(forced)) {
             tools.insert(tools.len().saturating_sub(1), forced.clone());
         }
         Ok((tools, ToolChoice::Tool(forced.name.clone())))

@@ -3,16 +3,16 @@
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::repeats::{CallKey, Ended, FailedCalls};
 use super::{Call, CallResult, Ending, Turn};
 use crate::session::Session;
+use crate::session::repeats::{CallKey, Change, Ended, FailedCalls};
 use crate::tool::{ErrorCode, Output, ToolError};
 use crate::toolbox::{Arguments, CallOptions};
 
 /// Runs the calls at once, or gives each the `refusal`. Results are in the calls' order.
 pub(super) async fn run_calls(
     session: &Session,
-    failed: &mut FailedCalls,
+    failed: &FailedCalls,
     turn: &Turn,
     refusal: Option<ToolError>,
     cancel: &CancellationToken,
@@ -31,25 +31,24 @@ pub(super) async fn run_calls(
         let options = CallOptions::default().id(&call.id).cancel(cancel.clone());
         let task = tokio::spawn(async move {
             let report = session.run(prepared, options).await;
-            (report.result, report.activity.changed_something)
+            (report.result, Change::of(&report.activity))
         });
         running.push((call, key, AbortOnDropHandle::new(task)));
     }
 
     let (mut results, mut outcomes) = (Vec::new(), Vec::new());
     for (call, key, task) in running {
-        let (result, changed_something) = task.await.unwrap_or_else(|_| {
+        let (result, change) = task.await.unwrap_or_else(|_| {
             (
                 Err(ToolError::permanent(
                     ErrorCode::HOST_ERROR,
                     "the host failed while it ran the call",
                 )),
-                true,
+                Change::Own,
             )
         });
         if let Some(key) = key {
-            outcomes
-                .push((key, Ended { error: result.as_ref().err().cloned(), changed_something }));
+            outcomes.push((key, Ended { error: result.as_ref().err().cloned(), change }));
         }
         results.push(for_model(session, call, result));
     }

@@ -4,10 +4,11 @@ use std::io;
 use std::sync::Arc;
 
 use super::dispatch::for_model;
-use super::repeats::{CallKey, Ended};
-use super::{Agent, CallResult, Message, ModelError, Outcome, Turn};
-use crate::tool::{Catalog, ErrorCode, Output, Tool, ToolError};
-use crate::toolbox::Toolbox;
+use super::{Agent, Call, CallResult, Message, ModelError, Outcome, Turn};
+use crate::activity::{CallMade, CallsMade};
+use crate::session::repeats::{CallKey, Change, Ended};
+use crate::tool::{Catalog, Effect, ErrorCode, Output, Tool, ToolError};
+use crate::toolbox::{CallInfo, Toolbox};
 
 /// Takes down a conversation as it goes on, for a log. An error ends the question.
 pub(crate) trait Recorder: Send + Sync {
@@ -31,11 +32,19 @@ pub(crate) struct Transcript {
 }
 
 #[derive(Clone)]
+#[expect(clippy::large_enum_variant, reason = "most steps are turns")]
 pub(crate) enum Step {
     Question(String),
     ToolsChanged,
-    /// With one state for each call.
-    Turn(Turn, Vec<CallState>),
+    /// With one state for each call, and the calls that those started in their turn.
+    Turn(Turn, Vec<CallState>, Vec<NestedCall>),
+}
+
+#[derive(Clone)]
+pub(crate) struct NestedCall {
+    pub info: CallInfo,
+    /// Its output is not kept.
+    pub state: CallState,
 }
 
 /// How far a call got before its process ended.
@@ -43,7 +52,18 @@ pub(crate) enum Step {
 pub(crate) enum CallState {
     NotStarted,
     Started,
-    Finished { result: Result<Output, ToolError>, changed_something: bool },
+    Finished { result: Result<Output, ToolError>, change: Change },
+}
+
+impl NestedCall {
+    fn ended(&self) -> Ended {
+        match &self.state {
+            CallState::Finished { result, change } => {
+                Ended { error: result.as_ref().err().cloned(), change: *change }
+            }
+            _ => Ended { error: Some(interrupted()), change: Change::None },
+        }
+    }
 }
 
 impl Agent {
@@ -76,27 +96,77 @@ impl Agent {
                     self.add_past(Message::User(text));
                 }
                 Step::ToolsChanged => self.drop_signed_reasoning(),
-                Step::Turn(turn, _) if turn.is_empty() => {}
-                Step::Turn(turn, states) => self.add_past_turn(turn, states),
+                Step::Turn(turn, ..) if turn.is_empty() => {}
+                Step::Turn(turn, states, nested) => self.add_past_turn(turn, states, &nested),
             }
         }
     }
 
-    fn add_past_turn(&mut self, turn: Turn, states: Vec<CallState>) {
+    fn add_past_turn(&mut self, turn: Turn, states: Vec<CallState>, nested: &[NestedCall]) {
+        for call in nested {
+            self.note_nested_failure(call);
+        }
         let (mut results, mut changes) = (Vec::new(), Vec::new());
         for (call, state) in turn.calls.iter().zip(states) {
-            changes.push(matches!(state, CallState::Finished { changed_something: true, .. }));
-            let result = match state {
-                CallState::Finished { result, .. } => result,
-                CallState::NotStarted => Err(not_run()),
-                CallState::Started => Err(interrupted()),
+            let (result, change) = match state {
+                CallState::Finished { result, change } => (result, change),
+                CallState::NotStarted => (Err(not_run()), Change::None),
+                CallState::Started => (Err(self.interrupted_after(call, nested)), Change::None),
             };
+            changes.push(change);
             results.push(for_model(&self.session, call, result));
         }
         self.add_past(Message::Assistant(turn));
         if !results.is_empty() {
             self.note_failures(&results, &changes);
             self.history.push(Message::Results(results));
+        }
+    }
+
+    /// The error of a call with no result. That of a script tells which calls it had made.
+    fn interrupted_after(&self, call: &Call, nested: &[NestedCall]) -> ToolError {
+        let mut error = interrupted();
+        let prepared = self.session.prepare_here(&call.name, call.arguments.as_str().into());
+        if !prepared.tool.is_some_and(|tool| tool.declared().runs_scripts) {
+            return error;
+        }
+        let mut made = CallsMade::default();
+        for own in nested.iter().filter(|own| own.info.parent.as_ref() == Some(&call.id)) {
+            let (ended, says_it_writes) = (own.ended(), self.says_it_writes(&own.info));
+            let is_unfinished = matches!(own.state, CallState::Started);
+            made.add(CallMade {
+                tool: &own.info.tool,
+                arguments: &own.info.arguments_text(),
+                error: ended.error.as_ref(),
+                started: true,
+                says_it_writes,
+                changed_something: ended.change != Change::None
+                    || (is_unfinished && says_it_writes),
+            });
+        }
+        if let Some(calls) = made.describe() {
+            error.message += &format!("\n\n{calls}");
+        }
+        error
+    }
+
+    fn says_it_writes(&self, call: &CallInfo) -> bool {
+        let prepared = self.session.prepare_here(&call.tool, "{}".into());
+        prepared.tool.is_none_or(|offered| offered.tool.effect != Effect::ReadOnly)
+    }
+
+    fn note_nested_failure(&self, call: &NestedCall) {
+        let ended = call.ended();
+        // A read that the end of the process cut short can be made again.
+        let may_be_repeated =
+            matches!(call.state, CallState::Started) && !self.says_it_writes(&call.info);
+        if !ended.may_have_taken_effect() || may_be_repeated {
+            return;
+        }
+        let prepared =
+            self.session.prepare_here(&call.info.tool, call.info.arguments_text().into());
+        if let Some(key) = CallKey::of(&prepared) {
+            self.failed.record_nested(key, ended);
         }
     }
 
@@ -111,7 +181,7 @@ impl Agent {
 
     /// Notes which of the last turn's calls must not be repeated. `changes` tells, as far as it is
     /// known, which of them wrote or sent something.
-    fn note_failures(&mut self, results: &[CallResult], changes: &[bool]) {
+    fn note_failures(&mut self, results: &[CallResult], changes: &[Change]) {
         // The operator may have mended these since.
         let by_settings =
             [ErrorCode::APPROVAL_DENIED, ErrorCode::NOT_CONFIGURED, ErrorCode::PERMISSION_DENIED];
@@ -120,7 +190,7 @@ impl Agent {
         for (position, (call, result)) in turn.calls.iter().zip(results).enumerate() {
             let ended = Ended {
                 error: result.error(),
-                changed_something: changes.get(position) == Some(&true),
+                change: changes.get(position).copied().unwrap_or(Change::None),
             };
             let may_be_mended =
                 ended.error.as_ref().is_some_and(|error| by_settings.contains(&error.error_code));

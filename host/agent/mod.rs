@@ -7,11 +7,10 @@ mod message;
 mod model;
 mod outcome;
 mod remote;
-mod repeats;
 mod warnings;
 
 pub use conversation::Agent;
-pub(crate) use history::{CallState, Recorder, Step, Transcript};
+pub(crate) use history::{CallState, NestedCall, Recorder, Step, Transcript};
 pub use message::{Call, CallResult, Ending, Image, Message, Turn, Usage};
 pub use model::{Model, ModelError, Progress, ProgressFn, Request, ToolChoice};
 pub(crate) use outcome::stop_name;

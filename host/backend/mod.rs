@@ -3,15 +3,19 @@
 //! A backend describes tools and runs one call. Argument checks, approval, the deadline, output
 //! checks, redaction, the `retryable` verdict and the log are the toolbox's, so none can skip them.
 
+mod calls;
 mod error;
 pub(crate) mod mcp;
+mod printed;
 pub(crate) mod source;
 mod unsupported;
 
 use std::path::PathBuf;
 use std::sync::Arc;
 
+pub(crate) use self::calls::{Calls, EndedCall, SharedCalls};
 pub(crate) use self::error::{NameError, PluginError};
+pub(crate) use self::printed::Printed;
 pub(crate) use self::source::{Source, Stamp};
 pub(crate) use self::unsupported::Unsupported;
 use crate::activity::{Ledger, Tape};
@@ -96,6 +100,10 @@ pub(crate) struct Grants {
     pub ledger: Arc<Ledger>,
     /// Set if the call is recorded or replayed. Clocks and random bytes must then come from it.
     pub tape: Option<Arc<Tape>>,
+    /// Set if the policy has `[calls]`.
+    pub calls: Option<SharedCalls>,
+    /// Set for a tool that runs scripts. What it prints goes here, and not to the ledger.
+    pub script_output: Option<Arc<Printed>>,
 }
 
 impl Grants {
@@ -110,7 +118,7 @@ impl Grants {
         let ledger = Ledger::new(settings.redactor.clone(), max_open_files);
         let egress =
             Egress::new(policy.clone(), settings.clone(), client, ledger.clone(), tape.clone());
-        Self { policy, settings, mounts, egress, ledger, tape }
+        Self { policy, settings, mounts, egress, ledger, tape, calls: None, script_output: None }
     }
 
     /// The default limits, and no folder, host or setting.

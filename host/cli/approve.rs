@@ -3,7 +3,7 @@
 use std::io::IsTerminal;
 
 use super::terminal::{BOLD, CAUTION, DIM, Question, one_line, quoted};
-use crate::shown::ShownArguments;
+use crate::shown::{ShownArguments, chain_line};
 use crate::{Answer, Approval, ApprovalRequest, Approver};
 
 pub(super) struct TerminalApprover;
@@ -37,13 +37,15 @@ impl Approver for TerminalApprover {
         let ShownArguments { outline, long_values } = ShownArguments::of(request.arguments_text());
         question.show(&format!(
             "\n{long_values}{CAUTION}Approval needed{CAUTION:#} for {BOLD}{tool}{BOLD:#} from the plugin {plugin} (sha256 {:.12})\n\
-             Arguments:\n{}\nThe plugin may:\n{grants}\n\
+             {}Arguments:\n{}\nThe plugin may:\n{grants}\n\
              {DIM}To tell the model why not, answer `n` and a reason.{DIM:#}\n",
             request.plugin_sha256,
+            chain_line(request),
             quoted(&outline),
         ));
+        let scope = if request.chain.is_empty() { "" } else { " through this chain," };
         loop {
-            let prompt = format!("Run {tool}? [y]es, [n]o, or [a]lways in this run: ");
+            let prompt = format!("Run {tool}? [y]es, [n]o, or [a]lways{scope} in this run: ");
             let line = ask_exactly(&question, &prompt).await.unwrap_or_default();
             let (word, reason) = line.split_once([' ', ',', ':']).unwrap_or((&line, ""));
             match (&*word.to_lowercase(), reason) {

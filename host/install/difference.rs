@@ -41,6 +41,7 @@ pub(super) fn widen(
     editor.dirs(&mut request);
     editor.http(&mut request);
     editor.env(&mut request);
+    editor.calls(&mut request);
     editor.tools(&mut request);
     if policy.has_tmp {
         request.remove("tmp");
@@ -182,6 +183,18 @@ impl Editor<'_> {
                 self.widened.kept.push(format!("`env.{name}`"));
             }
         }
+    }
+
+    fn calls(&mut self, request: &mut Table) {
+        let (Some(has), Some(asked)) = (&self.policy.calls, &self.asked.calls) else { return };
+        let Some(calls) = request.remove("calls") else { return };
+        let mut changes = table("tools", has.lacks(asked));
+        match calls.get("max") {
+            Some(max) if asked.max > has.max => changes.extend(table("max", max.clone())),
+            _ if asked.max != has.max => self.widened.kept.push("`calls.max`".into()),
+            _ => {}
+        }
+        self.widened.draft.update(&table("calls", changes));
     }
 
     fn tools(&mut self, request: &mut Table) {

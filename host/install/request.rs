@@ -21,6 +21,15 @@ pub(crate) struct PolicyRequest {
     asked: Table,
     /// The folders that the plugin asks for. None is granted until the operator gives it a path.
     pub folders: Vec<RequestedFolder>,
+    /// The tools that it asks to call, if the policy does not allow that already.
+    pub calls: Option<RequestedCalls>,
+}
+
+pub(crate) struct RequestedCalls {
+    /// What it would allow, for a person.
+    pub summary: String,
+    /// Through other tools a plugin can do whatever they can, so only a person may set this.
+    pub is_agreed: bool,
 }
 
 pub(crate) struct RequestedFolder {
@@ -81,14 +90,18 @@ impl PluginFolder {
         if let Some(url) = url.filter(|_| known_url.is_none()) {
             asked.insert("service".into(), toml::toml! { url = url }.into());
         }
-        Ok(PolicyRequest { asked, folders })
+        let mut calls = parse_request(&asked)?.calls;
+        calls.take_if(|asked| policy.calls.as_ref().is_some_and(|granted| granted.covers(asked)));
+        let calls =
+            calls.map(|asked| RequestedCalls { summary: asked.summary(), is_agreed: false });
+        Ok(PolicyRequest { asked, folders, calls })
     }
 
     /// What a Wassette policy grants. The file is the operator's own, so nothing is taken out.
     pub fn wassette_request(&self, name: &str, path: &Path) -> Result<PolicyRequest, InstallError> {
         let asked = self.convert_file(path)?;
         self.explain_secrets(&asked, &self.policy(name)?);
-        Ok(PolicyRequest { asked, folders: Vec::new() })
+        Ok(PolicyRequest { asked, folders: Vec::new(), calls: None })
     }
 
     /// Wassette does not say which variables are secrets, so the operator hears of each guess.
@@ -116,14 +129,19 @@ impl PluginFolder {
 }
 
 impl PolicyRequest {
-    /// Whether the plugin asks for a folder, or to write in one, and the operator has not agreed.
-    pub fn withholds_a_folder(&self) -> bool {
+    /// Whether the plugin asks for a folder, to write in one, or to call tools, and the operator has
+    /// not agreed.
+    pub fn withholds_something(&self) -> bool {
         self.folders.iter().any(|folder| !folder.is_settled && folder.path.is_none())
+            || self.calls.as_ref().is_some_and(|calls| !calls.is_agreed)
     }
 
     /// The request as a policy, with the folders that the operator has chosen.
     pub(super) fn into_table(self) -> Table {
         let (mut asked, mut chosen) = (self.asked, Vec::new());
+        if !self.calls.is_some_and(|calls| calls.is_agreed) {
+            asked.remove("calls");
+        }
         for RequestedFolder { path, mount, mut entry, .. } in self.folders {
             if let Some(path) = path {
                 entry.insert("path".into(), path.into());

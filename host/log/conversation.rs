@@ -8,11 +8,13 @@ use std::sync::Arc;
 use super::format::{StoredEntry, convert};
 use super::{Entry, Log, LogError, Reader, Record};
 use crate::agent::{
-    Agent, CallState, Message, ModelError, Outcome, Recorder, Step, Transcript, Turn, stop_name,
+    Agent, CallState, Message, ModelError, NestedCall, Outcome, Recorder, Step, Transcript, Turn,
+    stop_name,
 };
+use crate::session::repeats::Change;
 use crate::tool::manifest::is_too_deep;
 use crate::util::LockableFile;
-use crate::{Diagnostic, Tool, Toolbox};
+use crate::{CallInfo, Diagnostic, Output, Tool, Toolbox};
 
 /// The last conversation in a log. Nothing in it grants anything.
 ///
@@ -85,29 +87,31 @@ fn follow(transcript: &mut Transcript, entry: Entry) {
         Entry::User(text) => steps.push(Step::Question(text)),
         Entry::Turn(turn) => {
             let states = vec![CallState::NotStarted; turn.calls.len()];
-            steps.push(Step::Turn(turn, states));
+            steps.push(Step::Turn(turn, states, Vec::new()));
         }
-        Entry::CallStarted(call) => set_state(steps, &call.id, CallState::Started),
-        Entry::CallFinished(report) => {
-            set_state(
-                steps,
-                &report.info.id,
-                CallState::Finished {
-                    result: report.result,
-                    changed_something: report.activity.changed_something,
-                },
-            );
+        Entry::CallStarted(call) => set_state(steps, call, CallState::Started),
+        Entry::CallFinished(mut report) => {
+            if report.info.parent.is_some() {
+                report.result = report.result.map(|_| Output::default());
+            }
+            let change = Change::of(&report.activity);
+            set_state(steps, report.info, CallState::Finished { result: report.result, change });
         }
         _ => {}
     }
 }
 
 /// Ids are unique only within a turn, so only the last turn is looked at.
-fn set_state(steps: &mut [Step], id: &str, state: CallState) {
-    if let Some(Step::Turn(turn, states)) = steps.last_mut()
-        && let Some(position) = turn.calls.iter().position(|call| call.id == id)
-    {
-        states[position] = state;
+fn set_state(steps: &mut [Step], info: CallInfo, state: CallState) {
+    let Some(Step::Turn(turn, states, nested)) = steps.last_mut() else { return };
+    if info.parent.is_none() {
+        if let Some(position) = turn.calls.iter().position(|call| call.id == info.id) {
+            states[position] = state;
+        }
+    } else if matches!(state, CallState::Started) {
+        nested.push(NestedCall { info, state });
+    } else if let Some(call) = nested.iter_mut().rfind(|call| call.info.is_same(&info)) {
+        call.state = state;
     }
 }
 

@@ -4,8 +4,9 @@ use std::collections::VecDeque;
 use std::fmt;
 
 use super::{Entry, LogError, Reader, UnfinishedCalls};
-use crate::activity::Tape;
+use crate::activity::{MAX_RECORDED_RESULT_BYTES, Tape};
 use crate::tool::BUILT_IN;
+use crate::tool::text::size;
 use crate::{
     Approval, ApprovalRequest, Approver, CallInfo, CallOptions, CallReport, ErrorCode, Output,
     ToolError, Toolbox,
@@ -50,9 +51,9 @@ pub struct Difference {
     pub recorded: Result<Output, ToolError>,
     /// The result now.
     pub replayed: Result<Output, ToolError>,
-    /// The recorded requests that were not made again.
+    /// The recorded requests and nested calls that were not made again.
     pub missing_requests: Vec<String>,
-    /// The requests that the recording does not have. They were not sent.
+    /// The requests and nested calls that the recording does not have. They were not sent.
     pub new_requests: Vec<String>,
 }
 
@@ -74,6 +75,8 @@ pub enum SkipReason {
     OverALimit,
     /// It was refused for the host's state at the time, such as a rate limit.
     NotStarted,
+    /// The results of its calls to other tools were more than is kept.
+    TooManyNestedResults,
 }
 
 impl fmt::Display for SkipReason {
@@ -86,6 +89,10 @@ impl fmt::Display for SkipReason {
             Self::Stopped => "it was stopped, at a point that cannot be found again",
             Self::OverALimit => "it went over a limit, so its replies may not be whole",
             Self::NotStarted => "the host could not start it",
+            Self::TooManyNestedResults => {
+                let limit = size(MAX_RECORDED_RESULT_BYTES as u64);
+                return write!(f, "its calls returned more than the {limit} that are recorded");
+            }
         })
     }
 }
@@ -125,10 +132,14 @@ impl Replay {
     }
 }
 
-/// False for a built-in tool, and for the refusal of a repeat, an unknown name or what is not JSON.
+/// False for a built-in tool, and for the refusal of a repeat, an unknown name, what is not JSON, or a
+/// nested call. That is part of its parent's recording.
 fn involves_a_plugin(report: &CallReport) -> bool {
     if report.started {
         return report.info.plugin.as_deref() != Some(BUILT_IN);
+    }
+    if report.info.parent.is_some() {
+        return false;
     }
     // In the first release's logs, a built-in tool's call has no plugin and never starts.
     let is_built_in = report.info.tool.starts_with(&format!("{BUILT_IN}__"));
@@ -140,12 +151,14 @@ fn involves_a_plugin(report: &CallReport) -> bool {
 fn reason_to_skip(report: &CallReport) -> Option<SkipReason> {
     let activity = &report.activity;
     let code = report.result.as_ref().err().map_or("", |error| error.error_code.as_str());
+    let calls = activity.recording.as_ref().and_then(|recording| recording.calls.as_ref());
     match (code, report.started) {
         (_, true) if activity.recording.is_none() => Some(SkipReason::NotRecorded),
         _ if activity.used_files => Some(SkipReason::UsedFiles),
         _ if activity.recording.as_ref().is_some_and(|recording| recording.incomplete) => {
             Some(SkipReason::TooManyClockReadings)
         }
+        _ if calls.is_some_and(|calls| !calls.is_whole()) => Some(SkipReason::TooManyNestedResults),
         ("timeout" | "cancelled", _) => Some(SkipReason::Stopped),
         ("limit_exceeded", true) if !activity.requests.is_empty() => Some(SkipReason::OverALimit),
         ("rate_limited" | "not_configured" | "host_error" | "limit_exceeded", false) => {

@@ -40,7 +40,7 @@ impl UnfinishedCalls {
             }
             Entry::CallFinished(report) => {
                 let is_it =
-                    |started: &Started| is_of_run(started) && started.call.id == report.info.id;
+                    |started: &Started| is_of_run(started) && started.call.is_same(&report.info);
                 if let Some(position) = self.0.iter().position(is_it) {
                     self.0.remove(position);
                 }

@@ -5,8 +5,9 @@
 //! an answer cannot be forged, moved to another call or used twice.
 
 use std::collections::VecDeque;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use rmcp::RoleServer;
 use rmcp::model::{
@@ -23,11 +24,13 @@ use crate::json::Json;
 use crate::offload;
 use crate::printable::one_line;
 use crate::session::PreparedCall;
-use crate::shown::ShownArguments;
+use crate::shown::{ShownArguments, chain_line};
 use crate::toolbox::{Answer, Approval, ApprovalRequest, Approver};
 use crate::util::lock;
 
 const ANSWER_WAIT: Duration = Duration::from_mins(10);
+/// Each holds a result that nobody may come for.
+const MAX_WITHDRAWN: usize = 16;
 const INPUT_KEY: &str = "approval";
 const YES_OR_NO: &str = "approve";
 const REASON: &str = "reason";
@@ -48,10 +51,14 @@ pub(super) fn is_asked_in_a_result(context: &RequestContext<RoleServer>) -> bool
 /// An approver for one call, and the questions that it passes on.
 pub(super) fn relay() -> (impl Approver, mpsc::Receiver<Box<Question>>) {
     let (sender, questions) = mpsc::channel(1);
-    (Relay(sender), questions)
+    (Relay { sender, has_given_up: false.into() }, questions)
 }
 
-struct Relay(mpsc::Sender<Box<Question>>);
+struct Relay {
+    sender: mpsc::Sender<Box<Question>>,
+    /// A script may have many more questions, and each would wait as long for a client that has gone.
+    has_given_up: AtomicBool,
+}
 
 #[async_trait::async_trait]
 impl Approver for Relay {
@@ -60,12 +67,17 @@ impl Approver for Relay {
     }
 
     async fn answer(&self, request: &ApprovalRequest) -> Answer {
-        let (reply, replied) = oneshot::channel();
-        let _ = self.0.send(Question { request: request.clone(), reply }.into()).await;
-        match tokio::time::timeout(ANSWER_WAIT, replied).await {
-            Ok(Ok(answer)) => answer,
-            _ => Approval::Unavailable.into(),
+        if self.has_given_up.load(Relaxed) {
+            return Approval::Unavailable.into();
         }
+        let (reply, replied) = oneshot::channel();
+        let asking = async {
+            let _ = self.sender.send(Question { request: request.clone(), reply }.into()).await;
+            replied.await.ok()
+        };
+        let answered = tokio::time::timeout(ANSWER_WAIT, asking).await;
+        self.has_given_up.store(answered.is_err(), Relaxed);
+        answered.ok().flatten().unwrap_or(Approval::Unavailable.into())
     }
 }
 
@@ -82,6 +94,16 @@ impl Question {
             reply = client.create_elicitation(form) => reply.as_ref().map_or(Approval::Unavailable.into(), answer_of),
             () = self.reply.closed() => Approval::Unavailable.into(),
         }
+    }
+
+    /// Its call has stopped waiting.
+    pub fn is_withdrawn(&self) -> bool {
+        self.reply.is_closed()
+    }
+
+    /// It comes from a tool that is running, and that may have done part of its work.
+    fn is_nested(&self) -> bool {
+        !self.request.chain.is_empty()
     }
 
     pub fn answer(self, answer: Answer) {
@@ -112,10 +134,11 @@ fn message(request: &ApprovalRequest) -> String {
         request.grants.iter().map(|grant| format!("\n- {}", one_line(grant))).collect();
     let ShownArguments { outline, long_values } = ShownArguments::of(request.arguments_text());
     let mut message = format!(
-        "Run {} from the plugin {} (sha256 {:.12})?\nThe plugin may:{}\nArguments:\n{outline}",
+        "Run {} from the plugin {} (sha256 {:.12})?\n{}The plugin may:{}\nArguments:\n{outline}",
         request.tool,
         one_line(&request.plugin),
         request.plugin_sha256,
+        chain_line(request),
         if grants.is_empty() { " use no files, network or settings" } else { &grants },
     );
     if !long_values.is_empty() {
@@ -158,6 +181,15 @@ struct Parked<C> {
     call: C,
     subject: Subject,
     question: Question,
+    since: Instant,
+}
+
+impl<C> Parked<C> {
+    /// A running tool may withdraw its question, and still has a result to give.
+    fn is_worth_keeping(&self) -> bool {
+        !self.question.is_withdrawn()
+            || (self.question.is_nested() && self.since.elapsed() < ANSWER_WAIT)
+    }
 }
 
 impl<C> Default for ParkedCalls<C> {
@@ -178,8 +210,15 @@ impl<C> ParkedCalls<C> {
         let ticket = hex::encode(rand::random::<[u8; 32]>());
         let input = InputRequest::Elicitation(ElicitRequest::new(form));
         let mut parked = lock(&self.0);
-        parked.retain(|parked| !parked.question.reply.is_closed());
-        parked.push_back(Parked { ticket: ticket.clone(), call, subject, question });
+        parked.retain(Parked::is_worth_keeping);
+        let mut withdrawn = parked.iter().enumerate().filter(|(_, it)| it.question.is_withdrawn());
+        if let Some((oldest, _)) = withdrawn.next()
+            && withdrawn.count() >= MAX_WITHDRAWN
+        {
+            parked.remove(oldest);
+        }
+        let since = Instant::now();
+        parked.push_back(Parked { ticket: ticket.clone(), call, subject, question, since });
         InputRequiredResult::new(Some([(INPUT_KEY.into(), input)].into()), Some(ticket))
     }
 
@@ -193,8 +232,9 @@ impl<C> ParkedCalls<C> {
             .iter()
             .position(|parked| parked.ticket == *ticket && parked.subject.is_same(repeated))?;
         let Parked { call, question, .. } = parked.remove(position)?;
-        question.reply.send(answer_of(&reply)).ok()?;
-        Some(call)
+        let is_nested = question.is_nested();
+        let was_waiting = question.reply.send(answer_of(&reply)).is_ok();
+        (was_waiting || is_nested).then_some(call)
     }
 }
 

@@ -13,7 +13,7 @@ use super::approval::{self, ParkedCalls, Question, Subject};
 use super::message::{InputShare, RawArguments};
 use super::{Server, http, results};
 use crate::session::{PreparedCall, Session};
-use crate::tool::ErrorCode;
+use crate::tool::{ErrorCode, ToolError};
 use crate::toolbox::{CallOptions, CallReport};
 
 /// What belongs to one MCP session, or to all clients that have none.
@@ -26,6 +26,7 @@ pub(super) struct ClientState {
 struct RunningCall {
     /// It can fail only once the call is on a task of its own, by a panic there.
     report: BoxFuture<'static, Result<CallReport, JoinError>>,
+    is_on_a_task: bool,
     questions: mpsc::Receiver<Box<Question>>,
     cancel: CancellationToken,
     _cancel_on_drop: DropGuard,
@@ -51,7 +52,7 @@ impl ClientState {
         options: CallOptions,
         context: &mut RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let prepared = self.session.prepare(&request.name, arguments.text.into()).await;
+        let mut prepared = self.session.prepare(&request.name, arguments.text.into()).await;
         drop(arguments.share);
         // A call through another tool has that tool's name and schema, as far as the client knows.
         let is_direct = prepared.request.name == request.name;
@@ -61,7 +62,10 @@ impl ClientState {
         let subject = Subject::of(&prepared, options.caller.as_deref());
         let call = match self.parked.resume(&request, &subject) {
             Some(call) => call,
-            None => self.start(server, prepared, options, context),
+            None => {
+                refuse_to_start_again(&request, &mut prepared);
+                self.start(server, prepared, options, context)
+            }
         };
         let report =
             match self.wait(server, call, subject, context).await.map_err(results::internal)? {
@@ -105,7 +109,8 @@ impl ClientState {
         }
         let session = self.session.clone();
         let report = async move { Ok(session.run(call, options).await) }.boxed();
-        RunningCall { report, questions, _cancel_on_drop: cancel.clone().drop_guard(), cancel }
+        let _cancel_on_drop = cancel.clone().drop_guard();
+        RunningCall { report, is_on_a_task: false, questions, cancel, _cancel_on_drop }
     }
 
     async fn wait(
@@ -115,7 +120,7 @@ impl ClientState {
         subject: Subject,
         context: &mut RequestContext<RoleServer>,
     ) -> Result<Waited, JoinError> {
-        // A reload while the call waits brings a second question.
+        // A reload while the call waits brings a second question, and so may each nested call.
         loop {
             let mut question = tokio::select! {
                 biased;
@@ -124,8 +129,13 @@ impl ClientState {
                 () = context.ct.cancelled() => return call.end_as_cancelled().await,
             };
             // On a task of its own, the call can time out and be logged while nothing waits for it.
-            let task = server.calls.spawn(call.report);
-            call.report = async { task.await? }.boxed();
+            if !call.is_on_a_task {
+                let task = server.calls.spawn(call.report);
+                (call.report, call.is_on_a_task) = (async { task.await? }.boxed(), true);
+            }
+            if question.is_withdrawn() {
+                continue;
+            }
             let form = question.form(&server.outbox).await;
             if approval::is_asked_in_a_result(context) {
                 return Ok(Waited::NeedsInput(self.parked.park(call, subject, *question, form)));
@@ -137,6 +147,16 @@ impl ClientState {
                 None => return call.end_as_cancelled().await,
             }
         }
+    }
+}
+
+/// An answer that finds no call starts a new one, which asks again. But a tool that calls others
+/// asks in the middle of its work, so that would do the first part twice.
+fn refuse_to_start_again(request: &CallToolRequestParams, call: &mut PreparedCall) {
+    let calls_others = call.tool.as_ref().is_some_and(|tool| tool.plugin.policy.calls.is_some());
+    if request.request_state.is_some() && calls_others {
+        let message = "this answer is for no call that waits; the call that asked is not run again, since part of it may have taken effect";
+        call.request.refusal = Some(ToolError::permanent(ErrorCode::CANCELLED, message));
     }
 }
 

@@ -8,7 +8,8 @@ const OF_A_SANDBOX: &[&str] =
     &["dirs", "state", "tmp", "limits.fuel", "limits.memory", "limits.disk"];
 const OF_REQUESTS: &[&str] = &["http", "limits.http_requests", "limits.http_bytes"];
 /// What a plugin may ask for at the top of a policy. A new key is the operator's until it is here.
-const REQUESTABLE: &[&str] = &["sha256", "limits", "dirs", "state", "tmp", "http", "env", "tools"];
+const REQUESTABLE: &[&str] =
+    &["sha256", "limits", "dirs", "state", "tmp", "http", "env", "calls", "tools"];
 
 /// The keys at the top and under `[limits]`, each with its line.
 #[derive(Debug, Default)]
@@ -39,6 +40,10 @@ impl Policy {
     /// Refuses a key that would have no effect on this kind of plugin.
     pub fn check_kind(&self, kind: Kind) -> Result<()> {
         let keys = &self.keys;
+        if !matches!(kind, Kind::Toolcell | Kind::Typed | Kind::Program) {
+            let why = "is for a component that imports `toolcell:host`, which this kind cannot";
+            keys.refuse(|key| key == "calls", why)?;
+        }
         match (kind, self.command()) {
             (Kind::Mcp, Some(_)) => keys.refuse(
                 |key| OF_A_SANDBOX.contains(&key) || OF_REQUESTS.contains(&key),

@@ -93,7 +93,7 @@ impl Limits {
 }
 
 /// Other programs read 0 as "no limit". Here it would fail every call, so it is a mistake.
-fn above_zero<T: Default + PartialEq>(item: Item<'_>, value: T) -> Result<T> {
+pub(super) fn above_zero<T: Default + PartialEq>(item: Item<'_>, value: T) -> Result<T> {
     if value == T::default() {
         return Err(item.fault("must be more than 0"));
     }

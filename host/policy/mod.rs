@@ -1,6 +1,7 @@
 //! A plugin's policy: its limits, its grants and the rules on its tools.
 
 pub(crate) mod address;
+mod calls;
 mod dirs;
 pub(crate) mod http;
 mod keys;
@@ -22,6 +23,7 @@ use std::path::Path;
 
 use sha2::{Digest, Sha256};
 
+pub(crate) use calls::{CallsGrant, calls_remedy};
 pub(crate) use dirs::{DirGrant, STATE_MOUNT, TMP_MOUNT};
 pub(crate) use limits::Limits;
 pub(crate) use pin::Pin;
@@ -50,6 +52,7 @@ pub(crate) struct Policy {
     pub has_tmp: bool,
     pub http: Vec<http::HttpRule>,
     pub env: Vec<EnvEntry>,
+    pub calls: Option<CallsGrant>,
     pub tools: ToolPolicies,
     pub service: Option<Service>,
     keys: keys::Keys,
@@ -94,7 +97,9 @@ impl Policy {
         // The parser would keep CRLF inside a multi-line string.
         let with_plain_line_ends = text.replace("\r\n", "\n");
         let document = reader::parse(&with_plain_line_ends)?;
-        let keys = ["sha256", "limits", "dirs", "state", "tmp", "http", "env", "tools", "service"];
+        let keys = [
+            "sha256", "limits", "dirs", "state", "tmp", "http", "env", "calls", "tools", "service",
+        ];
         let root = document.root().table(&keys)?;
         let state_size = root.read("state", state_size)?;
         let has_tmp = root.read("tmp", |item| item.table(&[]).map(drop))?.is_some();
@@ -111,6 +116,7 @@ impl Policy {
             has_tmp,
             http: root.read("http", |item| http::read(item, variables))?.unwrap_or_default(),
             env: root.read("env", env)?.unwrap_or_default(),
+            calls: root.read("calls", CallsGrant::read)?,
             tools: root.read("tools", ToolPolicies::read)?.unwrap_or_default(),
             service: root.read("service", |item| Service::read(item, base, variables))?,
             keys: keys::Keys::read(document.root())?,
@@ -152,6 +158,7 @@ impl Policy {
     /// The same, leaving aside its own state.
     pub fn grants_outward_change(&self) -> bool {
         self.command().is_some()
+            || self.calls.is_some()
             || self.dirs.iter().any(|dir| dir.write)
             || self
                 .http
@@ -191,7 +198,8 @@ impl Policy {
         let tmp = self.has_tmp.then(|| USE_TMP.into());
         let http = self.http.iter().map(http::HttpRule::summary);
         let command = self.command().map(Command::summary).into_iter();
-        command.chain(dirs).chain(state).chain(tmp).chain(http).chain(env).collect()
+        let calls = self.calls.as_ref().map(CallsGrant::summary);
+        command.chain(dirs).chain(state).chain(tmp).chain(http).chain(env).chain(calls).collect()
     }
 }
 

@@ -17,7 +17,7 @@ use crate::tool::manifest::Manifest;
 use crate::util::lock;
 
 /// Changes with what is checked or kept in a cached manifest.
-const MANIFEST_FORMAT: &str = concat!(env!("CARGO_PKG_VERSION"), "-5");
+const MANIFEST_FORMAT: &str = concat!(env!("CARGO_PKG_VERSION"), "-6");
 
 /// What every copy of one plugin shares.
 #[derive(Default)]

@@ -9,11 +9,12 @@ use wasmtime_wasi::p2::bindings::sockets;
 use wasmtime_wasi::sockets::{WasiSockets, WasiSocketsCtxView, WasiSocketsView};
 use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
 
+use super::calls::{self, NestedCalls};
 use super::extism::Kernel;
 use super::files::{self, Files};
 use super::memory::MemoryBudget;
 use super::program::Process;
-use super::stdio::Capture;
+use super::stdio::{Capture, Sink};
 use super::{Runtime, http, ironclaw, logging, module, recorded};
 use crate::activity::Ledger;
 use crate::backend::{Grants, PluginError};
@@ -39,6 +40,7 @@ pub(super) struct Context {
     pub ledger: Arc<Ledger>,
     pub policy: Arc<Policy>,
     pub settings: Arc<Settings>,
+    pub calls: NestedCalls,
     pub extism: Kernel,
     slice_start: Instant,
 }
@@ -67,8 +69,12 @@ impl Context {
     pub fn new(grants: Grants, process: Option<&Process>) -> Result<Self, PluginError> {
         let (limits, ledger) = (grants.policy.limits, grants.ledger);
         let mut wasi = WasiCtx::builder();
-        wasi.stdout(Capture(ledger.clone()))
-            .stderr(Capture(ledger.clone()))
+        let printed: Arc<dyn Sink> = match grants.script_output {
+            Some(output) => output,
+            None => ledger.clone(),
+        };
+        wasi.stdout(Capture(printed.clone()))
+            .stderr(Capture(printed))
             .envs(&grants.settings.env)
             .max_random_size(MAX_RANDOM_BYTES)
             .allow_tcp(false)
@@ -92,6 +98,7 @@ impl Context {
             ledger,
             policy: grants.policy,
             settings: grants.settings,
+            calls: NestedCalls::new(grants.calls),
             extism: Kernel::default(),
             slice_start: Instant::now(),
         })
@@ -137,6 +144,7 @@ pub(super) fn link(linker: &mut Linker<Context>) -> wasmtime::Result<()> {
     linker.allow_shadowing(true);
     files::link(linker)?;
     http::link(linker)?;
+    calls::link(linker)?;
     logging::link(linker)?;
     module::link(linker)?;
     ironclaw::link(linker)?;

@@ -99,7 +99,10 @@ pub(super) fn manifest(manifest: Declaration) -> Result<Manifest, ManifestError>
 fn tool(tool: wit::Tool) -> Result<DeclaredTool, DeclarationError> {
     let output = tool.output_schema.map(|text| parse_json("its output schema", &text));
     let examples = tool.examples.iter().map(|text| parse_json("an example", text));
+    // Release 0.1.0 took any text here.
+    let meta = tool.meta.and_then(|text| parse_json("its `meta`", &text).ok());
     Ok(DeclaredTool {
+        runs_scripts: meta.is_some_and(|meta| meta["script"] == "python"),
         name: tool.name,
         id: None,
         description: tool.description,

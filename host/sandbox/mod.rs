@@ -4,6 +4,7 @@ mod binary;
 #[cfg(feature = "cli")]
 mod build;
 mod cache;
+mod calls;
 #[cfg(feature = "cli")]
 pub(crate) mod child;
 mod code;

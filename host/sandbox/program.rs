@@ -15,12 +15,12 @@ use super::linked::{Returned, read_arguments};
 use super::module::Entries;
 use super::stdio::{Capture, Sink};
 use crate::activity::Ledger;
-use crate::backend::{Failure, Grants};
+use crate::backend::{Failure, Grants, Printed};
 use crate::json::Json;
 use crate::offload;
 use crate::policy::{RedactingStream, Redactor};
 use crate::tool::manifest::{DeclaredTool, Kind, Manifest};
-use crate::tool::text::size;
+use crate::tool::text::{clip_start, size};
 use crate::tool::{Content, ErrorCode, ToolError};
 use crate::util::lock;
 
@@ -98,7 +98,7 @@ fn check_settings(env: &[(String, String)]) -> Result<(), Failure> {
 pub(super) struct Process {
     args: Vec<String>,
     stdin: Bytes,
-    stdout: Arc<Stdout>,
+    stdout: Arc<Printed>,
     stderr: Arc<Stderr>,
 }
 
@@ -126,7 +126,7 @@ impl Process {
         }
         args.insert(0, name.into());
         let ledger = grants.ledger.clone();
-        let stdout = Stdout { bytes: Mutex::default(), limit: grants.policy.limits.output };
+        let stdout = Printed::new(grants.policy.limits.output);
         let stderr = Stderr { tail: Mutex::new(Tail::new(&ledger.redactor)), ledger };
         Ok(Self { args, stdin: stdin.into(), stdout: stdout.into(), stderr: stderr.into() })
     }
@@ -137,7 +137,7 @@ impl Process {
     }
 
     async fn outcome(&self, status: i32) -> Returned {
-        let stdout = std::mem::take(&mut *lock(&self.stdout.bytes));
+        let stdout = self.stdout.take();
         if status == 0 {
             return Ok(vec![Content::of_bytes(stdout)].into());
         }
@@ -154,22 +154,6 @@ impl Process {
             }
         }
         Err(Failure::tool_error(message))
-    }
-}
-
-struct Stdout {
-    bytes: Mutex<Vec<u8>>,
-    limit: u64,
-}
-
-impl Sink for Stdout {
-    fn write(&self, more: &[u8]) -> Result<(), Failure> {
-        let mut bytes = lock(&self.bytes);
-        if (bytes.len() + more.len()) as u64 > self.limit {
-            return Err(Failure::output_too_large(self.limit));
-        }
-        bytes.extend_from_slice(more);
-        Ok(())
     }
 }
 
@@ -204,11 +188,6 @@ impl Tail {
 
     fn finish(&mut self) -> String {
         self.bytes.extend(self.redacting.finish());
-        let text = String::from_utf8_lossy(&self.bytes);
-        let text = text.trim_end();
-        match text.ceil_char_boundary(text.len().saturating_sub(TAIL_BYTES)) {
-            0 => text.into(),
-            start => format!("…{}", &text[start..]),
-        }
+        clip_start(String::from_utf8_lossy(&self.bytes).trim_end(), TAIL_BYTES).into_owned()
     }
 }

@@ -22,6 +22,8 @@ const DESCRIBE_SLOTS: usize = 8;
 /// How many plugins are in memory at once to be hashed or looked into.
 const READING_SLOTS: usize = 3;
 const MAX_CONCURRENCY: usize = 1024;
+/// Each slot reserves 32 GiB of addresses.
+const MAX_NESTED_CONCURRENCY: usize = 256;
 const DEFAULT_CACHE_BYTES: u64 = 1 << 30;
 
 /// Compiles and runs plugins for any number of toolboxes. Clones share everything.
@@ -30,7 +32,6 @@ pub struct Runtime(pub(super) Arc<Inner>);
 
 pub(super) struct Inner {
     engine: OnceLock<wasmtime::Result<Engine>>,
-    max_concurrent: usize,
     pub cache: Cache,
     pub compiler: Compiler,
     queue: CallQueue,
@@ -117,7 +118,7 @@ impl Runtime {
 
     /// Made on first use: a listing from the cache needs no engine.
     pub(super) fn engine(&self) -> Result<&Engine, PluginError> {
-        let make = || Engine::new(self.0.max_concurrent + DESCRIBE_SLOTS);
+        let make = || Engine::new(self.0.queue.all_slots() + DESCRIBE_SLOTS);
         let engine = self.0.engine.get_or_init(make).as_ref();
         engine.map_err(|error| PluginError::Engine(format!("{error:#}")))
     }
@@ -179,7 +180,8 @@ impl RuntimeBuilder {
         self
     }
 
-    /// How many calls run at once, from 1 to 1,024. By default 64.
+    /// How many calls run at once, from 1 to 1,024. By default 64. Calls that tools make have slots
+    /// of their own, whose number follows from this.
     pub fn max_concurrent(mut self, calls: usize) -> Self {
         self.max_concurrent = calls.clamp(1, MAX_CONCURRENCY);
         self
@@ -195,10 +197,13 @@ impl RuntimeBuilder {
     pub fn build(self) -> Runtime {
         Runtime(Arc::new(Inner {
             engine: OnceLock::new(),
-            max_concurrent: self.max_concurrent,
             cache: Cache::new(self.cache, self.cache_size),
             compiler: Compiler::new(self.compiler, self.compile_timeout),
-            queue: CallQueue::new(self.max_concurrent, self.max_queued),
+            queue: CallQueue::new(
+                self.max_concurrent,
+                max_nested(self.max_concurrent),
+                self.max_queued,
+            ),
             describing: Semaphore::new(DESCRIBE_SLOTS),
             reading: Semaphore::new(READING_SLOTS),
             components: Mutex::default(),
@@ -210,4 +215,11 @@ impl RuntimeBuilder {
 /// Calls share half of the process's descriptors evenly, so that none can starve another.
 fn open_files_per_call(max_concurrent: usize) -> usize {
     (descriptor_limit() / 2 / max_concurrent).clamp(2, 128)
+}
+
+/// The slots for calls that tools make. With those at greater depths, they may open another quarter
+/// of the descriptors.
+fn max_nested(max_concurrent: usize) -> usize {
+    let by_descriptors = descriptor_limit() / 8 / open_files_per_call(max_concurrent);
+    max_concurrent.min(by_descriptors).clamp(1, MAX_NESTED_CONCURRENCY)
 }

@@ -7,7 +7,7 @@ use wasmtime_wasi::cli::{IsTerminal, StdoutStream};
 use wasmtime_wasi::p2::{OutputStream, Pollable, StreamError, StreamResult};
 
 use crate::activity::Ledger;
-use crate::backend::Failure;
+use crate::backend::{Failure, Printed};
 
 const WRITE_BYTES: usize = 64 * 1024;
 
@@ -21,6 +21,12 @@ impl Sink for Ledger {
     fn write(&self, bytes: &[u8]) -> Result<(), Failure> {
         self.note_printed(bytes);
         Ok(())
+    }
+}
+
+impl Sink for Printed {
+    fn write(&self, bytes: &[u8]) -> Result<(), Failure> {
+        self.add(bytes)
     }
 }
 

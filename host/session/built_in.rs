@@ -34,6 +34,7 @@ static MANIFEST: LazyLock<Manifest> = LazyLock::new(|| {
         output: None,
         examples: Vec::new(),
         effect: Effect::ReadOnly,
+        runs_scripts: false,
     };
     let tools = vec![tool(READ, "id", "offset"), tool(SEARCH, "query", "limit")];
     Manifest { tools, ..Manifest::default() }
@@ -76,14 +77,15 @@ pub(super) fn call_tool(tools: &[Tool]) -> Tool {
 /// The backend of the built-in tools, with what one of them works on.
 pub(super) enum BuiltIn {
     Read(Pager),
-    Search(Arc<Catalog>),
+    /// With the tools that run scripts, so that it can give the signatures for those.
+    Search(Arc<Catalog>, Vec<Arc<OfferedTool>>),
 }
 
 impl BuiltIn {
     pub fn offer(self) -> Arc<OfferedTool> {
         let index = match self {
             Self::Read(_) => 0,
-            Self::Search(_) => 1,
+            Self::Search(..) => 1,
         };
         Arc::new(OfferedTool::built_in(Arc::new(self), index))
     }
@@ -110,13 +112,19 @@ impl Backend for BuiltIn {
         let arguments = call.arguments.to_value();
         let text = match self {
             Self::Read(pager) => pager.read(&arguments)?,
-            Self::Search(catalog) => search(catalog.clone(), &arguments).await?,
+            Self::Search(catalog, scripts) => {
+                search(catalog.clone(), scripts.clone(), &arguments).await?
+            }
         };
         Ok(vec![Content::Text(text)].into())
     }
 }
 
-async fn search(catalog: Arc<Catalog>, arguments: &Value) -> Result<String, ToolError> {
+async fn search(
+    catalog: Arc<Catalog>,
+    scripts: Vec<Arc<OfferedTool>>,
+    arguments: &Value,
+) -> Result<String, ToolError> {
     let query = arguments["query"].as_str().unwrap_or_default().to_owned();
     let limit = arguments["limit"].as_i64().unwrap_or(DEFAULT_MATCHES).clamp(1, MAX_MATCHES);
     // The first search builds the index, which takes long with many tools.
@@ -125,7 +133,14 @@ async fn search(catalog: Arc<Catalog>, arguments: &Value) -> Result<String, Tool
         if found.is_empty() {
             return "No tool matches. Try other keywords, or English ones.".into();
         }
-        let found: Value = found.iter().map(|tool| tool.declaration(Format::Anthropic)).collect();
+        let declare = |tool: &Tool| {
+            let mut declaration = tool.declaration(Format::Anthropic);
+            if scripts.iter().any(|script| script.may_call(tool)) {
+                declaration["python"] = tool.python_signature().into();
+            }
+            declaration
+        };
+        let found: Value = found.into_iter().map(declare).collect();
         json!({"tools": found}).to_string()
     });
     searching.await.map_err(|_| ToolError::permanent(ErrorCode::HOST_ERROR, "the search failed"))

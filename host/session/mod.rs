@@ -1,19 +1,24 @@
 //! One conversation with a toolbox. The loop and the MCP server are both fronts on it.
 
 mod built_in;
+mod nested;
 mod repair;
+#[cfg(feature = "agent")]
+pub(crate) mod repeats;
+mod scripts;
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use self::built_in::BuiltIn;
+use self::scripts::ScriptTool;
 use crate::json::{self, Json};
 use crate::offload;
 use crate::tool::schema::Mismatch;
 use crate::tool::{BUILT_IN, Catalog, ErrorCode, Output, Pager, Tool, ToolError};
 use crate::toolbox::{
-    Approvals, Approver, Arguments, CallOptions, CallReport, CallRequest, OfferedTool,
-    ParsedArguments, Toolbox,
+    self, Approvals, Approver, Arguments, CallOptions, CallReport, CallRequest, Entrance,
+    OfferedTool, ParsedArguments, Toolbox,
 };
 
 /// No caller can cancel this wait, so it is short.
@@ -45,6 +50,9 @@ pub struct Session {
     pub(crate) search_above: usize,
     /// Set by the loop, whose list must not change under the model. Else the toolbox's is used.
     pub(crate) fixed_tools: Option<Arc<Catalog>>,
+    /// Set by the loop, so that a script cannot repeat what the model may not.
+    #[cfg(feature = "agent")]
+    pub(crate) failed: Option<repeats::FailedCalls>,
 }
 
 /// A model's call with its tool found and its arguments repaired, but with nothing checked or run.
@@ -67,6 +75,8 @@ impl Toolbox {
             pager: Pager::sharing(self.result_store()),
             search_above: 20,
             fixed_tools: None,
+            #[cfg(feature = "agent")]
+            failed: None,
         }
     }
 }
@@ -98,18 +108,30 @@ impl Session {
     }
 
     /// What to offer the model: the toolbox's tools or the two that stand for them, and the one that
-    /// reads on in a cut result.
+    /// reads on in a cut result. A tool that runs scripts says what those can call.
     pub fn tools(&self) -> Vec<Tool> {
         let catalog = self.catalog();
         let tools = catalog.tools();
+        let scripts = self.script_tools(&catalog);
         if self.searches(&catalog) {
-            return vec![built_in::search_tool(tools), built_in::call_tool(tools), Pager::tool()];
+            let built_in =
+                [built_in::search_tool(tools), built_in::call_tool(tools), Pager::tool()];
+            return scripts.into_iter().map(|script| script.tool).chain(built_in).collect();
         }
-        let mut tools = tools.to_vec();
-        if self.toolbox.largest_result() > self.pager.limit() as u64 {
-            tools.push(Pager::tool());
+        let mut offered = tools.to_vec();
+        for tool in &mut offered {
+            if let Some(script) = scripts.iter().find(|script| script.tool.is_same(tool)) {
+                tool.clone_from(&script.tool);
+            }
         }
-        tools
+        if scripts.iter().any(|script| script.needs_search) {
+            offered.push(built_in::search_tool(tools));
+        }
+        // The list of a failed script's calls can be longer than any result.
+        if self.toolbox.largest_result() > self.pager.limit() as u64 || !scripts.is_empty() {
+            offered.push(Pager::tool());
+        }
+        offered
     }
 
     /// Runs one call that a model asked for. The result is cut to [`Self::max_result`].
@@ -207,7 +229,7 @@ impl Session {
         }
         // The toolbox finds any other tool again by its name, since a reload may have replaced it.
         request.built_in = call.tool.filter(|offered| offered.plugin.name == BUILT_IN);
-        self.toolbox.run(request, options, &self.approvals).await
+        toolbox::call(self, request, options).await
     }
 
     /// The tool that this name calls, less the built-in ones.
@@ -241,14 +263,17 @@ impl Session {
             built_in::READ => Some(BuiltIn::Read(self.pager.clone()).offer()),
             built_in::SEARCH => {
                 let catalog = self.catalog();
-                self.searches(&catalog).then(|| BuiltIn::Search(catalog).offer())
+                let is_offered = self.searches(&catalog)
+                    || self.script_tools(&catalog).iter().any(|script| script.needs_search);
+                is_offered.then(|| BuiltIn::Search(catalog, self.toolbox.script_tools()).offer())
             }
             _ => None,
         }
     }
 
-    fn catalog(&self) -> Arc<Catalog> {
-        self.fixed_tools.clone().unwrap_or_else(|| self.toolbox.catalog())
+    fn script_tools(&self, catalog: &Catalog) -> Vec<ScriptTool> {
+        let describe = |offered: Arc<_>| ScriptTool::new(&offered, catalog, self.searches(catalog));
+        self.toolbox.script_tools().into_iter().filter_map(describe).collect()
     }
 
     fn searches(&self, catalog: &Catalog) -> bool {

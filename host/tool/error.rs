@@ -79,10 +79,14 @@ impl ErrorCode {
         let well_formed = (1..=64).contains(&code.len())
             && code.bytes().all(|b| matches!(b, b'a'..=b'z' | b'0'..=b'9' | b'_'));
         let code = Self::new(code);
-        let reserved = code == Self::PERMISSION_DENIED
-            || code == Self::APPROVAL_DENIED
-            || code.0.starts_with("host_");
-        if well_formed && !reserved { code } else { Self::TOOL_ERROR }
+        if well_formed && !code.is_reserved() { code } else { Self::TOOL_ERROR }
+    }
+
+    /// Whether only the host may give it.
+    pub(crate) fn is_reserved(&self) -> bool {
+        *self == Self::PERMISSION_DENIED
+            || *self == Self::APPROVAL_DENIED
+            || self.0.starts_with("host_")
     }
 }
 

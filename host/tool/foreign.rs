@@ -48,6 +48,7 @@ impl DeclaredTool {
             output: None,
             examples: Vec::new(),
             effect: Effect::Writes,
+            runs_scripts: false,
         }
     }
 

@@ -111,6 +111,9 @@ pub(crate) struct DeclaredTool {
     pub output: Option<Schema>,
     pub examples: Vec<Value>,
     pub effect: Effect,
+    /// It runs Python that the model wrote, and what it prints is for the model.
+    #[serde(default)]
+    pub runs_scripts: bool,
 }
 
 impl Manifest {

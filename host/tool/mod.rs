@@ -13,6 +13,7 @@ mod pattern_cost;
 pub(crate) mod portable;
 pub(crate) mod schema;
 mod schema_cost;
+mod signature;
 pub(crate) mod text;
 mod wildcard;
 
@@ -78,11 +79,11 @@ pub struct Tool {
     pub argument_rules: Option<Arc<Value>>,
     /// Sample arguments.
     pub examples: Vec<Value>,
-    /// What the plugin says that the tool does.
+    /// What the plugin says that the tool does. One that may call other tools is taken to write.
     pub effect: Effect,
     /// The tool says that it only reads, and its policy lets it do no more.
     pub read_only: bool,
-    /// The policy grants some network access.
+    /// The policy grants some network access, or calls to other tools.
     pub uses_network: bool,
     /// Each call waits for approval.
     pub needs_approval: bool,

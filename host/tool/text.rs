@@ -11,6 +11,14 @@ pub(crate) fn clip(text: &str, limit: usize) -> Cow<'_, str> {
     format!("{}…", &text[..text.floor_char_boundary(limit)]).into()
 }
 
+/// The same for the end of a text.
+pub(crate) fn clip_start(text: &str, limit: usize) -> Cow<'_, str> {
+    match text.ceil_char_boundary(text.len().saturating_sub(limit)) {
+        0 => text.into(),
+        start => format!("…{}", &text[start..]).into(),
+    }
+}
+
 /// How alike two names must be for one to be suggested: at most two letters in five may differ.
 const MIN_LIKENESS: f64 = 0.6;
 

@@ -46,6 +46,9 @@ pub struct ApprovalRequest {
     pub policy_sha256: Option<String>,
     /// Who asked for the call, if that was given.
     pub caller: Option<String>,
+    /// If a tool makes this call: the tools that led to it, from the one that the caller called.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub chain: Vec<String>,
 }
 
 impl ApprovalRequest {
@@ -86,8 +89,8 @@ impl From<Approval> for Answer {
 pub enum Approval {
     /// This call, with these arguments.
     Yes,
-    /// Every call by this caller to this tool, until its plugin or policy changes. In a
-    /// [`Session`](crate::Session), it holds for that session alone.
+    /// Every call by this caller to this tool, through the same chain of tools, until a plugin or
+    /// policy of theirs changes. In a [`Session`](crate::Session), it holds for that session alone.
     YesForRun,
     /// The tool was named in advance, as with `--approve`.
     InAdvance,
@@ -115,11 +118,28 @@ pub(crate) struct Approvals {
 /// What one "always" covers.
 #[derive(PartialEq, Eq, Hash)]
 struct StandingApproval {
+    tool: ToolVersion,
+    chain: Vec<ToolVersion>,
+    caller: Option<String>,
+}
+
+#[derive(PartialEq, Eq, Hash)]
+struct ToolVersion {
     plugin: String,
     tool: String,
     plugin_sha256: Option<String>,
     policy_sha256: Option<String>,
-    caller: Option<String>,
+}
+
+impl ToolVersion {
+    fn of(OfferedTool { tool, plugin, .. }: &OfferedTool) -> Self {
+        Self {
+            plugin: plugin.name.clone(),
+            tool: tool.own_name.clone(),
+            plugin_sha256: plugin.digest.clone(),
+            policy_sha256: plugin.policy.digest.clone(),
+        }
+    }
 }
 
 impl Approvals {
@@ -143,13 +163,17 @@ impl Approvals {
             return Approval::InAdvance.into();
         }
         let plugin = &tool.plugin;
+        let chain = options.parent.as_ref().map_or_else(Vec::new, |parent| parent.chain());
         let always = StandingApproval {
-            plugin: plugin.name.clone(),
-            tool: tool.tool.own_name.clone(),
-            plugin_sha256: plugin.digest.clone(),
-            policy_sha256: plugin.policy.digest.clone(),
+            tool: ToolVersion::of(tool),
+            chain: chain.iter().map(|tool| ToolVersion::of(tool)).collect(),
             caller: options.caller.clone(),
         };
+        // A call's own approver gets its nested calls' questions too, one at a time.
+        let mut _turn = None;
+        if let (Some(parent), Some(_)) = (&options.parent, &options.approver) {
+            _turn = Some(parent.turn_to_ask().await);
+        }
         let shared;
         let approver = match (&options.approver, &self.approver) {
             (None, None) => return Approval::Unavailable.into(),
@@ -178,6 +202,7 @@ impl Approvals {
             plugin_sha256: plugin.digest.clone().unwrap_or_default(),
             policy_sha256: plugin.policy.digest.clone(),
             caller: options.caller.clone(),
+            chain: chain.iter().map(|offered| offered.tool.name.clone()).collect(),
         };
         let answer = approver.answer(&request).await;
         if answer.approval == Approval::YesForRun {

@@ -158,7 +158,7 @@ impl ToolboxBuilder {
         self
     }
 
-    /// Offers this project alone, in place of the plugins folder's files.
+    /// Offers this project in place of the plugins folder's files, or beside them if it may call them.
     #[cfg(feature = "cli")]
     pub(crate) fn project(mut self, source: Arc<dyn super::project::Project>) -> Self {
         self.project = Some(Developed::new(source));

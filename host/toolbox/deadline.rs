@@ -4,6 +4,7 @@ use futures_util::future::OptionFuture;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
+use super::nested::Parent;
 use crate::tool::ErrorCode;
 
 /// A time, and the caller's right to cancel before it. Either may be absent.
@@ -11,6 +12,8 @@ use crate::tool::ErrorCode;
 pub(super) struct Deadline<'a> {
     pub at: Option<Instant>,
     pub cancel: Option<&'a CancellationToken>,
+    /// The call that made this one. It cancels this one when it ends.
+    pub parent: Option<&'a Parent>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -23,7 +26,7 @@ impl Deadline<'_> {
     /// Fails if the time has come already, or the caller has cancelled.
     pub fn check(self) -> Result<(), Interrupted> {
         if self.cancel.is_some_and(CancellationToken::is_cancelled) {
-            return Err(Interrupted::Cancelled);
+            return Err(self.why_cancelled());
         }
         if self.at.is_some_and(|at| at <= Instant::now()) {
             return Err(Interrupted::TimedOut);
@@ -34,7 +37,7 @@ impl Deadline<'_> {
     /// Runs `work` to its end, or drops it when the time comes or the caller cancels.
     pub async fn enforce<T>(self, work: impl Future<Output = T>) -> Result<T, Interrupted> {
         if self.cancel.is_some_and(CancellationToken::is_cancelled) {
-            return Err(Interrupted::Cancelled);
+            return Err(self.why_cancelled());
         }
         let cancelled = OptionFuture::from(self.cancel.map(CancellationToken::cancelled));
         let expired = async { OptionFuture::from(self.at.map(tokio::time::sleep_until)).await };
@@ -42,8 +45,15 @@ impl Deadline<'_> {
         tokio::select! {
             biased;
             done = work => Ok(done),
-            Some(()) = cancelled => Err(Interrupted::Cancelled),
+            Some(()) = cancelled => Err(self.why_cancelled()),
             Some(()) = expired => Err(Interrupted::TimedOut),
+        }
+    }
+
+    fn why_cancelled(self) -> Interrupted {
+        match self.parent {
+            Some(parent) if parent.has_timed_out() => Interrupted::TimedOut,
+            _ => Interrupted::Cancelled,
         }
     }
 }

@@ -70,9 +70,26 @@ impl Folders {
 
     /// The names of the plugins.
     pub fn scan(&self) -> std::io::Result<BTreeSet<String>> {
-        if let Some(project) = &self.project {
-            return Ok([project.source.name().into()].into());
+        let Some(project) = &self.project else { return self.scan_folder() };
+        let (name, mut names) = (project.source.name(), BTreeSet::new());
+        // A project that calls other tools cannot be tried without them.
+        if self.grants_calls(name) {
+            names = self.scan_folder().unwrap_or_default();
         }
+        names.insert(name.into());
+        Ok(names)
+    }
+
+    fn grants_calls(&self, name: &str) -> bool {
+        let text = self.policy_text(name).ok().flatten().unwrap_or_default();
+        Policy::parse(&text, "".as_ref()).is_ok_and(|policy| policy.calls.is_some())
+    }
+
+    pub fn is_project(&self, name: &str) -> bool {
+        self.project.as_ref().is_some_and(|project| project.source.name() == name)
+    }
+
+    fn scan_folder(&self) -> std::io::Result<BTreeSet<String>> {
         let mut names: BTreeSet<_> = self.in_memory.keys().cloned().collect();
         let Some(folder) = &self.plugins else { return Ok(names) };
         for entry in folder.read_dir()? {
@@ -126,7 +143,7 @@ impl Folders {
 
     /// What messages call the plugin.
     pub fn plugin_label(&self, name: &str) -> String {
-        let file = self.plugin_file(name).filter(|_| self.project.is_none());
+        let file = self.plugin_file(name).filter(|_| !self.is_project(name));
         file.map_or_else(|| name.into(), |path| path.display().to_string())
     }
 

@@ -22,14 +22,16 @@ use crate::tool::text::{clip, size, suggestion};
 
 const HTTP: &str = "send HTTP requests";
 const FILES: &str = "use files";
+const CALLS: &str = "call other tools";
 const SOCKETS: &str = "open raw sockets";
 /// The start of an import's name, and what it lets a plugin try.
-const ABILITIES: [(&str, &str); 13] = [
+const ABILITIES: [(&str, &str); 14] = [
     ("wasi:http/outgoing-handler", HTTP),
     ("toolcell:module/extism-http", HTTP),
     ("near:agent/host", HTTP),
     ("wasi:filesystem/", FILES),
     ("wasi:sockets/", SOCKETS),
+    ("toolcell:host/calls", CALLS),
     ("wasi:cli/environment", "read settings"),
     ("wasi:config/", "read settings"),
     ("toolcell:module/extism-config", "read settings"),
@@ -224,9 +226,12 @@ impl Toolbox {
         let request = requested_policy.as_deref().unwrap_or_default();
         inspection.add_request(Policy::parse_requested(request), policy);
         let has_files = !policy.dirs.is_empty() || policy.state_size.is_some() || policy.has_tmp;
-        for (ability, is_granted) in
-            [(HTTP, !policy.http.is_empty()), (FILES, has_files), (SOCKETS, false)]
-        {
+        for (ability, is_granted) in [
+            (HTTP, !policy.http.is_empty()),
+            (FILES, has_files),
+            (SOCKETS, false),
+            (CALLS, policy.calls.is_some()),
+        ] {
             if !is_granted && abilities.contains(&ability) {
                 let attempt =
                     format!("any attempt to {ability}, which it imports but may never use");
@@ -331,6 +336,11 @@ pub(crate) fn not_granted(request: &Policy, policy: &Policy) -> Vec<String> {
         if !policy.env.iter().any(|entry| entry.name == asked.name) {
             unmet.push(format!("see the setting {}", asked.name));
         }
+    }
+    if let Some(asked) = &request.calls
+        && !policy.calls.as_ref().is_some_and(|granted| granted.covers(asked))
+    {
+        unmet.push(asked.summary());
     }
     unmet.extend(limits_above(&request.limits, &policy.limits).raised());
     unmet

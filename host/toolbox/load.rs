@@ -172,7 +172,7 @@ impl Loader {
             if matches!(tracked.policy, Err(PolicyFault::Unreadable(_))) {
                 self.rescan_at = Some(Instant::now() + RESCAN_DELAY);
             }
-            if toolbox.folders.project.is_some() {
+            if toolbox.folders.is_project(&name) {
                 continue;
             }
             // A policy that is not in force may hold a `sha256`, so not even `describe` runs.

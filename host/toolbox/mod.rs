@@ -10,12 +10,14 @@ pub(crate) mod inspect;
 pub(crate) mod kinds;
 mod load;
 mod names;
+mod nested;
 mod output;
 mod plugin;
 pub(crate) mod project;
 mod protected;
 mod report;
 pub(crate) mod request;
+mod script;
 mod secrets;
 mod sinks;
 mod snapshot;
@@ -36,7 +38,9 @@ use arc_swap::ArcSwap;
 pub(crate) use approval::Approvals;
 pub use approval::{Answer, Approval, ApprovalRequest, Approver};
 pub use builder::{LoadError, ToolboxBuilder};
+pub(crate) use call::call;
 pub use inspect::{InspectError, InspectedTool, Inspection};
+pub(crate) use nested::Entrance;
 pub(crate) use plugin::OfferedTool;
 pub(crate) use protected::default_log_dir;
 pub use report::{CallInfo, CallReport, Event, EventSink};
@@ -53,7 +57,7 @@ use crate::egress::Client;
 use crate::policy::Variables;
 use crate::room::Room;
 use crate::sandbox::Runtime;
-use crate::tool::{Catalog, MAX_ERROR_TEXT_BYTES, Output, ResultStore, Tool, ToolError};
+use crate::tool::{MAX_ERROR_TEXT_BYTES, Output, ResultStore, Tool, ToolError};
 
 /// Plugins, ready to be called. Clones share everything.
 #[derive(Clone)]
@@ -160,7 +164,7 @@ impl Toolbox {
         options: CallOptions,
     ) -> CallReport {
         let arguments = crate::offload::by_size(arguments.len(), || arguments.parse()).await;
-        self.run(CallRequest::new(tool, arguments), options, &self.0.approvals).await
+        call(self, CallRequest::new(tool, arguments), options).await
     }
 
     /// Reads the plugins and policies again. Running calls finish on the version that they started
@@ -242,12 +246,11 @@ impl Toolbox {
         limits.max().map_or(0, |output| output.max(MAX_ERROR_TEXT_BYTES as u64))
     }
 
-    pub(crate) fn catalog(&self) -> Arc<Catalog> {
-        self.0.snapshot.load().catalog().clone()
-    }
-
-    pub(crate) fn approvals(&self) -> &Approvals {
-        &self.0.approvals
+    /// The tools that run scripts, and whose policies let those call other tools.
+    pub(crate) fn script_tools(&self) -> Vec<Arc<OfferedTool>> {
+        let snapshot = self.0.snapshot.load();
+        let calling = snapshot.tools.iter().filter(|tool| tool.plugin.policy.calls.is_some());
+        calling.filter(|tool| tool.declared().runs_scripts).cloned().collect()
     }
 
     pub(crate) fn result_store(&self) -> Arc<ResultStore> {
@@ -257,15 +260,5 @@ impl Toolbox {
     /// Under `dev`, waits until what is on offer is the source as it now is.
     pub(crate) async fn catch_up(&self) {
         project::catch_up(&self.0).await;
-    }
-
-    /// The one way in for every call, from whichever front.
-    pub(crate) fn run<'a>(
-        &'a self,
-        request: CallRequest,
-        options: CallOptions,
-        approvals: &'a Approvals,
-    ) -> impl Future<Output = CallReport> + 'a {
-        call::call(&self.0, request, options, approvals)
     }
 }

@@ -10,6 +10,7 @@ use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
 use super::kinds::PluginFile;
 use crate::backend::Backend;
 use crate::policy::{Limits, Policy, Settings, SettingsError, Variables};
+use crate::sandbox::queue::MAX_CHAIN;
 use crate::tool::manifest::{DeclaredTool, Kind};
 use crate::tool::{BUILT_IN, Effect, Tool};
 use crate::util::lock;
@@ -30,6 +31,8 @@ pub(super) struct Limiters {
     rate: Mutex<Option<(NonZeroU32, DefaultDirectRateLimiter)>>,
     /// Held by the one call that has `[state]` open.
     pub state: tokio::sync::Mutex<()>,
+    /// For each depth: held by the call that is next to get both `[state]` and a slot.
+    pub next_in_line: [tokio::sync::Mutex<()>; MAX_CHAIN],
 }
 
 /// One tool of a [`Plugin`], under the names that call it.
@@ -50,6 +53,13 @@ impl OfferedTool {
         let (rules, own_name) = (&policy.tools, &declared.name);
         // The host itself makes an operation's request, with the method that its effect comes from.
         let is_enforced = plugin.backend.manifest().kind == Kind::OpenApi;
+        // What such a tool does is up to another tool or to the model, so its own word is not enough.
+        let acts_for_others =
+            policy.calls.is_some() || (declared.runs_scripts && policy.grants_change());
+        let effect = match declared.effect {
+            Effect::ReadOnly if acts_for_others => Effect::Writes,
+            effect => effect,
+        };
         let tool = Tool {
             name,
             own_name: own_name.clone(),
@@ -59,10 +69,11 @@ impl OfferedTool {
             output_schema: declared.output.as_ref().map(|schema| schema.value.clone()),
             argument_rules: rules.arguments(own_name).map(|schema| schema.value.clone()),
             examples: declared.examples.clone(),
-            effect: declared.effect,
-            read_only: declared.effect == Effect::ReadOnly
-                && (is_enforced || !policy.grants_change()),
-            uses_network: !policy.http.is_empty() || policy.command().is_some(),
+            effect,
+            read_only: effect == Effect::ReadOnly && (is_enforced || !policy.grants_change()),
+            uses_network: !policy.http.is_empty()
+                || policy.command().is_some()
+                || policy.calls.is_some(),
             needs_approval: rules
                 .approval(own_name)
                 .unwrap_or(declared.effect == Effect::Destructive),
@@ -83,6 +94,12 @@ impl OfferedTool {
             settings: Mutex::default(),
         };
         Self::new(&Arc::new(plugin), index, name)
+    }
+
+    /// Whether its policy's `[calls]` allow this tool, which must be another plugin's.
+    pub fn may_call(&self, tool: &Tool) -> bool {
+        tool.plugin != self.plugin.name
+            && self.plugin.policy.calls.as_ref().is_some_and(|calls| calls.allows(tool))
     }
 
     pub fn declared(&self) -> &DeclaredTool {

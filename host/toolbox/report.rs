@@ -18,6 +18,9 @@ use crate::tool::{Output, ToolError};
 pub struct CallInfo {
     /// The call's id.
     pub id: String,
+    /// The id of the call that made it, if a tool did.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub parent: Option<String>,
     /// Who asked for it, if that was given.
     pub caller: Option<String>,
     /// The name that was called.
@@ -42,6 +45,11 @@ impl CallInfo {
     /// The arguments as JSON, with every digit of every number.
     pub fn arguments_text(&self) -> String {
         self.exact_arguments.as_ref().map_or_else(|| self.arguments.to_string(), Json::to_string)
+    }
+
+    /// Whether both are events of one call. A model may give a call the id of a nested one.
+    pub(crate) fn is_same(&self, other: &Self) -> bool {
+        self.id == other.id && self.parent == other.parent
     }
 
     /// Fills in `arguments`. That can take far more memory than the text, so it is done only for code
@@ -78,7 +86,7 @@ pub struct CallReport {
     pub activity: Activity,
     /// Whether the call passed every check and was started.
     pub started: bool,
-    /// The time that the call took, less the time spent on approval.
+    /// The time that the call took, less the time spent on approval, its nested calls' too.
     pub elapsed: Duration,
 }
 

@@ -6,6 +6,7 @@ use std::time::Instant;
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
+use super::nested::Parent;
 use super::{Approver, OfferedTool};
 use crate::activity::Tape;
 use crate::json::{Json, numbers, tokens};
@@ -177,9 +178,22 @@ pub struct CallOptions {
     pub(crate) approver_reads_text: bool,
     /// While this is true the caller has no room for a result, so the call waits before it starts.
     pub(crate) paused: Option<tokio::sync::watch::Receiver<bool>>,
+    /// The running call that makes this one.
+    pub(super) parent: Option<Arc<Parent>>,
 }
 
 impl CallOptions {
+    /// For the calls that a call with these options makes. It stops them when it is stopped.
+    pub(super) fn below(&self, parent: Arc<Parent>) -> Self {
+        Self {
+            caller: self.caller.clone(),
+            approver: self.approver.clone(),
+            approver_reads_text: self.approver_reads_text,
+            parent: Some(parent),
+            ..Self::default()
+        }
+    }
+
     /// Names the call in events and to the plugin. By default a random id.
     pub fn id(mut self, id: impl AsRef<str>) -> Self {
         self.id = Some(clip(id.as_ref(), MAX_ID_BYTES).into_owned());

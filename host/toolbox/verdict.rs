@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::deadline::Interrupted;
-use crate::activity::Closed;
+use crate::activity::{CallsMade, Closed};
 use crate::backend::Failure;
 use crate::policy::Redactor;
 use crate::tool::text::clip;
@@ -19,9 +19,39 @@ pub(super) enum RunError {
     Failed(Failure),
 }
 
+/// `made` is what came of its calls to other tools.
+pub(super) fn judge(
+    error: RunError,
+    ledger: &Closed,
+    made: &CallsMade,
+    is_script: bool,
+    redactor: &Redactor,
+) -> ToolError {
+    let own_message = match &error {
+        RunError::Failed(Failure::Returned { message, .. }) if is_script => Some(message.clone()),
+        _ => None,
+    };
+    let mut error = first_cause(error, ledger, made, redactor);
+    // A script's own message has the line, which the model needs whatever the cause.
+    if let Some(own) = own_message.filter(|_| ledger.cause_of_failure().is_some()) {
+        let message = format!("{}\n{}", error.message, redactor.text(&own));
+        error = ToolError::new(error.error_code, message, error.retryable);
+    }
+    // A tool cannot know what the tools that it called did, nor this one what its script did.
+    if made.may_have_changed || (is_script && ledger.activity.changed_something) {
+        error.retryable = false;
+    }
+    error
+}
+
 /// Of the causes that fit, the first wins: a limit that ended the tool, a quota that refused it, a
 /// denial, a crash, the tool's own error.
-pub(super) fn judge(error: RunError, ledger: &Closed, redactor: &Redactor) -> ToolError {
+fn first_cause(
+    error: RunError,
+    ledger: &Closed,
+    made: &CallsMade,
+    redactor: &Redactor,
+) -> ToolError {
     let changed_something = ledger.activity.changed_something;
     // Text is cut only after it is redacted, or half a secret could be left.
     match (error, ledger.cause_of_failure()) {
@@ -41,13 +71,12 @@ pub(super) fn judge(error: RunError, ledger: &Closed, redactor: &Redactor) -> To
             ToolError::permanent(ErrorCode::TOOL_CRASHED, message)
         }
         (RunError::Failed(Failure::Returned { code, message, retryable }), None) => {
-            // A code that holds a secret is ill-formed once masked, and so is replaced.
-            let is_standard = ErrorCode::new(&code).is_standard();
-            let code = ErrorCode::from_plugin(if is_standard {
-                code
-            } else {
-                redactor.text(&code).into_owned()
-            });
+            let code = match ErrorCode::new(&code) {
+                passed_on if made.has_returned(&passed_on) => passed_on,
+                standard if standard.is_standard() => ErrorCode::from_plugin(code),
+                // A code that holds a secret is ill-formed once masked, and so is replaced.
+                _ => ErrorCode::from_plugin(redactor.text(&code).into_owned()),
+            };
             // These two codes promise the same, whoever gives them.
             let was_stopped = code == ErrorCode::TIMEOUT || code == ErrorCode::CANCELLED;
             let retryable = retryable && !(was_stopped && changed_something);

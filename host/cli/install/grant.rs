@@ -36,7 +36,7 @@ pub(super) struct Choices {
     /// The folder to put at a mount that the plugin asks for; repeatable
     #[arg(long, value_name = "MOUNT=DIR", value_parser = mount, conflicts_with = "from")]
     dir: Vec<(String, String)>,
-    /// Ask nothing; a requested folder is granted only if --dir names it
+    /// Ask nothing; a requested folder is granted only if --dir names it, and [calls] never
     #[arg(long, short)]
     yes: bool,
 }
@@ -107,6 +107,16 @@ pub(super) async fn review_own_request(
             )),
         }
     }
+    if let Some(calls) = &mut request.calls {
+        let summary = one_line(&calls.summary);
+        if yes || !has_a_person() {
+            terminal::note(format!(
+                "it asks to {summary}, which `--yes` never grants; run `toolcell grant {name}` on a terminal, or write `[calls]` in its policy"
+            ));
+        } else {
+            calls.is_agreed = confirm(&format!("May it {summary}?"), false).await;
+        }
+    }
     review(folder, name, plugin, request, yes, true).await
 }
 
@@ -144,7 +154,7 @@ async fn review(
     offer_approval: bool,
 ) -> Result<bool> {
     let path = folder.policy_file(name).display().to_string();
-    let more = if request.withholds_a_folder() { " else" } else { "" };
+    let more = if request.withholds_something() { " else" } else { "" };
     let Some(mut plan) = folder.plan_grant(name, plugin, request)? else {
         terminal::note(format!("there is nothing{more} to add to `{path}`"));
         return Ok(true);

@@ -15,6 +15,8 @@ use crate::{CallInfo, CallReport, ErrorCode, HttpExchange, ToolError};
 #[serde(default)]
 pub(in crate::log) struct Call {
     id: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    parent: Option<String>,
     caller: Option<String>,
     tool: String,
     arguments: Arguments,
@@ -53,6 +55,7 @@ impl From<&CallInfo> for Call {
     fn from(call: &CallInfo) -> Self {
         Self {
             id: call.id.clone(),
+            parent: call.parent.clone(),
             caller: call.caller.clone(),
             tool: call.tool.clone(),
             arguments: match &call.exact_arguments {
@@ -75,6 +78,7 @@ impl From<Call> for CallInfo {
         };
         Self {
             id: call.id,
+            parent: call.parent,
             caller: call.caller,
             tool: call.tool,
             arguments,
@@ -215,6 +219,8 @@ struct Activity {
     fuel_limit: u64,
     peak_memory: u64,
     changed_something: bool,
+    #[serde(skip_serializing_if = "crate::util::is_default")]
+    calls: u64,
     used_files: bool,
     requests: Vec<StoredRequest>,
     files_written: Vec<String>,
@@ -233,6 +239,7 @@ impl From<&crate::Activity> for Activity {
             fuel_limit: activity.fuel_limit,
             peak_memory: activity.peak_memory,
             changed_something: activity.changed_something,
+            calls: activity.calls,
             used_files: activity.used_files,
             requests: convert(&activity.requests),
             files_written: activity.files_written.clone(),
@@ -251,6 +258,7 @@ impl From<Activity> for crate::Activity {
             fuel_limit: activity.fuel_limit,
             peak_memory: activity.peak_memory,
             changed_something: activity.changed_something,
+            calls: activity.calls,
             used_files: activity.used_files,
             requests: convert(activity.requests),
             files_written: activity.files_written,

@@ -173,6 +173,7 @@ impl Function {
             input: Schema::new(input),
             output: output.map(Schema::new),
             examples: Vec::new(),
+            runs_scripts: false,
             effect: Effect::Writes,
         };
         tool.check(&mut 0)?;

@@ -1,5 +1,6 @@
 //! The one path of every call: find the tool, check the arguments, approve, wait, run, report.
 
+mod calling;
 mod check;
 mod run;
 mod wait;
@@ -7,32 +8,32 @@ mod wait;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::sync::SemaphorePermit;
 use tokio::time::Instant;
 
-use super::approval::Approvals;
 use super::deadline::{Deadline, Interrupted};
+use super::nested::{Entrance, Parent};
 use super::plugin::{OfferedTool, Plugin};
 use super::sinks::{Sinks, not_logged};
 use super::tmp::TmpFolder;
 use super::{CallInfo, CallOptions, CallReport, CallRequest, Inner, project};
 use crate::activity::Activity;
 use crate::policy::{Redactor, Settings, SettingsError};
-use crate::sandbox::queue::Queued;
+use crate::sandbox::queue::{Queued, Slot};
 use crate::tool::text::clip;
 use crate::tool::{ErrorCode, Output, ToolError};
 
-/// Takes a call from its request to its one result. `approvals` are the session's or the toolbox's.
-pub(super) async fn call(
-    toolbox: &Arc<Inner>,
+/// The one way in for every call, from whichever front. It takes a request to its one result.
+pub(crate) async fn call(
+    entrance: &dyn Entrance,
     request: CallRequest,
     options: CallOptions,
-    approvals: &Approvals,
 ) -> CallReport {
+    let toolbox = &entrance.toolbox().0;
     project::catch_up(toolbox).await;
     let start = Instant::now();
     let info = CallInfo {
         id: options.id.clone().unwrap_or_else(|| format!("call_{:016x}", rand::random::<u64>())),
+        parent: options.parent.as_ref().map(|parent| parent.id.clone()),
         caller: options.caller.clone(),
         tool: clip(&request.name, 200).into_owned(),
         exact_arguments: Some(request.arguments.json.clone()),
@@ -41,7 +42,7 @@ pub(super) async fn call(
     let mut call = ActiveCall {
         toolbox,
         options: &options,
-        approvals,
+        entrance,
         request,
         info,
         redactor: None,
@@ -69,7 +70,7 @@ pub(super) async fn call(
 struct ActiveCall<'a> {
     toolbox: &'a Inner,
     options: &'a CallOptions,
-    approvals: &'a Approvals,
+    entrance: &'a dyn Entrance,
     /// Its arguments are the one text that the rules, the approver and the tool get.
     request: CallRequest,
     /// What the sinks are told, once `redactor` has masked its arguments.
@@ -86,7 +87,7 @@ struct ActiveCall<'a> {
     time_on_checks: Duration,
     queued: Option<Queued<'a>>,
     /// Kept until the result is logged, so that no more results are in memory than there are slots.
-    slot: Option<SemaphorePermit<'a>>,
+    slot: Option<Slot>,
     tmp: Option<TmpFolder>,
 }
 
@@ -109,11 +110,15 @@ impl<'a> ActiveCall<'a> {
         let plugin = &tool.plugin;
         let settings = self.settings(plugin);
         self.identify(plugin, settings.as_deref().ok());
+        if let Some(parent) = self.parent() {
+            parent.admit(&tool.tool)?;
+        }
         let settings = self.check(&tool, settings).await?;
         if tool.tool.needs_approval && self.approved.is_none() {
             Box::pin(self.approve(&tool)).await?;
         }
         if !plugin.backend.is_prepared() {
+            let _paused = self.parent().map(Parent::pause);
             let prepared = self.deadline(None).enforce(plugin.backend.prepare()).await;
             let prepared = prepared.map_err(never_started)?;
             prepared.map_err(|cause| self.host_error("load the tool", cause.to_string()))?;
@@ -132,6 +137,15 @@ impl<'a> ActiveCall<'a> {
         let grants = self.grants(plugin, settings, admission.state.as_ref())?;
         self.announce().await?;
         self.run(&tool, grants, admission.deadline).await.map(Attempt::Finished)
+    }
+
+    fn parent(&self) -> Option<&'a Parent> {
+        self.options.parent.as_deref()
+    }
+
+    /// How many calls are above it.
+    fn depth(&self) -> usize {
+        self.parent().map_or(0, Parent::nested_depth)
     }
 
     fn find_tool(&self) -> Result<Arc<OfferedTool>, ToolError> {
@@ -192,7 +206,7 @@ impl<'a> ActiveCall<'a> {
     fn deadline(&self, timeout: Option<Duration>) -> Deadline<'a> {
         let own = timeout.map(|timeout| Instant::now() + timeout);
         let at = own.into_iter().chain(self.options.deadline.map(Instant::from_std)).min();
-        Deadline { at, cancel: self.options.cancel.as_ref() }
+        Deadline { at, cancel: self.options.cancel.as_ref(), parent: self.parent() }
     }
 
     /// The cause may name host paths, so it goes to the operator alone.

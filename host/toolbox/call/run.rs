@@ -7,12 +7,14 @@ use futures_util::FutureExt;
 use tokio::time::Instant;
 
 use super::ActiveCall;
-use crate::activity::Tape;
-use crate::backend::{Backend, Failure, Grants, Invocation, Mount};
+use crate::activity::{CallsMade, Tape};
+use crate::backend::{Backend, Failure, Grants, Invocation, Mount, Printed};
 use crate::policy::Settings;
 use crate::tool::{Output, ToolError};
 use crate::toolbox::deadline::{Deadline, Interrupted};
+use crate::toolbox::nested::Parent;
 use crate::toolbox::plugin::{OfferedTool, Plugin};
+use crate::toolbox::script::Script;
 use crate::toolbox::state::StateLock;
 use crate::toolbox::tmp::TmpFolder;
 use crate::toolbox::verdict::{self, RunError};
@@ -66,14 +68,18 @@ impl ActiveCall<'_> {
     /// Runs the tool on its backend, and then checks, redacts and judges what came of it.
     pub(super) async fn run(
         &mut self,
-        tool: &OfferedTool,
-        grants: Grants,
+        tool: &Arc<OfferedTool>,
+        mut grants: Grants,
         deadline: Deadline<'_>,
     ) -> Result<Output, ToolError> {
         let (declared, limits) = (tool.declared(), &tool.plugin.policy.limits);
         let (ledger, tape) = (grants.ledger.clone(), grants.tape.clone());
         let time_left = deadline.at.map_or(limits.timeout, |at| at - Instant::now());
-        let real_ms = time_left.as_millis() as u64;
+        let shared_time_left = self.parent().map_or(time_left, Parent::time_left);
+        let real_ms = time_left.min(shared_time_left).as_millis() as u64;
+        let printed = declared.runs_scripts.then(|| Arc::new(Printed::new(limits.output)));
+        grants.script_output.clone_from(&printed);
+        let nested = self.grant_calls(tool, &mut grants, time_left);
         let invocation = Invocation {
             tool: &declared.name,
             arguments: &self.request.arguments.json,
@@ -81,7 +87,23 @@ impl ActiveCall<'_> {
             timeout_ms: tape.as_ref().map_or(real_ms, |tape| tape.timeout_ms(real_ms)),
             grants,
         };
-        let ended = run_backend(&*tool.plugin.backend, invocation, deadline).await;
+        let running = run_backend(&*tool.plugin.backend, invocation);
+        let mut deadline = deadline;
+        let (mut ended, made);
+        if let Some(nested) = nested {
+            (ended, made) = Box::pin(nested.run(running, self.deadline(None))).await;
+            ledger.note_calls(&made);
+            deadline = self.deadline(Some(nested.parent.time_left()));
+            self.time_on_approval += nested.parent.time_paused();
+            self.slot = nested.parent.take_slot();
+        } else {
+            ended = deadline.enforce(running).await.map_err(RunError::Interrupted).flatten();
+            made = CallsMade::default();
+        }
+        let script = printed.map(|printed| Script::new(printed.take()));
+        if let (Some(script), Ok(output)) = (&script, &mut ended) {
+            script.put_printed_first(output);
+        }
         if let Err(RunError::Failed(Failure::NotStarted(cause))) = &ended {
             ledger.note_detail(&cause.to_string());
         }
@@ -114,21 +136,22 @@ impl ActiveCall<'_> {
                 }
                 error => error,
             };
-            verdict::judge(error, &closed, &ledger.redactor)
+            verdict::judge(error, &closed, &made, script.is_some(), &ledger.redactor)
         });
+        let result = match (script, result) {
+            (Some(script), Err(error)) => {
+                Err(script.explain(error, &made, ledger.redactor.clone()).await)
+            }
+            (_, result) => result,
+        };
         self.activity = closed.activity;
         self.activity.recording = tape.and_then(|tape| tape.finish(&ledger.redactor));
         result
     }
 }
 
-async fn run_backend(
-    backend: &dyn Backend,
-    call: Invocation<'_>,
-    deadline: Deadline<'_>,
-) -> Result<Output, RunError> {
+async fn run_backend(backend: &dyn Backend, call: Invocation<'_>) -> Result<Output, RunError> {
     // After a panic only the ledger is read, and it is valid at any moment.
-    let running = AssertUnwindSafe(backend.run(call)).catch_unwind();
-    let caught = deadline.enforce(running).await.map_err(RunError::Interrupted)?;
+    let caught = AssertUnwindSafe(backend.run(call)).catch_unwind().await;
     caught.map_err(|_panic| RunError::Panicked)?.map_err(RunError::Failed)
 }

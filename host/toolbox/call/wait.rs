@@ -1,17 +1,20 @@
 //! What a call may wait for: its policy, approval, its plugin's state, and a slot.
 
+use std::path::Path;
 use std::time::Duration;
 
+use futures_util::future::poll_immediate;
 use tokio::sync::watch;
 use tokio::time::Instant;
 
 use super::{ActiveCall, never_started};
 use crate::offload::SMALL_BYTES;
-use crate::sandbox::queue::{Full, MAX_QUEUED_BYTES};
+use crate::sandbox::queue::{Full, MAX_QUEUED_BYTES, Slot};
 use crate::tool::text::size;
 use crate::tool::{ErrorCode, ToolError};
 use crate::toolbox::approval::{Answer, Approval, MAX_UNANSWERED_BYTES};
 use crate::toolbox::deadline::{Deadline, Interrupted};
+use crate::toolbox::nested::Parent;
 use crate::toolbox::plugin::{OfferedTool, Plugin};
 use crate::toolbox::state::StateLock;
 
@@ -28,7 +31,8 @@ impl<'a> ActiveCall<'a> {
         if self.queued.is_some() {
             return Ok(());
         }
-        let joined = self.toolbox.runtime.queue().join(self.request.arguments.json.len());
+        let joined =
+            self.toolbox.runtime.queue().join(self.depth(), self.request.arguments.json.len());
         self.queued = Some(joined.map_err(|full| match full {
             Full::Calls => host_is_full("its queue is full (`--max-queued`)"),
             Full::Bytes => {
@@ -79,13 +83,18 @@ impl<'a> ActiveCall<'a> {
     /// The call leaves the queue meanwhile, so that questions which nobody answers keep no call out.
     async fn ask(&mut self, tool: &OfferedTool) -> Result<Answer, ToolError> {
         let arguments = &self.request.arguments.json;
-        let mut decision = std::pin::pin!(self.approvals.decide(tool, arguments, self.options));
-        if let Some(answer) = futures_util::future::poll_immediate(&mut decision).await {
+        let approvals = self.entrance.approvals();
+        let mut decision = std::pin::pin!(approvals.decide(tool, arguments, self.options));
+        if let Some(answer) = poll_immediate(&mut decision).await {
             return Ok(answer);
         }
         self.queued = None;
+        let _paused = self.parent().map(Parent::pause);
+        if let Some(parent) = self.parent() {
+            parent.give_up_slots(self.toolbox.runtime.queue());
+        }
         // Over HTTP many callers may share a session.
-        let owner = (std::ptr::from_ref(self.approvals).addr(), &self.options.caller);
+        let owner = (std::ptr::from_ref(approvals).addr(), &self.options.caller);
         let place = self.toolbox.unanswered.take(owner, arguments.len().max(SMALL_BYTES));
         let answer = self.deadline(None).enforce(place.lost.run_until_cancelled(decision)).await;
         answer.map_err(never_started)?.ok_or_else(|| {
@@ -107,15 +116,12 @@ impl<'a> ActiveCall<'a> {
         loop {
             let deadline = self
                 .deadline(Some(plugin.policy.limits.timeout.saturating_sub(self.time_on_checks)));
-            // The state is locked first, so that calls that wait for it hold no slot.
-            let state = self.lock_state(plugin, deadline).await?;
-            let mut slot = None;
-            if plugin.backend.is_queued() {
-                let waited = deadline.enforce(self.toolbox.runtime.queue().slot()).await;
-                slot = Some(
-                    waited
-                        .map_err(|how| self.left_the_queue(how, "no slot (`--max-concurrent`)"))?,
-                );
+            let (mut state, mut slot) = (None, None);
+            if let Some(root) = self.state_root(plugin) {
+                let both = Box::pin(self.wait_for_state_and_slot(plugin, root, deadline)).await?;
+                (state, slot) = (Some(both.0), Some(both.1));
+            } else if plugin.backend.is_queued() {
+                slot = Some(self.next_slot(deadline).await?);
             }
             match &self.options.paused {
                 // The caller has no room for a result. Others may run meanwhile, and the `timeout`
@@ -144,23 +150,44 @@ impl<'a> ActiveCall<'a> {
         Ok(())
     }
 
-    async fn lock_state<'p>(
+    async fn next_slot(&self, deadline: Deadline<'_>) -> Result<Slot, ToolError> {
+        let waited = deadline.enforce(self.toolbox.runtime.queue().slot(self.depth())).await;
+        waited.map_err(|how| self.left_the_queue(how, "no slot (`--max-concurrent`)"))
+    }
+
+    /// Where the plugins' `[state]` folders are, if this call gets one.
+    fn state_root(&self, plugin: &Plugin) -> Option<&'a Path> {
+        let has_state = plugin.policy.state_size.is_some() && self.options.replay.is_none();
+        self.toolbox.folders.state.as_deref().filter(|_| has_state)
+    }
+
+    /// It never holds one while it waits for the other: the call that has the slot may be waiting
+    /// for a nested call that needs the state.
+    async fn wait_for_state_and_slot<'p>(
         &mut self,
         plugin: &'p Plugin,
+        root: &Path,
         deadline: Deadline<'_>,
-    ) -> Result<Option<StateLock<'p>>, ToolError> {
-        let has_state = plugin.policy.state_size.is_some() && self.options.replay.is_none();
-        let Some(root) = self.toolbox.folders.state.as_ref().filter(|_| has_state) else {
-            return Ok(None);
-        };
-        match deadline.enforce(Box::pin(StateLock::acquire(plugin, root))).await {
-            Ok(Ok(lock)) => Ok(Some(lock)),
-            Ok(Err(error)) => {
-                Err(self
-                    .host_error("open the tool's state", format!("{}: {error}", root.display())))
+    ) -> Result<(StateLock<'p>, Slot), ToolError> {
+        const NO_TURN: &str = "no turn at its `[state]`";
+        let in_line = deadline.enforce(plugin.limiters.next_in_line[self.depth()].lock()).await;
+        let _in_line = in_line.map_err(|how| self.left_the_queue(how, NO_TURN))?;
+        let (state, slot) = loop {
+            let state = deadline.enforce(StateLock::acquire(plugin, root)).await;
+            let state = state.map_err(|how| self.left_the_queue(how, NO_TURN))?;
+            if let Some(slot) = self.toolbox.runtime.queue().free_slot(self.depth()) {
+                break (state, slot);
             }
-            Err(how) => Err(self.left_the_queue(how, "no turn at its `[state]`")),
-        }
+            drop(state);
+            let slot = self.next_slot(deadline).await?;
+            if let Some(state) = poll_immediate(StateLock::acquire(plugin, root)).await {
+                break (state, slot);
+            }
+        };
+        let state = state.map_err(|error| {
+            self.host_error("open the tool's state", format!("{}: {error}", root.display()))
+        })?;
+        Ok((state, slot))
     }
 
     /// The caller's own deadline is a `timeout` wherever it passes.

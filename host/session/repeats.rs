@@ -1,18 +1,22 @@
 //! Keeps a model from making a call again that has failed for good, or may have taken effect.
 
 use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
 
 use sha2::{Digest, Sha256};
 
-use crate::session::PreparedCall;
+use super::{PreparedCall, Session};
+use crate::activity::Activity;
 use crate::tool::{Effect, ErrorCode, ToolError};
+use crate::toolbox::{CallOptions, CallReport};
+use crate::util::lock;
 
 /// What the SDKs return when a request was sent and its reply was lost.
 const OUTCOME_UNKNOWN: &str = "outcome_unknown";
 
 /// What makes two calls the same, and whether such a call changes anything.
 #[derive(PartialEq, Eq, Hash)]
-pub(super) struct CallKey {
+pub(crate) struct CallKey {
     plugin: String,
     tool: String,
     arguments: [u8; 32],
@@ -35,11 +39,29 @@ impl CallKey {
     }
 }
 
+/// Whether the host saw a call write or send something.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Change {
+    None,
+    Own,
+    /// It called other tools, so it may not know of all that was done.
+    ThroughOthers,
+}
+
+impl Change {
+    pub fn of(activity: &Activity) -> Self {
+        match activity {
+            Activity { changed_something: false, .. } => Self::None,
+            Activity { calls: 0, .. } => Self::Own,
+            _ => Self::ThroughOthers,
+        }
+    }
+}
+
 /// How a call ended.
-pub(super) struct Ended {
+pub(crate) struct Ended {
     pub error: Option<ToolError>,
-    /// The host saw it write or send something.
-    pub changed_something: bool,
+    pub change: Change,
 }
 
 impl Ended {
@@ -53,7 +75,8 @@ impl Ended {
         *code == ErrorCode::TIMEOUT
             || *code == ErrorCode::CANCELLED
             || code.as_str() == OUTCOME_UNKNOWN
-            || (self.changed_something && was_cut_short)
+            || (self.change == Change::Own && was_cut_short)
+            || self.change == Change::ThroughOthers
     }
 }
 
@@ -62,18 +85,19 @@ struct Failure {
     may_have_taken_effect: bool,
 }
 
-/// The calls that failed with `retryable: false` since the user last spoke.
-#[derive(Default)]
-pub(super) struct FailedCalls(HashMap<CallKey, Failure>);
+/// The calls that failed with `retryable: false` since the user last spoke. Clones share them.
+#[derive(Clone, Default)]
+pub(crate) struct FailedCalls(Arc<Mutex<HashMap<CallKey, Failure>>>);
 
 impl FailedCalls {
-    pub fn clear(&mut self) {
-        self.0.clear();
+    pub fn clear(&self) {
+        lock(&self.0).clear();
     }
 
     /// The error for this call, if it is a repeat.
     pub fn refusal(&self, call: &CallKey) -> Option<ToolError> {
-        let Failure { code, may_have_taken_effect } = self.0.get(call)?;
+        let failed = lock(&self.0);
+        let Failure { code, may_have_taken_effect } = failed.get(call)?;
         let advice = if *may_have_taken_effect {
             "may have taken effect; check whether it did, or ask the user"
         } else {
@@ -87,8 +111,8 @@ impl FailedCalls {
 
     /// Takes in the calls of one turn. A write that succeeded may have mended what the others failed
     /// on, so they may be tried again, unless that could do their work twice.
-    pub fn record(&mut self, calls: Vec<(CallKey, Ended)>) {
-        let mut a_write_succeeded = false;
+    pub fn record(&self, calls: Vec<(CallKey, Ended)>) {
+        let (mut failed, mut a_write_succeeded) = (lock(&self.0), false);
         for (call, ended) in calls {
             let may_have_taken_effect = ended.may_have_taken_effect();
             match ended.error {
@@ -97,13 +121,38 @@ impl FailedCalls {
                 // A refused repeat keeps the code of the failure that it repeats.
                 Some(ToolError { error_code: code, .. }) => {
                     let failure =
-                        self.0.entry(call).or_insert(Failure { code, may_have_taken_effect });
+                        failed.entry(call).or_insert(Failure { code, may_have_taken_effect });
                     failure.may_have_taken_effect |= may_have_taken_effect;
                 }
             }
         }
         if a_write_succeeded {
-            self.0.retain(|_, failure| failure.may_have_taken_effect);
+            failed.retain(|_, failure| failure.may_have_taken_effect);
         }
+    }
+
+    /// Takes in a call that a tool made. Only one that may have taken effect is remembered: a script
+    /// may well make any other twice, and must then get the same error.
+    pub fn record_nested(&self, call: CallKey, ended: Ended) {
+        if ended.may_have_taken_effect() {
+            self.record(vec![(call, ended)]);
+        }
+    }
+
+    /// Runs a call that a tool makes, unless that could do its work twice.
+    pub(super) async fn run_nested(
+        &self,
+        session: &Session,
+        mut call: PreparedCall,
+        options: CallOptions,
+    ) -> CallReport {
+        let Some(key) = CallKey::of(&call) else { return session.run(call, options).await };
+        if lock(&self.0).get(&key).is_some_and(|failure| failure.may_have_taken_effect) {
+            call.request.refusal = self.refusal(&key);
+        }
+        let report = session.run(call, options).await;
+        let error = report.result.as_ref().err().cloned();
+        self.record_nested(key, Ended { error, change: Change::of(&report.activity) });
+        report
     }
 }

@@ -1,11 +1,16 @@
 //! Records what a call takes in from the world, or plays that back in the world's place.
 
+mod calls;
+
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
+pub(crate) use self::calls::{
+    CallableTool, MAX_RECORDED_RESULT_BYTES, RecordedCall, RecordedCalls,
+};
 use crate::policy::{Redactor, Settings};
 use crate::tool::base64_text;
 use crate::util::lock;
@@ -30,6 +35,8 @@ pub(crate) struct Recording {
     http: Vec<RecordedExchange>,
     /// The call read the clocks more often than is kept.
     pub incomplete: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub calls: Option<RecordedCalls>,
 }
 
 /// One request and its reply. It is part of the log's format.
@@ -158,9 +165,12 @@ impl Tape {
         Some(exchanges.remove(position?))
     }
 
-    /// After a replay, the recorded requests that were not made again.
+    /// After a replay, the recorded requests and calls that were not made again.
     pub fn unplayed_requests(&self) -> Vec<String> {
-        lock(&self.recording).http.iter().map(|exchange| exchange.request.clone()).collect()
+        let recording = lock(&self.recording);
+        let calls = recording.calls.iter().flat_map(|calls| &calls.started);
+        let requests = recording.http.iter().map(|exchange| exchange.request.clone());
+        requests.chain(calls.map(|call| format!("call {}", call.tool))).collect()
     }
 
     /// After a replay, the requests that the recording does not have.
