@@ -50,9 +50,9 @@ impl Given {
 
 pub(super) async fn call(setup: &Setup, args: CallArgs) -> Result<Status> {
     let given = Given::of(&args.arguments)?;
-    let printer = CallPrinter { policies: setup.policies.clone(), show: Show::Diagnostics };
+    let printer = CallPrinter::new(&setup.policies, Show::NestedCalls);
     let log = open_log(&args.calling, "call")?;
-    let builder = setup.calling_from_terminal(&args.calling, log.as_ref())?.events(printer);
+    let builder = setup.calling_from_terminal(&args.calling, log.as_ref())?.own_events(printer);
     let piped = if matches!(given, Given::StandardInput) { read_arguments()? } else { "".into() };
     let toolbox = setup.load(builder).await?;
     let arguments = match &given {

@@ -1,41 +1,74 @@
 //! Shows calls to the operator, on standard error.
 
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 
+use super::nesting::{Nesting, Position};
 use super::terminal::{BAD, BOLD, DIM, GOOD, one_line, printable, quoted, status};
 use crate::tool::text::clip;
-use crate::{CallReport, Event, EventSink};
+use crate::util::lock;
+use crate::{CallInfo, CallReport, Event, EventSink};
 
 const SHOWN_BYTES: usize = 300;
 
 pub(super) struct CallPrinter {
-    pub policies: PathBuf,
-    pub show: Show,
+    policies: PathBuf,
+    show: Show,
+    nesting: Mutex<Nesting>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Show {
     /// Each call with its arguments and outcome.
     Calls,
+    /// The same for those that a tool makes, and diagnostics for the rest.
+    NestedCalls,
     /// Only what the result does not tell: denials, crashes and what the guest printed.
     Diagnostics,
 }
 
+impl CallPrinter {
+    pub fn new(policies: &Path, show: Show) -> Self {
+        Self { policies: policies.into(), show, nesting: Mutex::default() }
+    }
+
+    /// `report` is `None` at the call's start.
+    fn call_lines(
+        &self,
+        nesting: &mut Nesting,
+        info: &CallInfo,
+        report: Option<&CallReport>,
+    ) -> Vec<String> {
+        let Position { indent, reminder } = nesting.place(info, report.is_some());
+        if self.show == Show::NestedCalls && info.parent.is_none() {
+            nesting.skip();
+            return Vec::new();
+        }
+        let mut lines =
+            Vec::from_iter(reminder.map(|line| format!("{DIM}{}{DIM:#}", one_line(&line))));
+        if report.is_none_or(|report| !report.started) {
+            let (tool, arguments) = (one_line(&info.tool), info.arguments_text());
+            let arguments = one_line(&clip(&arguments, SHOWN_BYTES));
+            lines.push(format!("{indent}{DIM}→{DIM:#} {BOLD}{tool}{BOLD:#} {arguments}"));
+        }
+        lines.extend(report.map(|report| indent + &outcome(report)));
+        lines
+    }
+}
+
 impl EventSink for CallPrinter {
     fn record(&self, event: Event<'_>) -> std::io::Result<()> {
-        let mut lines = Vec::new();
         let (info, report) = match event {
             Event::CallStarted(info) => (info, None),
             Event::CallFinished(report) => (&report.info, Some(report)),
         };
-        if self.show == Show::Calls && report.is_none_or(|report| !report.started) {
-            let arguments = one_line(&clip(&info.arguments_text(), SHOWN_BYTES));
-            lines.push(format!("{DIM}→{DIM:#} {BOLD}{}{BOLD:#} {arguments}", one_line(&info.tool)));
-        }
+        // Held until the lines are out, so that they come in the order in which they were placed.
+        let mut nesting = (self.show != Show::Diagnostics).then(|| lock(&self.nesting));
+        let mut lines = match &mut nesting {
+            Some(nesting) => self.call_lines(nesting, info, report),
+            None => Vec::new(),
+        };
         if let Some(report) = report {
-            if self.show == Show::Calls {
-                lines.push(outcome(report));
-            }
             lines.extend(diagnostics(report, &self.policies));
         }
         if !lines.is_empty() {

@@ -26,7 +26,7 @@ impl LoggedAgent {
             None => None,
         };
         let log = choose_log(args, resumed.as_ref())?.map(|log| log.command(command));
-        let printer = CallPrinter { policies: setup.policies.clone(), show: Show::Calls };
+        let printer = CallPrinter::new(&setup.policies, Show::Calls);
         let builder = setup.calling_from_terminal(&args.calling, log.as_ref())?.own_events(printer);
         let model = args.model(setup).await?;
         let toolbox = setup.load(builder).await?;

@@ -17,6 +17,7 @@ mod library_messages;
 mod list;
 mod log;
 mod logged_agent;
+mod nesting;
 mod pairs;
 mod parameters;
 mod run;

@@ -67,7 +67,7 @@ pub(super) async fn serve(setup: &Setup, args: ServeArgs) -> Result<Status> {
         return Ok(Status::Done);
     }
     let stop = on_interrupt()?;
-    let printer = CallPrinter { policies: setup.policies.clone(), show: Show::Diagnostics };
+    let printer = CallPrinter::new(&setup.policies, Show::Diagnostics);
     let log = open_log(&args.calling, "serve")?;
     #[cfg(unix)]
     if let Some(log) = &log {

@@ -1,5 +1,6 @@
 //! A log as one web page, with no script and nothing to fetch.
 
+use std::collections::BTreeMap;
 use std::io::Write;
 
 use anyhow::Result;
@@ -7,13 +8,15 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use super::wording;
 use crate::cli::terminal::{one_line, printable};
-use crate::log::{Entry, Reader, UnfinishedCalls};
+use crate::log::{Entry, Reader, Record, UnfinishedCalls};
 use crate::tool::text::clip;
 use crate::{CallInfo, CallReport};
 
 const SHOWN_BYTES: usize = 20_000;
 /// Calls share a time scale up to this many, which also bounds the memory in use.
 const MAX_ROWS: usize = 64;
+/// Nested calls wait in memory for their parent. Past this, they are shown as any others are.
+const MAX_WAITING_BYTES: usize = 64 << 20;
 
 /// A call in a waterfall. Times are in microseconds.
 struct Row {
@@ -23,6 +26,53 @@ struct Row {
     label: Markup,
     figures: Markup,
     details: Markup,
+    /// The calls that it made, as a waterfall of their own.
+    nested: Markup,
+}
+
+/// The rows of nested calls whose parents have not ended, by run and parent.
+#[derive(Default)]
+struct Waiting {
+    rows: BTreeMap<(String, String), Vec<Row>>,
+    bytes: usize,
+}
+
+impl Row {
+    fn bytes(&self) -> usize {
+        self.details.0.len() + self.nested.0.len()
+    }
+}
+
+impl Waiting {
+    /// Returns the row, unless it must wait.
+    fn add(&mut self, record: &Record, report: &CallReport) -> Option<Row> {
+        let key = |id: &String| (record.run.clone(), id.clone());
+        let nested = self.rows.remove(&key(&report.info.id)).unwrap_or_default();
+        self.bytes -= nested.iter().map(Row::bytes).sum::<usize>();
+        let row = row(report, wording::timestamp(record.time).as_microsecond(), waterfall(nested));
+        let Some(parent) = report.info.parent.as_ref().filter(|_| self.bytes < MAX_WAITING_BYTES)
+        else {
+            return Some(row);
+        };
+        self.bytes += row.bytes();
+        self.rows.entry(key(parent)).or_default().push(row);
+        None
+    }
+
+    /// Calls that have no result, each above the calls that it had made.
+    fn without_results(&mut self, calls: &[CallInfo]) -> Markup {
+        html! { @for call in calls {
+            section.lost { p { (one_line(&wording::without_result(call, SHOWN_BYTES))) } }
+            (self.take(|parent| parent == call.id))
+        } }
+    }
+
+    fn take(&mut self, is_wanted: impl Fn(&str) -> bool) -> Markup {
+        let taken = self.rows.extract_if(.., |(_, parent), _| is_wanted(parent));
+        let rows: Vec<_> = taken.flat_map(|(_, rows)| rows).collect();
+        self.bytes -= rows.iter().map(Row::bytes).sum::<usize>();
+        html! { @if !rows.is_empty() { div.nested { (waterfall(rows)) } } }
+    }
 }
 
 pub(super) fn write(reader: Reader, page: &mut impl Write) -> Result<()> {
@@ -36,16 +86,17 @@ pub(super) fn write(reader: Reader, page: &mut impl Write) -> Result<()> {
         style { (PreEscaped(include_str!("page.css"))) }
     })?;
     let (mut rows, mut unfinished) = (Vec::new(), UnfinishedCalls::default());
+    let mut waiting = Waiting::default();
     for record in reader {
         let record = record?;
         let (lost, message) = (unfinished.follow(&record), wording::message(&record));
         if let Entry::CallFinished(report) = &record.entry {
-            rows.push(row(report, wording::timestamp(record.time).as_microsecond()));
+            rows.extend(waiting.add(&record, report));
         }
         if message.is_some() || rows.len() == MAX_ROWS {
             put(waterfall(std::mem::take(&mut rows)))?;
         }
-        put(without_results(&lost))?;
+        put(waiting.without_results(&lost))?;
         if let Some((title, text)) = message {
             let kind = match record.entry {
                 Entry::User(_) => "user",
@@ -59,18 +110,16 @@ pub(super) fn write(reader: Reader, page: &mut impl Write) -> Result<()> {
         }
     }
     put(waterfall(rows))?;
-    Ok(put(without_results(&unfinished.finish()))?)
+    put(waiting.without_results(&unfinished.finish()))?;
+    // Rotation may have left their parents in another file.
+    Ok(put(waiting.take(|_| true))?)
 }
 
 fn shown(text: &str) -> String {
     printable(&clip(text, SHOWN_BYTES))
 }
 
-fn without_results(calls: &[CallInfo]) -> Markup {
-    html! { @for call in calls { section.lost { p { (one_line(&wording::without_result(call, SHOWN_BYTES))) } } } }
-}
-
-fn row(report: &CallReport, end: i64) -> Row {
+fn row(report: &CallReport, end: i64, nested: Markup) -> Row {
     let (call, activity) = (&report.info, &report.activity);
     let fuel = 100.0 * activity.fuel as f64 / activity.fuel_limit.max(1) as f64;
     let fuel_text = if fuel < 0.1 { "<0.1".into() } else { format!("{fuel:.1}") };
@@ -80,6 +129,7 @@ fn row(report: &CallReport, end: i64) -> Row {
         start: end.saturating_sub_unsigned(report.elapsed.as_micros() as u64),
         end,
         failed: report.result.is_err(),
+        nested,
         label: html! {
             span.name { b { (one_line(&call.tool)) } " " i { (one_line(wording::outcome(report))) } }
         },
@@ -116,5 +166,6 @@ fn waterfall(mut rows: Vec<Row>) -> Markup {
             }
             (row.details)
         }
+        @if !row.nested.0.is_empty() { div.nested { (row.nested) } }
     } } }
 }

@@ -3,6 +3,7 @@
 use anyhow::Result;
 
 use super::wording;
+use crate::cli::nesting::{Nesting, Position};
 use crate::cli::terminal::{self, counted, one_line, printable};
 use crate::log::{Entry, Reader, Record, UnfinishedCalls};
 use crate::tool::text::clip;
@@ -23,7 +24,8 @@ struct Room {
 
 /// Unless it is `full`, a call takes about three lines.
 pub(super) fn show(reader: Reader, full: bool) -> Result<()> {
-    let (timeline, mut unfinished) = (Timeline { full }, UnfinishedCalls::default());
+    let mut timeline = Timeline { full, nesting: Nesting::default(), indent: String::new() };
+    let mut unfinished = UnfinishedCalls::default();
     for record in reader {
         let record = record?;
         timeline.show_without_result(&unfinished.follow(&record));
@@ -38,6 +40,9 @@ pub(super) fn show(reader: Reader, full: bool) -> Result<()> {
 
 struct Timeline {
     full: bool,
+    nesting: Nesting,
+    /// For the record being shown. It is empty but for a nested call.
+    indent: String,
 }
 
 impl Timeline {
@@ -48,7 +53,18 @@ impl Timeline {
         }
     }
 
-    fn lines(&self, record: &Record) -> String {
+    fn lines(&mut self, record: &Record) -> String {
+        let Position { indent, reminder } = match &record.entry {
+            Entry::CallStarted(call) => self.nesting.place(call, false),
+            Entry::CallFinished(report) => self.nesting.place(&report.info, true),
+            _ => Position::default(),
+        };
+        self.indent = indent;
+        let reminder = reminder.map(|line| format!("{MARGIN}{}\n", one_line(&line)));
+        reminder.unwrap_or_default() + &self.event(record)
+    }
+
+    fn event(&self, record: &Record) -> String {
         match &record.entry {
             Entry::CallStarted(call) => self.request(record, call),
             Entry::CallFinished(report) if report.started => self.result(record, report),
@@ -56,7 +72,7 @@ impl Timeline {
                 self.request(record, &report.info) + &self.result(record, report)
             }
             _ => match wording::message(record) {
-                Some((title, text)) => heading(record, &title) + &self.quoted(text, MESSAGE),
+                Some((title, text)) => self.heading(record, &title) + &self.quoted(text, MESSAGE),
                 None => String::new(),
             },
         }
@@ -65,16 +81,16 @@ impl Timeline {
     fn request(&self, record: &Record, call: &CallInfo) -> String {
         let request = format!("→ {}", wording::request(call, self.limit(LINE_BYTES)));
         if self.full {
-            return heading(record, &request) + &detail(&wording::provenance(call));
+            return self.heading(record, &request) + &self.detail(&wording::provenance(call));
         }
-        heading(record, &format!("{request} ({})", wording::caller(call)))
+        self.heading(record, &format!("{request} ({})", wording::caller(call)))
     }
 
     fn result(&self, record: &Record, report: &CallReport) -> String {
         let (call, outcome) = (&report.info, wording::outcome(report));
         let cost = if self.full { wording::cost(report) } else { wording::tally(report) };
         let mut text =
-            heading(record, &format!("← {} {outcome} (call {}; {cost})", call.tool, call.id));
+            self.heading(record, &format!("← {} {outcome} (call {}; {cost})", call.tool, call.id));
         let mut activity = wording::activity_lines(&report.activity);
         if !self.full {
             // What a call did last is what most often explains its failure.
@@ -82,7 +98,7 @@ impl Timeline {
             activity.drain(..activity.len().saturating_sub(shown));
         }
         for line in activity {
-            text += &detail(&clip(&line, self.limit(LINE_BYTES)));
+            text += &self.detail(&clip(&line, self.limit(LINE_BYTES)));
         }
         text + &self.quoted(&wording::result_text(report), RESULT)
     }
@@ -97,18 +113,18 @@ impl Timeline {
         if let Some(last) = shown.last_mut().filter(|_| left_out > 0) {
             *last += &format!(" … ({})", counted(left_out, "more line"));
         }
-        shown.iter().map(|line| format!("{MARGIN}│ {line}\n")).collect()
+        shown.iter().map(|line| format!("{MARGIN}{}│ {line}\n", self.indent)).collect()
     }
 
     fn limit(&self, in_short_form: usize) -> usize {
         if self.full { usize::MAX } else { in_short_form }
     }
-}
 
-fn heading(record: &Record, text: &str) -> String {
-    format!("{}  {}\n", wording::time_of_day(record), one_line(text))
-}
+    fn heading(&self, record: &Record, text: &str) -> String {
+        format!("{}  {}{}\n", wording::time_of_day(record), self.indent, one_line(text))
+    }
 
-fn detail(text: &str) -> String {
-    format!("{MARGIN}  {}\n", one_line(text))
+    fn detail(&self, text: &str) -> String {
+        format!("{MARGIN}{}  {}\n", self.indent, one_line(text))
+    }
 }

@@ -56,7 +56,9 @@ pub(super) fn provenance(call: &CallInfo) -> String {
 /// Who called, and with what approval.
 pub(super) fn caller(call: &CallInfo) -> String {
     let mut text = format!("call {}", call.id);
-    if let Some(caller) = &call.caller {
+    if let Some(parent) = &call.parent {
+        text += &format!(", in {parent}");
+    } else if let Some(caller) = &call.caller {
         text += &format!(", by {caller}");
     }
     if let Some(approval) = call.approval {
@@ -100,9 +102,10 @@ pub(super) fn tally(report: &CallReport) -> String {
     if !guest_ran(report) {
         return cost(report);
     }
-    let Activity { requests, files_written, denials, .. } = &report.activity;
+    let Activity { calls, requests, files_written, denials, .. } = &report.activity;
     let mut text = milliseconds(report);
     for (count, noun) in [
+        (*calls as usize, "call"),
         (requests.len(), "request"),
         (files_written.len(), "written file"),
         (denials.len(), "denial"),
