@@ -1,6 +1,6 @@
 // A small client on `fetch`. The host checks each request against the policy, and adds its secrets.
 import { ToolError } from "./error.js";
-import { isInteger, parseJson, toJson } from "./json.js";
+import { parseExactly, toJson } from "./json.js";
 
 /** How much of a failed reply is put in its error. */
 const MAX_REASON_CHARS = 1000;
@@ -50,9 +50,7 @@ export class Reply {
    */
   json() {
     try {
-      return parseJson(this.text(), (written, nearest) =>
-        isInteger(written) ? BigInt(written) : nearest,
-      );
+      return parseExactly(this.text());
     } catch (error) {
       throw new ToolError("bad_response", `the service's reply cannot be read as JSON: ${error}`);
     }

@@ -42,6 +42,25 @@ export class ToolError extends Error {
   retryable: boolean;
 }
 
+/** Calls to other tools, which the policy's `[calls]` must allow. */
+export namespace tools {
+  interface Tool {
+    name: string;
+    description: string;
+    inputSchema: object;
+    outputSchema?: object;
+  }
+
+  /** The tools that this call may call. */
+  function list(): Tool[];
+  /**
+   * Starts a call at once. It resolves to parsed JSON, a string or a `Blob`, or rejects with a
+   * `ToolError`. Of several pieces it gives the one that is JSON, or else an array of all.
+   */
+  // biome-ignore lint/suspicious/noExplicitAny: as with `JSON.parse`.
+  function call(name: string, args?: object): Promise<any>;
+}
+
 /** A small client. The host checks each request against the policy, and adds its secrets. */
 export namespace http {
   interface Options {

@@ -40,7 +40,16 @@ function mayBeInexact(text) {
 }
 
 /** @type {(written: string) => boolean} */
-export const isInteger = (written) => !/[.eE]/.test(written);
+const isInteger = (written) => !/[.eE]/.test(written);
+
+/**
+ * As `JSON.parse`, but an integer that a `number` would round is a `BigInt`.
+ * @param {string} text
+ * @returns {any}
+ */
+export function parseExactly(text) {
+  return parseJson(text, (written, nearest) => (isInteger(written) ? BigInt(written) : nearest));
+}
 
 /**
  * Whether the double has the digits that were written.

@@ -2,6 +2,8 @@
 export const source = {
   /** @type {(name: string) => string | undefined} */
   get: (name) => Reflect.get(globalThis, "process")?.env[name],
+  /** @type {any} `toolcell:host/calls`, which only a built plugin has. */
+  calls: undefined,
 };
 
 /**

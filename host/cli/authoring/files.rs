@@ -18,7 +18,7 @@ macro_rules! embed {
     };
 }
 
-const WIT: &str = include_str!("../../../wit/plugin.wit");
+const WIT: Files = embed!("wit": "host.wit", "plugin.wit");
 
 pub(super) const COMMON: Files = embed!("templates/common": "policy.toml", "gitignore", "ci.yml");
 
@@ -40,11 +40,12 @@ pub(super) fn sdk(language: Language) -> Files {
         Language::Rust => embed!("templates/rust-sdk":
             "Cargo.toml.tmpl", "macros/Cargo.toml.tmpl", "macros/src/lib.rs", "src/error.rs",
             "src/exact.rs", "src/export.rs", "src/finite.rs", "src/http/mod.rs", "src/http/wasi.rs",
-            "src/lib.rs", "src/output.rs", "src/registry.rs"),
+            "src/lib.rs", "src/output.rs", "src/registry.rs", "src/tools.rs"),
         Language::Python => embed!("sdk/python":
             "toolcell_entry.py", "toolcell_sdk/__init__.py", "toolcell_sdk/_docstring.py",
             "toolcell_sdk/_errors.py", "toolcell_sdk/_pydantic.py", "toolcell_sdk/_registry.py",
             "toolcell_sdk/_types.py", "toolcell_sdk/http.py", "toolcell_sdk/py.typed",
+            "toolcell_sdk/tools.py", "toolcell_sdk/_guest/calls.py",
             "toolcell_sdk/_guest/__init__.py", "toolcell_sdk/_guest/archive.py",
             "toolcell_sdk/_guest/exports.py", "toolcell_sdk/_guest/http_client.py",
             "toolcell_sdk/_guest/httpx_transport.py", "toolcell_sdk/_guest/interpreter.py",
@@ -53,7 +54,8 @@ pub(super) fn sdk(language: Language) -> Files {
             "wit/world.wit"),
         Language::Js | Language::Ts => embed!("sdk/js":
             "error.js", "http.js", "index.d.ts", "index.js", "json.js", "package.json",
-            "registry.js", "schema.d.ts", "settings.js", "build/bundle.js", "build/componentize.js",
+            "registry.js", "schema.d.ts", "settings.js", "tools.js",
+            "build/bundle.js", "build/componentize.js",
             "build/lines.js", "build/node-modules.js", "guest/descriptors.js", "guest/exports.js",
             "guest/fs.js", "guest/fs-promises.js", "guest/globals.js", "guest/host.js",
             "guest/interpreter.js", "guest/locale.js", "guest/missing.js", "guest/buffer.js", "guest/mounts.js", "guest/path.js", "guest/stack.js",
@@ -62,10 +64,14 @@ pub(super) fn sdk(language: Language) -> Files {
 }
 
 pub(super) fn write_sdk(project: &Path, language: Language) -> Result<()> {
-    let wit = if language == Language::Rust { "wit/plugin.wit" } else { "wit/deps/plugin.wit" };
     let folder = project.join(WORK_DIR).join("sdk");
-    let mut files = sdk(language).iter().copied().chain([(wit, WIT)]);
-    files.try_for_each(|(path, text)| write(&folder.join(path.trim_end_matches(".tmpl")), text))
+    let wit_folder = folder.join(if language == Language::Rust { "wit" } else { "wit/deps" });
+    for (folder, files) in [(folder, sdk(language)), (wit_folder, WIT)] {
+        for (path, text) in files {
+            write(&folder.join(path.trim_end_matches(".tmpl")), text)?;
+        }
+    }
+    Ok(())
 }
 
 /// A file that already has this content is left alone, so that nothing is rebuilt for it.

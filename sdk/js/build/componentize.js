@@ -10,7 +10,7 @@ try {
     outfile: sourcePath,
     bundle: true,
     format: "esm",
-    external: ["wasi:*"],
+    external: ["toolcell:*", "wasi:*"],
   });
   const { component } = await componentize({
     sourcePath,

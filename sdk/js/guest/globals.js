@@ -7,6 +7,7 @@ import "./locale.js";
 import { authorsFrames, explain } from "./stack.js";
 
 source.get = host.config.get;
+source.calls = host.calls;
 host.explain = explain;
 globalThis.Buffer = Buffer;
 

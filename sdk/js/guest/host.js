@@ -3,6 +3,7 @@
 /**
  * @typedef {object} Host
  * @property {{get(name: string): string | undefined, getAll(): [string, string][]}} config
+ * @property {object} calls
  * @property {() => [descriptor: any, mount: string][]} getDirectories
  * @property {boolean} isLoading Module code is running. A handle that it got would not outlast it.
  * @property {string} printed What module code has printed.

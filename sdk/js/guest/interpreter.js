@@ -1,5 +1,7 @@
 // What ComponentizeJS builds: the exports, with none of the author's code until `load` has run.
 // @ts-expect-error The bindings exist only in the component.
+import * as calls from "toolcell:host/calls@0.1.0";
+// @ts-expect-error
 import * as config from "wasi:config/store@0.2.0-rc.1";
 // @ts-expect-error
 import { getDirectories } from "wasi:filesystem/preopens@0.2.0";
@@ -7,6 +9,7 @@ import { close, readAll } from "./descriptors.js";
 
 /** @type {import("./host.js").Host} */
 const host = {
+  calls,
   config,
   getDirectories,
   isLoading: true,

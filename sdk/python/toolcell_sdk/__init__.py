@@ -3,11 +3,11 @@
 import os
 from typing import overload
 
-from . import http
+from . import http, tools
 from ._errors import ToolError
 from ._registry import Blob, call, tool
 
-__all__ = ["Blob", "ToolError", "call", "http", "setting", "tool"]
+__all__ = ["Blob", "ToolError", "call", "http", "setting", "tool", "tools"]
 
 
 @overload

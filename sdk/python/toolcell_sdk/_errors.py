@@ -13,3 +13,5 @@ class ToolError(Exception):
         self.code = code
         self.message = message
         self.retryable = retryable
+        # As the model knows it.
+        self.error_code = code

@@ -33,6 +33,7 @@ class Tool:
     output_schema: Schema | None
     effect: Effect
     examples: Sequence[Mapping[str, Any]]
+    meta: Mapping[str, Any] | None
 
     def run(self, arguments: str) -> Any:
         try:
@@ -51,7 +52,11 @@ TOOLS: dict[str, Tool] = {}
 def tool(function: Function, /) -> Function: ...
 @overload
 def tool(
-    *, name: str | None = ..., effect: Effect = ..., examples: Sequence[Mapping[str, Any]] = ...
+    *,
+    name: str | None = ...,
+    effect: Effect = ...,
+    examples: Sequence[Mapping[str, Any]] = ...,
+    meta: Mapping[str, Any] | None = ...,
 ) -> Callable[[Function], Function]: ...
 def tool(
     function: Callable[..., Any] | None = None,
@@ -60,10 +65,12 @@ def tool(
     name: str | None = None,
     effect: Effect = "writes",
     examples: Sequence[Mapping[str, Any]] = (),
+    meta: Mapping[str, Any] | None = None,
 ) -> Any:
     """Makes a function a tool. Its docstring is the description, and its hints give the schemas.
 
-    It may be async. It returns a `str` for text, a `Blob`, or anything else for JSON.
+    It may be async. It returns a `str` for text, a `Blob`, or anything else for JSON. `meta` is
+    for the host, which ignores the keys that it does not know.
     """
 
     def register(function: Function) -> Function:
@@ -81,7 +88,9 @@ def tool(
         if returned not in (str, Blob, type(None)):
             output = _pydantic.with_definitions(shape_of(returned, Context(is_output=True)).schema)
         parameters = _parameters(function, hints, notes)
-        TOOLS[own_name] = Tool(function, description, parameters, output or None, effect, examples)
+        TOOLS[own_name] = Tool(
+            function, description, parameters, output or None, effect, examples, meta
+        )
         return function
 
     return register(function) if function else register

@@ -29,6 +29,7 @@ mod finite;
 pub mod http;
 mod output;
 mod registry;
+pub mod tools;
 
 pub use error::{Error, Result};
 pub use output::{Blob, Content, Output};

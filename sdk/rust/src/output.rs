@@ -6,9 +6,10 @@ use schemars::generate::SchemaSettings;
 use schemars::transform::RecursiveTransform;
 use schemars::{JsonSchema, Schema};
 use serde::Serialize;
+use serde::de::DeserializeOwned;
 
 use crate::finite::to_json;
-use crate::{Error, Result};
+use crate::{Error, Result, exact};
 
 /// Bytes with a media type, such as an image.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -43,6 +44,19 @@ impl Output {
             Content::Blob(_) => None,
         });
         texts.collect::<Vec<_>>().join("\n")
+    }
+
+    /// The first JSON piece, or else the text, read as JSON. The error is `bad_response`.
+    pub fn json<T: DeserializeOwned>(&self) -> Result<T> {
+        let json = self.0.iter().find_map(|piece| match piece {
+            Content::Json(json) => Some(json.clone()),
+            _ => None,
+        });
+        exact::from_str(&json.unwrap_or_else(|| self.text()), exact::Source::Reply).map_err(
+            |error| {
+                Error::new("bad_response", format!("the tool's result is not as expected: {error}"))
+            },
+        )
     }
 }
 

@@ -1,5 +1,5 @@
 // Uses each part of the SDK, as the Rust probe does.
-import { http, setting, ToolError, tool } from "toolcell-sdk";
+import { http, setting, ToolError, tool, tools } from "toolcell-sdk";
 import * as z from "zod";
 
 tool({
@@ -117,4 +117,20 @@ tool({
     wait: "PT1.5S",
     address: "root@localhost",
   }),
+});
+
+tool({
+  name: "relay",
+  description: "Calls these tools at once, each with the JSON in `arguments`.",
+  effect: "read-only",
+  input: z.object({ names: z.array(z.string()), arguments: z.string() }),
+  run: (args) =>
+    Promise.all(args.names.map((name) => tools.call(name, JSON.parse(args.arguments)))),
+});
+
+tool({
+  name: "callable",
+  description: "Names the tools that it may call, each with its required parameters.",
+  effect: "read-only",
+  run: () => new Map(tools.list().map((each) => [each.name, each.inputSchema.required ?? null])),
 });

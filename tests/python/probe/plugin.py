@@ -1,7 +1,9 @@
 """Uses each part of the SDK, as the Rust probe does."""
 
+import asyncio
 import datetime
 import enum
+import json
 import random
 import time
 import uuid
@@ -10,7 +12,7 @@ from decimal import Decimal
 from typing import Annotated, Any
 
 import inflection
-from toolcell_sdk import Blob, ToolError, http, setting, tool
+from toolcell_sdk import Blob, ToolError, http, setting, tool, tools
 
 
 @tool(examples=[{"method": "GET", "url": "https://a.test"}])
@@ -126,3 +128,15 @@ def assortment() -> Assortment:
         price=Decimal("0.10"),
         access=Access.READ | Access.WRITE,
     )
+
+
+@tool(effect="read-only")
+async def relay(names: list[str], arguments: str) -> list[Any]:
+    """Calls these tools at once, each with the JSON in `arguments`."""
+    return await asyncio.gather(*(tools.start(name, json.loads(arguments)) for name in names))
+
+
+@tool(name="callable", effect="read-only")
+def callable_tools() -> dict[str, Any]:
+    """Names the tools that it may call, each with its required parameters."""
+    return {each.name: each.input_schema.get("required") for each in tools.available()}

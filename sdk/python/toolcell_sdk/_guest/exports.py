@@ -61,7 +61,7 @@ def _declare(name: str, tool: Tool) -> Any:
         output_schema=to_json(tool.output_schema) if tool.output_schema else None,
         examples=[to_json(example) for example in tool.examples],
         effect=wit.Effect[tool.effect.upper().replace("-", "_")],
-        meta=None,
+        meta=to_json(tool.meta) if tool.meta else None,
     )
 
 

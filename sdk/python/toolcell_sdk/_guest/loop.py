@@ -6,10 +6,14 @@ from typing import Any, TypeVarTuple
 
 from wit_world.imports import monotonic_clock, poll
 
+from . import calls
+
 Arguments = TypeVarTuple("Arguments")
 
 # The most that a timer takes.
 _MAX_NANOSECONDS = 2**63
+# Requests and calls to other tools cannot be waited for together, so they take turns this long.
+_TURN_SECONDS = 0.005
 
 
 def ready_among(pollables: Sequence[Any], timeout: float | None) -> list[int]:
@@ -38,10 +42,22 @@ class Loop(asyncio.BaseEventLoop):
 
     def select(self, timeout: float | None) -> list[asyncio.Future[None]]:
         futures = [future for future in self._waiting if not future.done()]
+        if calls.waiters and not futures:
+            calls.receive(timeout)
+            return []
+        if calls.waiters:
+            ready = self._ready_among(futures, 0)
+            calls.receive(0 if ready or timeout == 0 else _TURN_SECONDS)
+            return ready
         if not futures and timeout is None:
             raise RuntimeError("the tool waits for something that can never happen")
         if not futures and timeout == 0:
             return []
+        return self._ready_among(futures, timeout)
+
+    def _ready_among(
+        self, futures: list[asyncio.Future[None]], timeout: float | None
+    ) -> list[asyncio.Future[None]]:
         return [futures[i] for i in ready_among([self._waiting[f] for f in futures], timeout)]
 
     def _process_events(self, ready: list[asyncio.Future[None]]) -> None:

@@ -6,7 +6,7 @@ use std::hash::{BuildHasher, RandomState};
 use std::time::{Instant, SystemTime};
 
 use serde_json::json;
-use toolcell_sdk::{Blob, Error, Result, http, setting, tool};
+use toolcell_sdk::{Blob, Error, Result, http, setting, tool, tools};
 
 /// Sends a request, and returns the reply's text.
 #[tool(example = r#"{"method": "GET", "url": "https://a.test"}"#, policy = "[state]\n")]
@@ -60,4 +60,26 @@ fn fail(on_purpose: bool) -> Result<()> {
 #[tool(effect = "read-only")]
 fn add(a: i32, b: i32) -> String {
     (a + b).to_string()
+}
+
+/// Calls these tools at once, each with the JSON in `arguments`.
+#[tool(effect = "read-only")]
+fn relay(names: Vec<String>, arguments: String) -> Result<Vec<serde_json::Value>> {
+    let arguments: serde_json::Value = arguments.parse()?;
+    let started = names.iter().map(|name| tools::start(name, &arguments));
+    let calls = started.collect::<Result<Vec<_>>>()?;
+    let result = |call: tools::Call| {
+        let output = call.wait()?;
+        Ok(output.json().unwrap_or_else(|_| output.text().into()))
+    };
+    calls.into_iter().map(result).collect()
+}
+
+/// Names the tools that it may call, each with its required parameters.
+#[tool(effect = "read-only")]
+fn callable() -> Result<serde_json::Map<String, serde_json::Value>> {
+    let entry = |tool: tools::Tool| {
+        Ok((tool.name, tool.input_schema.parse::<serde_json::Value>()?["required"].take()))
+    };
+    tools::list().into_iter().map(entry).collect()
 }
