@@ -1,6 +1,7 @@
 PROMPT ?= What is 123456789 * 987654321?
 RUST_SAMPLES := $(patsubst plugins/%/Cargo.toml,%,$(wildcard plugins/*/Cargo.toml))
 GUEST := --locked --profile guest --target wasm32-wasip2 --target-dir target/guests
+PYTHON_SDK := $(wildcard sdk/python/*/*.* sdk/python/*/*/*.py)
 TOOLCELL := target/release/toolcell
 TOOLS := target/tools
 export TOOLCELL_PLUGINS := $(CURDIR)/plugins
@@ -21,9 +22,12 @@ chat: host rust-plugins
 host:
 	cargo build --locked --release
 
-plugins: rust-plugins plugins/sql.wasm plugins/web_search.wasm data/shop/shop.db
+plugins: rust-plugins plugins/python.wasm plugins/sql.wasm plugins/web_search.wasm data/shop/shop.db
 
-plugins/sql.wasm: plugins/sql/plugin.py policies/sql.toml $(wildcard sdk/python/*/*.* sdk/python/*/*/*.py) | host $(TOOLS)/ready
+plugins/python.wasm: $(wildcard plugins/python/*.py) policies/python.toml $(PYTHON_SDK) | host $(TOOLS)/ready
+	$(TOOLCELL) build plugins/python
+
+plugins/sql.wasm: plugins/sql/plugin.py policies/sql.toml $(PYTHON_SDK) | host $(TOOLS)/ready
 	$(TOOLCELL) build plugins/sql
 
 plugins/web_search.wasm: plugins/web_search/plugin.js policies/web_search.toml $(wildcard sdk/js/*.js sdk/js/*/*.*) | host $(TOOLS)/ready
@@ -75,6 +79,7 @@ lint: module-target test-tools
 	ruff format --check .
 	ruff check .
 	mypy sdk/python/toolcell_sdk sdk/python/toolcell_entry.py plugins/sql/plugin.py examples/own_loop.py
+	mypy plugins/python/*.py
 	mypy templates/python/plugin.py
 	biome ci --error-on-warnings
 	tsc

@@ -37,9 +37,10 @@ fn build(target: &str, selection: &str) -> Result<PathBuf, String> {
 }
 
 /// Those in Python and JavaScript, with their projects.
-static FOREIGN: [(&str, &str, Once); 10] = [
+static FOREIGN: [(&str, &str, Once); 11] = [
     ("typed_py", "tests/python/typed", Once::new()),
     ("typed_js", "tests/js/typed", Once::new()),
+    ("python", "plugins/python", Once::new()),
     ("sql", "plugins/sql", Once::new()),
     ("web_search", "plugins/web_search", Once::new()),
     ("probe_py", "tests/python/probe", Once::new()),
