@@ -10,6 +10,7 @@ mod mcp;
 mod released;
 mod samples;
 mod sandbox;
+mod scripts;
 mod service;
 mod session;
 mod support;

@@ -12,13 +12,14 @@ use toolcell::{ToolError, Toolbox};
 
 use crate::support::{Project, Running, repository, tool};
 
-const ALL: [&str; 11] = [
+const ALL: [&str; 12] = [
     "calculate",
     "clock",
     "email",
     "fetch",
     "files",
     "notes",
+    "python",
     "sql",
     "text_stats",
     "weather",
@@ -100,5 +101,5 @@ fn every_sample_passes_the_strict_check_and_asks_for_its_own_policy() {
         assert_eq!(asked.as_str(), shipped.as_deref(), "{name}");
     }
     let checked = project.run(&["check", "--strict"]).exits(0);
-    assert_eq!(checked.stdout, "11 plugins, 19 tools, 0 errors, 0 warnings\n");
+    assert_eq!(checked.stdout, "12 plugins, 20 tools, 0 errors, 0 warnings\n");
 }
