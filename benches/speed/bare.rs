@@ -42,6 +42,10 @@ impl Bare {
         let mut linker = Linker::new(&engine);
         wasmtime_wasi::p2::add_to_linker_sync(&mut linker).unwrap();
         wasmtime_wasi_http::p2::add_only_http_to_linker_sync(&mut linker).unwrap();
+        let mut calls = linker.instance("toolcell:host/calls@0.1.0").unwrap();
+        for name in ["list-tools", "start", "wait", "cancel"] {
+            calls.func_new(name, |_, _, _, _| unreachable!("no tool here calls another")).unwrap();
+        }
         let mut config = linker.instance("wasi:config/store@0.2.0-rc.1").unwrap();
         config.func_new("get", |_, _, _, _| unreachable!("no tool here reads a setting")).unwrap();
         config

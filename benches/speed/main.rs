@@ -1,13 +1,23 @@
 //! `make bench`: toolcell beside bare wasmtime and beside unsandboxed MCP servers.
 //!
-//! Arguments choose parts: library, extism, stdio, http, start, fairness, cold, authoring, service.
+//! Arguments choose parts: library, extism, stdio, http, start, fairness, cold, authoring, service,
+//! scripts, rounds.
 
+#[allow(dead_code, reason = "the tests use the rest")]
+#[path = "../../tests/agent"]
+mod agent {
+    pub mod model;
+    mod replies;
+    mod strictness;
+}
 mod authoring;
 mod bare;
 mod cold;
 mod extism;
 mod http;
 mod library;
+mod rounds;
+mod scripts;
 mod servers;
 mod service;
 mod start;
@@ -18,7 +28,7 @@ mod support;
 mod table;
 
 fn main() {
-    let parts: [(&str, fn()); 9] = [
+    let parts: [(&str, fn()); 11] = [
         ("library", library::run),
         ("extism", extism::run),
         ("stdio", stdio::run),
@@ -28,6 +38,8 @@ fn main() {
         ("cold", cold::run),
         ("authoring", authoring::run),
         ("service", service::run),
+        ("scripts", scripts::run),
+        ("rounds", rounds::run),
     ];
     let chosen: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
     println!(
