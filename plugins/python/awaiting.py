@@ -1,135 +1,175 @@
 """Lets a tool be called with or without `await`.
 
-A plain call returns its result, and so must wait. One whose value goes on to an `await` or to
-`gather` must return at once, or nothing would run side by side. This finds the second kind in the
-script's text. One that it misses only runs earlier: `await` and `gather` take plain values too.
+A plain call returns its result, and so must wait. One whose value is only ever awaited or gathered
+must return at once, or nothing would run side by side. This finds the second kind in the script's
+text. Any doubt leaves a call plain, which is safe: `await` and `gather` take plain values too.
 """
 
 import ast
-from collections import defaultdict
-from collections.abc import Iterator
+import enum
+from collections.abc import Iterable
 from typing import Any
 
 import functions
+from variables import Definition, Variables
 
-_WAITS_FOR_ARGUMENTS = {"as_completed", "create_task", "ensure_future", "gather", "wait"}
-_WAITS_FOR_FIRST_ARGUMENT = {"run_until_complete", "shield", "wait_for"}
-_PASSES_ITEMS_ON = {"list", "tuple", "set"}
-_ADDS_TO_A_COLLECTION = {"add", "append", "extend"}
+_WAITS_FOR_MANY = {"as_completed", "gather", "wait"}
+_WAITS_FOR_ONE = {"create_task", "ensure_future", "shield", "wait_for"}
 
-Scope = ast.AST
-Variable = tuple[Scope, str]
+
+class Use(enum.IntEnum):
+    """Of several uses, the greatest decides."""
+
+    NONE = 0
+    AWAITED = 1
+    OTHER = 2
 
 
 def rewrite(script: ast.Module, script_globals: dict[str, Any]) -> ast.Module:
-    flow = _Flow(script)
-    for call in flow.awaited_calls():
-        call.func = _wrapped(call.func, "__starting__")
-    for wait in flow.awaits:
-        wait.value = _wrapped(wait.value, "__awaitable__")
-    script_globals.update(__starting__=functions.starting, __awaitable__=functions.awaitable)
+    variables = Variables(script)
+    flow = _Flow(variables)
+    calls = [node for node in variables.parents if isinstance(node, ast.Call)]
+    wrappers = [(call, flow.wrappers_for(call)) for call in calls]
+    for call, names in wrappers:
+        for name in names:
+            call.func = _wrapped(call.func, name)
+    for node in variables.parents:
+        if isinstance(node, ast.Await):
+            node.value = _wrapped(node.value, "awaitable")
+    script_globals["__functions__"] = functions
     return script
 
 
-def _wrapped(value: ast.expr, function: str) -> ast.expr:
-    name = ast.copy_location(ast.Name(function, ast.Load()), value)
-    return ast.copy_location(ast.Call(name, [value], []), value)
-
-
-def _name_of(call: ast.Call) -> str | None:
-    match call.func:
-        case ast.Attribute(value=ast.Name(id="tools")):
-            return None
-        case ast.Name(id=name) | ast.Attribute(attr=name):
-            return name
-    return None
+def _wrapped(value: ast.expr, name: str) -> ast.expr:
+    """`__functions__.NAME(VALUE)`."""
+    module = ast.copy_location(ast.Name("__functions__", ast.Load()), value)
+    function = ast.copy_location(ast.Attribute(module, name, ast.Load()), value)
+    return ast.copy_location(ast.Call(function, [value], []), value)
 
 
 class _Flow:
-    """Where each value that is waited for may have come from."""
+    """Follows a value to its uses. `depth` counts the lists or dicts that are around it."""
 
-    def __init__(self, script: ast.Module) -> None:
-        self.awaits: list[ast.Await] = []
-        self._awaited: list[ast.expr] = []
-        self._scopes: dict[ast.AST, list[Scope]] = {}
-        self._stored: dict[Variable, list[ast.expr]] = defaultdict(list)
-        self._additions: list[tuple[ast.expr, ast.expr]] = []
-        unvisited: list[tuple[ast.AST, list[Scope]]] = [(script, [script])]
-        while unvisited:
-            node, scopes = unvisited.pop()
-            self._scopes[node] = scopes
-            self._note(node, scopes[0])
-            if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda):
-                scopes = [node, *scopes]
-            unvisited.extend((child, scopes) for child in ast.iter_child_nodes(node))
-        for collection, item in self._additions:
-            self._values_of(collection).append(item)
+    def __init__(self, variables: Variables) -> None:
+        self._variables = variables
+        self._known: dict[tuple[Definition, int], Use] = {}
 
-    def _note(self, node: ast.AST, scope: Scope) -> None:
-        match node:
-            case ast.Await(value=value):
-                self.awaits.append(node)
-                self._awaited.append(value)
-            case ast.Call(args=[first, *_]) if _name_of(node) in _WAITS_FOR_FIRST_ARGUMENT:
-                self._awaited.append(first)
-            case ast.Call() if _name_of(node) in _WAITS_FOR_ARGUMENTS:
-                self._awaited.extend(node.args)
-            case ast.Call(func=ast.Attribute(value=collection, attr=method), args=[item]):
-                if method in _ADDS_TO_A_COLLECTION:
-                    self._additions.append((collection, item))
-            case ast.Assign(targets=[target], value=value) | ast.AugAssign(target, _, value):
-                self._store(target, value, scope)
-            case ast.AnnAssign(target=target, value=ast.expr() as value):
-                self._store(target, value, scope)
-            case ast.For(target=target, iter=value) | ast.comprehension(target=target, iter=value):
-                self._store(target, value, scope)
+    def wrappers_for(self, call: ast.Call) -> list[str]:
+        if self._name_of(call) != "gather":
+            return ["starting"] if self._use(call, 0) == Use.AWAITED else []
+        names = []
+        if self._is_given_one_by_one(call):
+            names.append("given_one_by_one")
+        parent = self._variables.parents[call]
+        if isinstance(parent, ast.Await | ast.Call) and self._use(call, 0) == Use.AWAITED:
+            names.insert(0, "gathering_later")
+        return names
 
-    def _store(self, target: ast.expr, value: ast.expr, scope: Scope) -> None:
-        match target, value:
-            case ast.Name(id=name), _:
-                self._stored[scope, name].append(value)
-            case ast.Tuple(elts=targets), ast.Tuple(elts=values):
-                for pair in zip(targets, values, strict=False):
-                    self._store(*pair, scope)
-            case ast.Subscript(value=collection), _:
-                self._additions.append((collection, value))
+    def _is_given_one_by_one(self, gather: ast.Call) -> bool:
+        match gather:
+            case ast.Call(func=ast.Attribute(), args=[ast.Call(func=ast.Name(id=name))]):
+                return name in self._variables.functions
+        return any(isinstance(argument, ast.Starred) for argument in gather.args)
 
-    def _values_of(self, variable: ast.expr) -> list[ast.expr]:
-        """What is stored in it, by the innermost scope that assigns to it."""
-        if isinstance(variable, ast.Name):
-            for scope in self._scopes[variable]:
-                if (scope, variable.id) in self._stored:
-                    return self._stored[scope, variable.id]
-        return []
+    def _name_of(self, call: ast.Call) -> str | None:
+        """Unless it is a tool, or the script's own function."""
+        match call.func:
+            case ast.Attribute(value=ast.Name(id="tools")):
+                return None
+            case ast.Name(id=name) | ast.Attribute(attr=name):
+                return None if name in self._variables.functions else name
+        return None
 
-    def awaited_calls(self) -> Iterator[ast.Call]:
-        seen, unvisited = set(), list(self._awaited)
-        while unvisited:
-            value = unvisited.pop()
-            if value not in seen:
-                seen.add(value)
-                unvisited.extend(self._sources(value))
-        return (value for value in seen if isinstance(value, ast.Call))
+    def _use(self, value: ast.AST, depth: int) -> Use:
+        parent = self._variables.parents[value]
+        match parent:
+            case ast.Await() if depth == 0:
+                return Use.AWAITED
+            case ast.Call(args=arguments) if value in arguments:
+                return self._use_as_argument(parent, arguments.index(value), depth)
+            case ast.List() | ast.Tuple() | ast.Set():
+                return self._use_as_item(parent, value, depth)
+            case ast.ListComp() | ast.SetComp() | ast.GeneratorExp():
+                return self._use(parent, depth + 1)
+            case ast.Dict(values=items) if value in items:
+                return self._use(parent, depth + 1)
+            case ast.DictComp(value=item) | ast.IfExp(body=item) if item is value:
+                return self._use(parent, depth + isinstance(parent, ast.DictComp))
+            case ast.IfExp(orelse=item) if item is value:
+                return self._use(parent, depth)
+            case ast.Assign(targets=[target]) | ast.AnnAssign(target=target) if target is not value:
+                return self._use_once_stored(target, depth)
+        return self._use_of_collection(parent, value, depth) if depth > 0 else Use.OTHER
 
-    def _sources(self, value: ast.expr) -> list[ast.expr]:
-        """The expressions whose values this one is, or holds."""
-        match value:
+    def _use_as_argument(self, call: ast.Call, position: int, depth: int) -> Use:
+        name = self._name_of(call)
+        if name in _WAITS_FOR_MANY and depth <= 1:
+            return Use.AWAITED
+        if name in _WAITS_FOR_ONE and depth == position == 0:
+            return Use.AWAITED
+        match call.func:
+            case ast.Attribute(value=collection, attr="append" | "add"):
+                return self._uses(self._variables.definitions(collection), depth + 1)
+            case ast.Attribute(value=collection, attr="extend") if depth > 0:
+                return self._uses(self._variables.definitions(collection), depth)
+            case ast.Name(id="list" | "tuple" | "set") if depth > 0:
+                return self._use(call, depth)
+            case ast.Name(id="len") if depth > 0:
+                return Use.NONE
+            case ast.Name(id=own) if own in self._variables.functions:
+                parameters = self._variables.functions[own].args.args
+                return self._uses(parameters[position : position + 1], depth)
+        return Use.OTHER
+
+    def _use_as_item(self, items: ast.List | ast.Tuple | ast.Set, value: Any, depth: int) -> Use:
+        match self._variables.parents[items]:
+            case ast.Assign(targets=[ast.Tuple(elts=targets)]) if len(targets) == len(items.elts):
+                if value in items.elts and targets is not items.elts:
+                    return self._use_once_stored(targets[items.elts.index(value)], depth)
+        return self._use(items, depth + 1)
+
+    def _use_of_collection(self, parent: ast.AST, value: ast.AST, depth: int) -> Use:
+        match parent, self._variables.parents.get(parent):
+            case ast.Starred() | ast.Subscript(
+                ctx=ast.Load(), slice=ast.Name() | ast.Constant()
+            ), _:
+                return self._use(parent, depth - 1)
+            case ast.BinOp(op=ast.Add()), _:
+                return self._use(parent, depth)
+            case ast.AugAssign(target=target), _ if target is not value:
+                return self._uses(self._variables.definitions(target), depth)
+            case ast.For(target=target) | ast.comprehension(target=target), _:
+                return self._use_once_stored(target, depth - 1)
+            case ast.Attribute(attr="values"), ast.Call() as call:
+                return self._use(call, depth)
+            case ast.Attribute(attr="items"), ast.Call() as call:
+                match getattr(self._variables.parents[call], "target", None):
+                    case ast.Tuple(elts=[_, target]):
+                        return self._use_once_stored(target, depth - 1)
+            case ast.Attribute(attr="add" | "append" | "extend" | "keys"), _:
+                return Use.NONE
+            case ast.Subscript(ctx=ast.Store()) | ast.AugAssign() | ast.If(), _:
+                return Use.NONE
+        return Use.OTHER
+
+    def _use_once_stored(self, target: ast.expr, depth: int) -> Use:
+        match target:
             case ast.Name():
-                return self._values_of(value)
-            case ast.List(elts=items) | ast.Tuple(elts=items) | ast.Set(elts=items):
-                return items
-            case ast.Dict(values=items):
-                return items
-            case ast.ListComp(elt=item) | ast.SetComp(elt=item) | ast.GeneratorExp(elt=item):
-                return [item]
-            case ast.Starred(value=item) | ast.DictComp(value=item):
-                return [item]
-            case ast.IfExp(body=one, orelse=other) | ast.BinOp(one, ast.Add(), other):
-                return [one, other]
-            case ast.Subscript(value=ast.Name() as collection):
-                return [collection]
-            case ast.Call(func=ast.Attribute(value=ast.Name() as collection, attr="values")):
-                return [collection]
-            case ast.Call(func=ast.Name(id=name), args=items) if name in _PASSES_ITEMS_ON:
-                return items
-        return []
+                return self._uses([target], depth)
+            case ast.Subscript(value=collection):
+                return self._uses(self._variables.definitions(collection), depth + 1)
+        return Use.OTHER
+
+    def _uses(self, definitions: Iterable[Definition], depth: int) -> Use:
+        uses = [self._use_of_variable(definition, depth) for definition in definitions]
+        return max(uses, default=Use.OTHER)
+
+    def _use_of_variable(self, definition: Definition, depth: int) -> Use:
+        # No call is waited for from so deep, and a list that is put in itself must end somewhere.
+        if depth > 2:
+            return Use.OTHER
+        if (definition, depth) not in self._known:
+            self._known[definition, depth] = Use.OTHER
+            uses = [self._use(read, depth) for read in self._variables.reads[definition]]
+            self._known[definition, depth] = max(uses, default=Use.NONE)
+        return self._known[definition, depth]

@@ -44,6 +44,6 @@ def _frames(stack: traceback.StackSummary, code: str) -> list[str]:
 def _hint(error: BaseException) -> list[str]:
     if isinstance(error, ModuleNotFoundError):
         return ["hint: there is only the standard library, less the parts that need a system"]
-    if isinstance(error, RuntimeError) and "thread" in str(error):
+    if isinstance(error, RuntimeError) and "start new thread" in str(error):
         return ["hint: there are no threads; gather() runs many calls at once"]
     return []

@@ -18,6 +18,8 @@ _unseen: dict["Started", None] = {}
 class Tools(types.ModuleType):
     """`tools.name`, or `tools["a-name"]`. Only the host knows whether there is such a tool."""
 
+    ToolError = ToolError
+
     def __getattr__(self, name: str) -> "Function":
         if name.startswith("__"):
             raise AttributeError(name)
@@ -41,7 +43,7 @@ class Function:
         return tools.call(self.__name__, self._arguments(mappings, named))
 
     def start(self, /, *mappings: Any, **named: Any) -> "Started":
-        return Started(self.__name__, self._arguments(mappings, named))
+        return Started(self.__name__, tools.start(self.__name__, self._arguments(mappings, named)))
 
     def _arguments(self, mappings: tuple[Any, ...], named: dict[str, Any]) -> dict[str, Any]:
         if not mappings:
@@ -51,11 +53,25 @@ class Function:
         return {**mappings[0], **named}
 
 
+class _Failed:
+    """Stands for a call that has failed already."""
+
+    def __init__(self, error: ToolError) -> None:
+        self._error = error
+
+    def result(self) -> Any:
+        raise self._error
+
+    def __await__(self) -> Generator[Any, None, Any]:
+        yield from ()
+        raise self._error
+
+
 class Started(Coroutine[Any, Any, Any]):
     """A running call. It is a coroutine, since `asyncio.create_task` takes nothing else."""
 
-    def __init__(self, name: str, arguments: dict[str, Any]) -> None:
-        self.name, self.call = name, tools.start(name, arguments)
+    def __init__(self, name: str, call: tools.Call | _Failed) -> None:
+        self.name, self.call = name, call
         self._steps = self.__await__()
         _unseen[self] = None
 
@@ -79,37 +95,55 @@ class Started(Coroutine[Any, Any, Any]):
         self._steps.close()
 
 
-def gather(*calls: Any, return_exceptions: bool = False) -> list[Any]:
+def gather(*calls: Any, return_exceptions: bool = False) -> Any:
     """Waits for all of the calls, so that none is cut short by another's failure."""
     items = _spread(calls)
     if any(inspect.isawaitable(item) and not isinstance(item, Started) for item in items):
-        return asyncio.run(_gather_later(items, return_exceptions=return_exceptions))
-    results = []
-    for item in items:
-        try:
-            results.append(item.result() if isinstance(item, Started) else item)
-        except ToolError as error:
-            results.append(error)
-    return results if return_exceptions else _raise_first(results)
+        if _is_in_a_task():
+            raise RuntimeError("here, gather() needs an `await`, since it is given coroutines")
+        results = asyncio.run(_gather_later(items, return_exceptions=True))
+    else:
+        results = [_outcome(item) for item in items]
+    return _gathered(calls, results, return_exceptions)
 
 
-async def _gather_later(*calls: Any, return_exceptions: bool = False) -> list[Any]:
+async def _gather_later(*calls: Any, return_exceptions: bool = False) -> Any:
     results = await _asyncio_gather(*map(awaitable, _spread(calls)), return_exceptions=True)
-    return results if return_exceptions else _raise_first(results)
+    return _gathered(calls, results, return_exceptions)
+
+
+def _outcome(item: Any) -> Any:
+    try:
+        return item.result() if isinstance(item, Started) else item
+    except ToolError as error:
+        return error
 
 
 def _spread(calls: tuple[Any, ...]) -> list[Any]:
-    """The calls may come one by one, or in one list or generator."""
-    if len(calls) == 1 and isinstance(calls[0], list | tuple | set | Iterator | ValuesView):
-        return list(calls[0])
+    """The calls may come one by one, or in one list, generator or dict."""
+    match calls:
+        case [dict() as by_key]:
+            return list(by_key.values())
+        case [list() | tuple() | set() | Iterator() | ValuesView() as items]:
+            return list(items)
     return list(calls)
 
 
-def _raise_first(results: list[Any]) -> list[Any]:
+def _gathered(calls: tuple[Any, ...], results: list[Any], return_exceptions: bool) -> Any:
     for result in results:
-        if isinstance(result, BaseException):
+        if isinstance(result, BaseException) and not return_exceptions:
             raise result
+    match calls:
+        case [dict() as by_key]:
+            return dict(zip(by_key, results, strict=True))
     return results
+
+
+def _is_in_a_task() -> bool:
+    try:
+        return bool(asyncio.get_running_loop())
+    except RuntimeError:
+        return False
 
 
 def read_result(id: str) -> str:
@@ -121,7 +155,26 @@ def starting(function: Any) -> Any:
     """What to call in place of `function` where the script will wait for the result later."""
     if isinstance(function, Function):
         return function.start
+
+    # It may be the script's own, and call a tool inside. The error belongs where the wait is.
+    def keeping_its_error(*arguments: Any, **named: Any) -> Any:
+        try:
+            return function(*arguments, **named)
+        except ToolError as error:
+            return Started(getattr(function, "__name__", "a function"), _Failed(error))
+
+    return keeping_its_error
+
+
+def gathering_later(function: Any) -> Any:
     return _gather_later if function is gather else function
+
+
+def given_one_by_one(function: Any) -> Any:
+    """For `gather(*results)`, where a list is one result even if it is the only one."""
+    if function not in (gather, _gather_later, _gather_anything):
+        return function
+    return lambda *calls, **options: function(list(calls), **options)
 
 
 def awaitable(value: Any) -> Awaitable[Any]:
@@ -142,7 +195,12 @@ def report_unseen_failures() -> None:
 
 
 def _gather_anything(*calls: Any, **options: Any) -> Any:
-    return _asyncio_gather(*map(awaitable, calls), **options)
+    """For `asyncio.gather`, which a model writes as it would `gather`."""
+    if not _is_in_a_task():
+        return gather(*calls, **options)
+    if len(calls) == 1 and isinstance(calls[0], dict):
+        return _gather_later(*calls, **options)
+    return _asyncio_gather(*map(awaitable, _spread(calls)), **options)
 
 
 def _run_to_the_end(main: Any, **options: Any) -> Any:

@@ -45,6 +45,14 @@ async fn each_usual_way_to_wait_runs_calls_side_by_side() {
         "await asyncio.gather(FIRST, SECOND)",
         "calls = [FIRST]\ncalls.append(SECOND)\nawait asyncio.gather(*calls)",
         "calls = {'a': FIRST}\ncalls['b'] = SECOND\nawait asyncio.gather(*calls.values())",
+        "calls = [FIRST, SECOND]\ncalls = gather(calls)\nassert calls == ['done', 'done']",
+        "assert gather({'a': FIRST, 'b': SECOND}) == {'a': 'done', 'b': 'done'}",
+        "assert len(await asyncio.gather(FIRST if n == 0 else SECOND for n in range(2))) == 2",
+        "asyncio.gather(FIRST, SECOND)",
+        "asyncio.run(asyncio.gather(FIRST, SECOND))",
+        "calls = []\ncalls += [FIRST, SECOND]\nif calls: gather(calls)",
+        "calls = {'a': FIRST, 'b': SECOND}\nfor key, call in calls.items(): await call",
+        "async def safe(call): return await call\ngather(safe(FIRST), safe(SECOND))",
         "a, b = FIRST, SECOND\nawait a\nawait b",
         "calls = [FIRST, SECOND]\nfor call in asyncio.as_completed(calls): await call",
         "async with asyncio.TaskGroup() as group:\n  group.create_task(FIRST)\n  group.create_task(SECOND)",
@@ -61,6 +69,47 @@ async fn each_usual_way_to_wait_runs_calls_side_by_side() {
 }
 
 #[tokio::test]
+async fn a_call_whose_value_has_another_use_is_a_plain_one() {
+    let project = scripting();
+    let session = project.toolbox().await.session();
+    for (code, expected) in [
+        (
+            "r = tools.echo(text='a')\nprint(r)\nr = [tools.echo(text='b')]\nprint(gather(r))",
+            "a\n['b']\n",
+        ),
+        (
+            "u = tools.echo(text='a')\nv = tools.echo(text=u + 'b')\nprint(gather(u, v))",
+            "['a', 'ab']\n",
+        ),
+        (
+            "rows = tools.echo(text='ab')\nfor t in rows: print(t)\nts = [tools.echo(text='c')]\nprint([await t for t in ts])",
+            "a\nb\n['c']\n",
+        ),
+        (
+            "jobs = (tools.echo(text=t) for t in 'ab')\njobs = gather(jobs)\nprint(jobs)",
+            "['a', 'b']\n",
+        ),
+        (
+            "def pair(): return [tools.echo(text='a')] * 2\nprint(gather(*[pair()]), await asyncio.gather(*[pair()]))",
+            "[['a', 'a']] [['a', 'a']]\n",
+        ),
+        ("def gather(text): print(text)\ngather(tools.echo(text='own'))", "own\n"),
+        (
+            "calls = []\ncalls.append(calls)\ncalls.append(tools.echo(text='a'))\nprint(gather(calls[1:]))",
+            "['a']\n",
+        ),
+    ] {
+        assert_eq!(printed(&session, code).await, expected, "{code}");
+    }
+    let reused = format!(
+        "r = tools.fail(code='gone', retryable=False)\n{}r = [tools.echo(text='')]\ngather(r)",
+        append("after", 0)
+    );
+    assert_eq!(failure(&session, &reused).await.error_code.as_str(), "gone");
+    assert_eq!(project.read("out/calls"), "");
+}
+
+#[tokio::test]
 async fn an_error_can_be_caught_and_none_goes_unseen() {
     let project = scripting();
     let session = project.toolbox().await.session();
@@ -73,6 +122,10 @@ async fn an_error_can_be_caught_and_none_goes_unseen() {
         printed(&session, &caught).await,
         "sold_out it failed as asked True\n[ToolError('sold_out: it failed as asked'), 'kept']\n"
     );
+    let in_a_helper = "def fail(code): return tools.fail(code=code, retryable=False)\n\
+        errors = gather((fail(code) for code in 'ab'), return_exceptions=True)\n\
+        print([e.error_code for e in errors if isinstance(e, tools.ToolError)])";
+    assert_eq!(printed(&session, in_a_helper).await, "['a', 'b']\n");
     let uncaught = failure(&session, &format!("gather({fail}, tools.echo(text=''))")).await;
     assert_eq!((uncaught.error_code.as_str(), uncaught.retryable), ("sold_out", true));
 
