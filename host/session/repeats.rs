@@ -26,7 +26,8 @@ pub(crate) struct CallKey {
 impl CallKey {
     /// `None` for a call that is refused before any tool is concerned.
     pub fn of(call: &PreparedCall) -> Option<Self> {
-        let (tool, arguments) = (&call.tool.as_ref()?.tool, &call.request.arguments);
+        let offered = call.tool.as_ref()?;
+        let (tool, arguments) = (&offered.tool, &call.request.arguments);
         if arguments.fault.is_some() {
             return None;
         }
@@ -34,7 +35,8 @@ impl CallKey {
             plugin: tool.plugin.clone(),
             tool: tool.own_name.clone(),
             arguments: Sha256::digest(arguments.json.canonical()).into(),
-            writes: tool.effect != Effect::ReadOnly,
+            // Only what came of its calls tells whether a tool that calls others has written.
+            writes: tool.effect != Effect::ReadOnly && offered.plugin.policy.calls.is_none(),
         })
     }
 }
@@ -80,6 +82,7 @@ impl Ended {
     }
 }
 
+#[derive(Clone)]
 struct Failure {
     code: ErrorCode,
     may_have_taken_effect: bool,
@@ -116,7 +119,7 @@ impl FailedCalls {
         for (call, ended) in calls {
             let may_have_taken_effect = ended.may_have_taken_effect();
             match ended.error {
-                None => a_write_succeeded |= call.writes,
+                None => a_write_succeeded |= call.writes || ended.change == Change::ThroughOthers,
                 Some(error) if error.retryable => {}
                 // A refused repeat keeps the code of the failure that it repeats.
                 Some(ToolError { error_code: code, .. }) => {
@@ -131,15 +134,16 @@ impl FailedCalls {
         }
     }
 
-    /// Takes in a call that a tool made. Only one that may have taken effect is remembered: a script
-    /// may well make any other twice, and must then get the same error.
+    /// Takes in a call that a tool made. Only one that may have taken effect or was not approved is
+    /// remembered: a script may well make any other twice, and must then get the same error.
     pub fn record_nested(&self, call: CallKey, ended: Ended) {
-        if ended.may_have_taken_effect() {
+        let code = ended.error.as_ref().map(|error| &error.error_code);
+        if ended.may_have_taken_effect() || code == Some(&ErrorCode::APPROVAL_DENIED) {
             self.record(vec![(call, ended)]);
         }
     }
 
-    /// Runs a call that a tool makes, unless that could do its work twice.
+    /// Runs a call that a tool makes, unless that could do its work twice or ask a person twice.
     pub(super) async fn run_nested(
         &self,
         session: &Session,
@@ -147,8 +151,16 @@ impl FailedCalls {
         options: CallOptions,
     ) -> CallReport {
         let Some(key) = CallKey::of(&call) else { return session.run(call, options).await };
-        if lock(&self.0).get(&key).is_some_and(|failure| failure.may_have_taken_effect) {
-            call.request.refusal = self.refusal(&key);
+        let earlier = lock(&self.0).get(&key).cloned();
+        match earlier {
+            Some(failure) if failure.may_have_taken_effect => {
+                call.request.refusal = self.refusal(&key);
+            }
+            Some(Failure { code, .. }) if code == ErrorCode::APPROVAL_DENIED => {
+                let message = "this call was not approved before, so nobody is asked again";
+                call.request.refusal = Some(ToolError::permanent(code, message));
+            }
+            _ => {}
         }
         let report = session.run(call, options).await;
         let error = report.result.as_ref().err().cloned();

@@ -130,3 +130,23 @@ async fn time_spent_on_approval_counts_for_no_call_in_the_chain() {
     assert_eq!(report.result.unwrap().text(), "['destroyed it', 'destroyed it']\n");
     assert_eq!(*person.0.lock().unwrap(), [["run_python", "relay"]; 2]);
 }
+
+#[test]
+fn a_script_does_not_bring_back_a_question_that_was_answered_with_no() {
+    let project = scripting();
+    let direct = || calls(&[("destroy", r#"{"target": "a"}"#)]);
+    let scripted = |code| calls(&[("run_python", &script(code).to_string())]);
+    let turns = [
+        direct(),
+        scripted("print(1)"),
+        scripted("tools.destroy(target='a')"),
+        direct(),
+        text("Over."),
+    ];
+    let model = Model::start(Wire::Chat, turns);
+    let mut run = Running::on_terminal(model.command(&project, &["run", "the task"]));
+    run.until("in this run: ");
+    let screen = run.send("n\n").until("nobody is asked again");
+    assert!(!(screen + &run.until("Over.")).contains("Approval needed"));
+    assert_eq!(model.outcomes(), ["approval_denied", "1\n", "approval_denied", "repeated_call"]);
+}
