@@ -27,6 +27,8 @@ pub(crate) struct Ledger {
 struct State {
     activity: Activity,
     over_quota: Option<ToolError>,
+    /// The first thing that was denied, of those that the tool may not know to report.
+    denied: Option<String>,
     /// The verdict is in, so a request that is still being prepared must not be sent.
     closed: bool,
     printed: Vec<u8>,
@@ -39,6 +41,7 @@ struct State {
 pub(crate) struct Closed {
     pub activity: Activity,
     over_quota: Option<ToolError>,
+    denied: Option<String>,
 }
 
 impl Closed {
@@ -48,7 +51,7 @@ impl Closed {
         if let Some(over_quota) = &self.over_quota {
             return Some(over_quota.clone());
         }
-        let message = format!("the tool is not allowed to {}", self.activity.denials.first()?.what);
+        let message = format!("the tool is not allowed to {}", self.denied.as_ref()?);
         Some(ToolError::permanent(ErrorCode::PERMISSION_DENIED, message))
     }
 }
@@ -74,7 +77,7 @@ impl Ledger {
             bytes.extend(if state.printed_more { "…".into() } else { stream.finish() });
             activity.printed = String::from_utf8_lossy(&bytes).into_owned();
         }
-        Closed { activity, over_quota: state.over_quota.take() }
+        Closed { activity, over_quota: state.over_quota.take(), denied: state.denied.take() }
     }
 
     fn tidy(&self, text: &str) -> String {
@@ -83,6 +86,12 @@ impl Ledger {
 
     /// Notes that the policy does not allow `what`. `remedy` is the change to it that would.
     pub fn deny(&self, what: &str, remedy: Option<String>) {
+        self.state().denied.get_or_insert_with(|| self.tidy(what));
+        self.note_denial(what, remedy);
+    }
+
+    /// The same for the operator alone. The tool has an error to pass on, or may fail for another cause.
+    pub fn note_denial(&self, what: &str, remedy: Option<String>) {
         // Lines that are cut short or redacted would not work when pasted.
         let remedy =
             remedy.filter(|lines| lines.len() < 8192 && self.redactor.text(lines) == **lines);

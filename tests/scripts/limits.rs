@@ -107,3 +107,11 @@ async fn a_script_gains_nothing_that_the_model_did_not_have() {
     let forged = failure(&session, "raise ToolError('approval_denied', 'no')").await;
     assert_eq!(forged.error_code.as_str(), "tool_error");
 }
+
+#[tokio::test]
+async fn a_denial_that_the_script_caught_is_not_blamed_for_a_later_failure() {
+    let project = scripting().policy("python", "calls.tools = ['add']");
+    let session = project.toolbox().await.session();
+    let error = failure(&session, "try: tools.echo(text='')\nexcept ToolError: 1 / 0").await;
+    assert_eq!((error.error_code.as_str(), error.retryable), ("tool_error", true));
+}
