@@ -155,7 +155,7 @@ impl ClientState {
 fn refuse_to_start_again(request: &CallToolRequestParams, call: &mut PreparedCall) {
     let calls_others = call.tool.as_ref().is_some_and(|tool| tool.plugin.policy.calls.is_some());
     if request.request_state.is_some() && calls_others {
-        let message = "this answer is for no call that waits; the call that asked is not run again, since part of it may have taken effect";
+        let message = "this answer is for no call that waits, and the call is not run again: if the question came from a tool that it called, part of its work may have been done";
         call.request.refusal = Some(ToolError::permanent(ErrorCode::CANCELLED, message));
     }
 }

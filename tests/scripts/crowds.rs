@@ -2,6 +2,7 @@
 
 use serde_json::json;
 
+use super::chains::relay;
 use super::{script, scripting};
 use crate::mcp::client::{Stdio, call, outcome};
 use crate::support::{Project, eventually};
@@ -57,4 +58,19 @@ fn a_call_that_waits_for_the_scripts_slot_does_not_keep_the_state_from_it() {
     eventually("the script", || project.read("out/calls") == "\n");
     let direct = client.begin("tools/call", call("save_note", json!({"title": "b", "text": ""})));
     assert_eq!([scripted, direct].map(|id| outcome(&client.reply(id))), ["saved\n", "saved"]);
+}
+
+#[test]
+fn calls_that_wait_for_a_parents_state_leave_a_slot_for_its_own_calls() {
+    let calls = "calls.tools = ['*']\nlimits.timeout = '10m'";
+    let project = scripting().policy("python", &format!("{calls}\n[state]"));
+    let project =
+        project.plugin("a", "probe").policy("a", calls).plugin("b", "probe").policy("b", calls);
+    let mut client = Stdio::start(&project, &["--max-concurrent", "2"]);
+    let code = "tools.append(path='/out/calls', line='')\nimport time\ntime.sleep(2)\nprint(tools.echo(text='had a slot'))";
+    let holder = client.begin("tools/call", call("run_python", script(code)));
+    eventually("the script", || project.read("out/calls") == "\n");
+    let waiters = relay(&["b__relay"; 2], relay(&["run_python"], script("print(1)")));
+    assert_eq!(client.call("a__relay", waiters), "[[1],[1]]");
+    assert_eq!(outcome(&client.reply(holder)), "had a slot\n");
 }

@@ -86,7 +86,7 @@ struct ActiveCall<'a> {
     /// It counts against the policy's `timeout`.
     time_on_checks: Duration,
     queued: Option<Queued<'a>>,
-    /// Kept until the result is logged, so that no more results are in memory than there are slots.
+    /// Kept until the result is logged, so that no more results wait for that than there are slots.
     slot: Option<Slot>,
     tmp: Option<TmpFolder>,
 }

@@ -80,7 +80,8 @@ impl<'a> ActiveCall<'a> {
         Err(ToolError::permanent(ErrorCode::APPROVAL_DENIED, message))
     }
 
-    /// The call leaves the queue meanwhile, so that questions which nobody answers keep no call out.
+    /// The call leaves the queue meanwhile, and those above it their slots, so that questions which
+    /// nobody answers keep no call out.
     async fn ask(&mut self, tool: &OfferedTool) -> Result<Answer, ToolError> {
         let arguments = &self.request.arguments.json;
         let approvals = self.entrance.approvals();
@@ -91,7 +92,7 @@ impl<'a> ActiveCall<'a> {
         self.queued = None;
         let _paused = self.parent().map(Parent::pause);
         if let Some(parent) = self.parent() {
-            parent.give_up_slots(self.toolbox.runtime.queue());
+            parent.give_up_slots(self.toolbox.runtime.queue(), 0);
         }
         // Over HTTP many callers may share a session.
         let owner = (std::ptr::from_ref(approvals).addr(), &self.options.caller);
@@ -170,6 +171,10 @@ impl<'a> ActiveCall<'a> {
         deadline: Deadline<'_>,
     ) -> Result<(StateLock<'p>, Slot), ToolError> {
         const NO_TURN: &str = "no turn at its `[state]`";
+        // Whoever has the state may need a slot for a call of its own.
+        if let (Some(parent), Some(_)) = (self.parent(), &plugin.policy.calls) {
+            parent.give_up_slots(self.toolbox.runtime.queue(), 1);
+        }
         let in_line = deadline.enforce(plugin.limiters.next_in_line[self.depth()].lock()).await;
         let _in_line = in_line.map_err(|how| self.left_the_queue(how, NO_TURN))?;
         let (state, slot) = loop {

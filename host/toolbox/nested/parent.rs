@@ -94,7 +94,7 @@ impl Parent {
         }
         if !self.tool.may_call(tool) {
             let remedy = calls_remedy(&plugin.policy, &tool.long_name());
-            self.ledger.deny(&format!("call the tool `{name}`"), remedy);
+            self.ledger.note_denial(&format!("call the tool `{name}`"), remedy);
             let message = format!("the `[calls]` of `{}` do not allow `{name}`", plugin.name);
             return Err(ToolError::permanent(ErrorCode::PERMISSION_DENIED, message));
         }
@@ -134,9 +134,9 @@ impl Parent {
         self.upwards().last().unwrap_or(self).question.lock().await
     }
 
-    /// Lets other calls have the chain's slots, so that a question which nobody answers keeps none out.
-    pub fn give_up_slots(&self, queue: &CallQueue) {
-        for parent in self.upwards() {
+    /// Lets other calls have the slots of the chain's calls, from this depth down.
+    pub fn give_up_slots(&self, queue: &CallQueue, from_depth: usize) {
+        for parent in self.upwards().take(self.nested_depth() - from_depth) {
             if let Some(slot) = &mut *lock(&parent.slot) {
                 queue.swap_for_spare(slot);
             }
