@@ -7,11 +7,14 @@ text. Any doubt leaves a call plain, which is safe: `await` and `gather` take pl
 
 import ast
 import enum
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-import functions
+from functions import starting, starting_a_tool
+from gathering import awaitable, gathering_later, given_one_by_one
 from variables import Definition, Variables
+
+Wrapper = Callable[[Any], Any]
 
 _WAITS_FOR_MANY = {"as_completed", "gather", "wait"}
 _WAITS_FOR_ONE = {"create_task", "ensure_future", "shield", "wait_for"}
@@ -22,28 +25,30 @@ class Use(enum.IntEnum):
 
     NONE = 0
     AWAITED = 1
-    OTHER = 2
+    # As in `gather(f())`, where `f` may as well return a list of calls.
+    GATHERED_ALONE = 2
+    OTHER = 3
 
 
 def rewrite(script: ast.Module, script_globals: dict[str, Any]) -> ast.Module:
     variables = Variables(script)
     flow = _Flow(variables)
     calls = [node for node in variables.parents if isinstance(node, ast.Call)]
-    wrappers = [(call, flow.wrappers_for(call)) for call in calls]
-    for call, names in wrappers:
-        for name in names:
-            call.func = _wrapped(call.func, name)
+    wrappers = [(call, list(flow.wrappers_for(call))) for call in calls]
+    for call, functions in wrappers:
+        for function in functions:
+            call.func = _wrapped(call.func, function, script_globals)
     for node in variables.parents:
         if isinstance(node, ast.Await):
-            node.value = _wrapped(node.value, "awaitable")
-    script_globals["__functions__"] = functions
+            node.value = _wrapped(node.value, awaitable, script_globals)
     return script
 
 
-def _wrapped(value: ast.expr, name: str) -> ast.expr:
-    """`__functions__.NAME(VALUE)`."""
-    module = ast.copy_location(ast.Name("__functions__", ast.Load()), value)
-    function = ast.copy_location(ast.Attribute(module, name, ast.Load()), value)
+def _wrapped(value: ast.expr, wrapper: Wrapper, script_globals: dict[str, Any]) -> ast.expr:
+    """`WRAPPER(VALUE)`."""
+    name = f"__{wrapper.__name__}__"
+    script_globals[name] = wrapper
+    function = ast.copy_location(ast.Name(name, ast.Load()), value)
     return ast.copy_location(ast.Call(function, [value], []), value)
 
 
@@ -54,22 +59,14 @@ class _Flow:
         self._variables = variables
         self._known: dict[tuple[Definition, int], Use] = {}
 
-    def wrappers_for(self, call: ast.Call) -> list[str]:
-        if self._name_of(call) != "gather":
-            return ["starting"] if self._use(call, 0) == Use.AWAITED else []
-        names = []
-        if self._is_given_one_by_one(call):
-            names.append("given_one_by_one")
-        parent = self._variables.parents[call]
-        if isinstance(parent, ast.Await | ast.Call) and self._use(call, 0) == Use.AWAITED:
-            names.insert(0, "gathering_later")
-        return names
-
-    def _is_given_one_by_one(self, gather: ast.Call) -> bool:
-        match gather:
-            case ast.Call(func=ast.Attribute(), args=[ast.Call(func=ast.Name(id=name))]):
-                return name in self._variables.functions
-        return any(isinstance(argument, ast.Starred) for argument in gather.args)
+    def wrappers_for(self, call: ast.Call) -> Iterator[Wrapper]:
+        use, is_gather = self._use(call, 0), self._name_of(call) == "gather"
+        if use == Use.AWAITED:
+            yield gathering_later if is_gather else starting
+        if use == Use.GATHERED_ALONE:
+            yield starting_a_tool
+        if is_gather and any(isinstance(argument, ast.Starred) for argument in call.args):
+            yield given_one_by_one
 
     def _name_of(self, call: ast.Call) -> str | None:
         """Unless it is a tool, or the script's own function."""
@@ -103,7 +100,11 @@ class _Flow:
 
     def _use_as_argument(self, call: ast.Call, position: int, depth: int) -> Use:
         name = self._name_of(call)
-        if name in _WAITS_FOR_MANY and depth <= 1:
+        is_alone = len(call.args) == 1 and not isinstance(call.args[0], ast.Starred)
+        if name == "gather" and depth == 0:
+            may_be_a_list = is_alone and isinstance(call.func, ast.Name)
+            return Use.GATHERED_ALONE if may_be_a_list else Use.AWAITED
+        if name in _WAITS_FOR_MANY and depth == 1 and is_alone:
             return Use.AWAITED
         if name in _WAITS_FOR_ONE and depth == position == 0:
             return Use.AWAITED
@@ -134,7 +135,7 @@ class _Flow:
                 ctx=ast.Load(), slice=ast.Name() | ast.Constant()
             ), _:
                 return self._use(parent, depth - 1)
-            case ast.BinOp(op=ast.Add()), _:
+            case ast.BinOp(op=ast.Add()) | ast.Subscript(ctx=ast.Load(), slice=ast.Slice()), _:
                 return self._use(parent, depth)
             case ast.AugAssign(target=target), _ if target is not value:
                 return self._uses(self._variables.definitions(target), depth)
@@ -148,7 +149,9 @@ class _Flow:
                         return self._use_once_stored(target, depth - 1)
             case ast.Attribute(attr="add" | "append" | "extend" | "keys"), _:
                 return Use.NONE
-            case ast.Subscript(ctx=ast.Store()) | ast.AugAssign() | ast.If(), _:
+            case ast.Subscript(ctx=ast.Store()) | ast.AugAssign(), _:
+                return Use.NONE
+            case ast.If() | ast.IfExp() | ast.While() | ast.UnaryOp(op=ast.Not()), _:
                 return Use.NONE
         return Use.OTHER
 
@@ -170,6 +173,19 @@ class _Flow:
             return Use.OTHER
         if (definition, depth) not in self._known:
             self._known[definition, depth] = Use.OTHER
-            uses = [self._use(read, depth) for read in self._variables.reads[definition]]
+            reads = self._variables.reads[definition]
+            match self._variables.parents[definition]:
+                case ast.Assign(value=ast.Dict() | ast.DictComp()):
+                    reads = [read for read in reads if not self._is_iterated(read)]
+            uses = [self._use(read, depth) for read in reads]
             self._known[definition, depth] = max(uses, default=Use.NONE)
         return self._known[definition, depth]
+
+    def _is_iterated(self, read: ast.Name) -> bool:
+        """Of a dict, that gives only the keys."""
+        match self._variables.parents[read]:
+            case ast.For() | ast.comprehension():
+                return True
+            case ast.Call(func=ast.Name(id="enumerate" | "list" | "sorted" | "zip")):
+                return True
+        return False

@@ -12,6 +12,8 @@ import types
 
 import awaiting
 import functions
+import gathering
+import tasks
 from failures import FILE, as_tool_error
 from toolcell_sdk import ToolError, tool
 
@@ -23,6 +25,7 @@ COMMON = """
 
 for name in COMMON.split():
     importlib.import_module(name)
+tasks.patch_asyncio()
 # The host keeps each line as it comes, so that the model gets it even if a limit ends the script.
 if isinstance(sys.stdout, io.TextIOWrapper):
     sys.stdout.reconfigure(line_buffering=True, errors="backslashreplace")
@@ -55,7 +58,7 @@ def run(code: str) -> None:
     tools = sys.modules["tools"] = functions.Tools("tools")
     vars(main).update(
         tools=tools,
-        gather=functions.gather,
+        gather=gathering.gather,
         read_result=functions.read_result,
         ToolError=ToolError,
         asyncio=asyncio,

@@ -2,6 +2,7 @@
 
 import ast
 from collections import defaultdict
+from collections.abc import Iterator
 
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
 _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
@@ -11,7 +12,7 @@ Definition = ast.Name | ast.arg
 
 
 class Variables:
-    """A read belongs to the last assignment above it, and inside a function to each one outside."""
+    """A read belongs to each assignment that can be the last before it."""
 
     def __init__(self, script: ast.Module) -> None:
         self.parents: dict[ast.AST, ast.AST] = {}
@@ -43,10 +44,13 @@ class Variables:
         return isinstance(name.ctx, ast.Load) or isinstance(self.parents[name], ast.AugAssign)
 
     def _scope(self, node: ast.AST) -> ast.AST:
-        node = self.parents[node]
-        while not isinstance(node, (ast.Module, *_FUNCTIONS, *_COMPREHENSIONS)):
+        scopes = (ast.Module, *_FUNCTIONS, *_COMPREHENSIONS)
+        return next(each for each in self._around(node) if isinstance(each, scopes))
+
+    def _around(self, node: ast.AST) -> Iterator[ast.AST]:
+        while node in self.parents:
             node = self.parents[node]
-        return node
+            yield node
 
     def _find_definitions(self, read: ast.Name) -> list[Definition]:
         scope, runs_later = self._scope(read), False
@@ -57,7 +61,14 @@ class Variables:
         above = [each for each in found if self._end(each) <= (read.lineno, read.col_offset)]
         if runs_later or not above:
             return found
-        return [max(above, key=self._end)]
+        possible = []
+        for definition in sorted(above, key=self._end, reverse=True):
+            possible.append(definition)
+            statement = next(s for s in self._around(definition) if isinstance(s, ast.stmt))
+            # Unless it is in a branch that has ended, it hides the earlier ones.
+            if self.parents[statement] in self._around(read):
+                break
+        return possible
 
     def _end(self, definition: Definition) -> tuple[int, int]:
         """In `x = f(x)`, the read comes before the assignment."""

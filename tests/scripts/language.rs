@@ -53,6 +53,12 @@ async fn each_usual_way_to_wait_runs_calls_side_by_side() {
         "calls = []\ncalls += [FIRST, SECOND]\nif calls: gather(calls)",
         "calls = {'a': FIRST, 'b': SECOND}\nfor key, call in calls.items(): await call",
         "async def safe(call): return await call\ngather(safe(FIRST), safe(SECOND))",
+        "calls = {'a': FIRST, 'b': SECOND}\ndict(zip(calls, await asyncio.gather(*calls.values())))",
+        "calls = [FIRST, SECOND]\nif not calls: exit()\ngather(calls) if calls else []",
+        "if tools: calls = [FIRST, SECOND]\nelse: calls = []\ngather(calls)",
+        "calls = [FIRST, SECOND]\nfor n in [0]: await asyncio.gather(*calls[n:n + 2])",
+        "assert gather(gather(FIRST, 1), SECOND) == [['done', 1], 'done']",
+        "async def a(): await FIRST\nasync def b(): await SECOND\nboth = gather(a(), b())\nawait both",
         "a, b = FIRST, SECOND\nawait a\nawait b",
         "calls = [FIRST, SECOND]\nfor call in asyncio.as_completed(calls): await call",
         "async with asyncio.TaskGroup() as group:\n  group.create_task(FIRST)\n  group.create_task(SECOND)",
@@ -93,6 +99,28 @@ async fn a_call_whose_value_has_another_use_is_a_plain_one() {
             "def pair(): return [tools.echo(text='a')] * 2\nprint(gather(*[pair()]), await asyncio.gather(*[pair()]))",
             "[['a', 'a']] [['a', 'a']]\n",
         ),
+        (
+            "print(gather([tools.echo(text='a')], [tools.echo(text='b')]), gather(*[(1, tools.echo(text='c'))]))",
+            "[['a'], ['b']] [(1, 'c')]\n",
+        ),
+        (
+            "r = tools.add(a=1, b=1)\nprint(r, await asyncio.gather(r), gather(tools.add(a=1, b=2)))",
+            "{'sum': 2} [{'sum': 2}] [{'sum': 3}]\n",
+        ),
+        (
+            "r = tools.echo(text='a')\nprint(r, await asyncio.wait_for(r, 1), await asyncio.create_task(r))\n\
+             print([await each for each in asyncio.as_completed([r])])",
+            "a a a\n['a']\n",
+        ),
+        (
+            "run = asyncio.new_event_loop().run_until_complete\nasync def f(): return 1\n\
+             print(run(tools.echo(text='a')), run(asyncio.gather(f(), f())))",
+            "a [1, 1]\n",
+        ),
+        (
+            "async def main(): return gather(gather(tools.echo(text='a'), 1), 2)\nprint(await main())",
+            "[['a', 1], 2]\n",
+        ),
         ("def gather(text): print(text)\ngather(tools.echo(text='own'))", "own\n"),
         (
             "calls = []\ncalls.append(calls)\ncalls.append(tools.echo(text='a'))\nprint(gather(calls[1:]))",
@@ -126,6 +154,10 @@ async fn an_error_can_be_caught_and_none_goes_unseen() {
         errors = gather((fail(code) for code in 'ab'), return_exceptions=True)\n\
         print([e.error_code for e in errors if isinstance(e, tools.ToolError)])";
     assert_eq!(printed(&session, in_a_helper).await, "['a', 'b']\n");
+    // One error must not pass for the outcomes of all three.
+    let in_a_list =
+        format!("gather(list(map(lambda n: {fail}, range(3))), return_exceptions=True)");
+    assert_eq!(failure(&session, &in_a_list).await.error_code.as_str(), "sold_out");
     let uncaught = failure(&session, &format!("gather({fail}, tools.echo(text=''))")).await;
     assert_eq!((uncaught.error_code.as_str(), uncaught.retryable), ("sold_out", true));
 
