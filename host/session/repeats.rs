@@ -20,7 +20,8 @@ pub(crate) struct CallKey {
     plugin: String,
     tool: String,
     arguments: [u8; 32],
-    writes: bool,
+    /// `None` for a tool that calls others: only what it did can tell.
+    writes: Option<bool>,
 }
 
 impl CallKey {
@@ -35,8 +36,12 @@ impl CallKey {
             plugin: tool.plugin.clone(),
             tool: tool.own_name.clone(),
             arguments: Sha256::digest(arguments.json.canonical()).into(),
-            // Only what came of its calls tells whether a tool that calls others has written.
-            writes: tool.effect != Effect::ReadOnly && offered.plugin.policy.calls.is_none(),
+            writes: offered
+                .plugin
+                .policy
+                .calls
+                .is_none()
+                .then_some(tool.effect != Effect::ReadOnly),
         })
     }
 }
@@ -119,12 +124,15 @@ impl FailedCalls {
         for (call, ended) in calls {
             let may_have_taken_effect = ended.may_have_taken_effect();
             match ended.error {
-                None => a_write_succeeded |= call.writes || ended.change == Change::ThroughOthers,
+                None => a_write_succeeded |= call.writes.unwrap_or(ended.change != Change::None),
                 Some(error) if error.retryable => {}
-                // A refused repeat keeps the code of the failure that it repeats.
                 Some(ToolError { error_code: code, .. }) => {
-                    let failure =
-                        failed.entry(call).or_insert(Failure { code, may_have_taken_effect });
+                    let first = Failure { code: code.clone(), may_have_taken_effect };
+                    let failure = failed.entry(call).or_insert(first);
+                    // A refused repeat keeps the code of the failure that it repeats.
+                    if code != ErrorCode::REPEATED_CALL {
+                        failure.code = code;
+                    }
                     failure.may_have_taken_effect |= may_have_taken_effect;
                 }
             }

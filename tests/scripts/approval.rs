@@ -150,3 +150,20 @@ fn a_script_does_not_bring_back_a_question_that_was_answered_with_no() {
     assert!(!(screen + &run.until("Over.")).contains("Approval needed"));
     assert_eq!(model.outcomes(), ["approval_denied", "1\n", "approval_denied", "repeated_call"]);
 }
+
+#[test]
+fn a_no_is_remembered_though_the_call_had_failed_before() {
+    let project = scripting().policy("fixture", "tools.fail.approval = true");
+    let twice = "for n in range(2):\n  try: tools.fail(code='gone', retryable=False)\n  except ToolError as e: print(e.error_code)";
+    let turns = [
+        calls(&[("fail", r#"{"code": "gone", "retryable": false}"#)]),
+        calls(&[("run_python", &script(twice).to_string())]),
+        text("Over."),
+    ];
+    let model = Model::start(Wire::Chat, turns);
+    let mut run = Running::on_terminal(model.command(&project, &["run", "the task"]));
+    run.until("in this run: ");
+    run.send("y\n").until("through this chain, in this run: ");
+    run.send("n\n").until("Over.");
+    assert_eq!(model.outcomes(), ["gone", "approval_denied\napproval_denied\n"]);
+}

@@ -3,7 +3,7 @@
 use rustix::process::Signal;
 use serde_json::json;
 
-use super::{append, finished, script, scripting};
+use super::{append, finished, script, scripting, scripting_under};
 use crate::agent::model::{Model, Wire, calls, text};
 use crate::support::{Project, Running, eventually, mentions};
 
@@ -159,4 +159,16 @@ fn a_script_cannot_repeat_what_the_model_may_not() {
             "repeated_call"
         ]
     );
+}
+
+#[test]
+fn a_file_that_a_script_wrote_itself_lets_a_failed_call_be_made_again() {
+    let project = scripting_under("[[dirs]]\npath = '../out'\nwrite = true");
+    let scripted = |code| calls(&[("run_python", &script(code).to_string())]);
+    let fail = || calls(&[("fail", r#"{"code": "gone", "retryable": false}"#)]);
+    let (compute, write) =
+        (scripted("print(1)"), scripted("print(open('/out/a', 'w').write('a'))"));
+    let model = Model::start(Wire::Chat, [fail(), compute, fail(), write, fail(), text("Over.")]);
+    model.run(&project, &[]).exits(0);
+    assert_eq!(model.outcomes(), ["gone", "1\n", "repeated_call", "1\n", "gone"]);
 }
