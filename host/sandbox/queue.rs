@@ -10,7 +10,7 @@ use crate::offload::SMALL_BYTES;
 pub(crate) const MAX_QUEUED_BYTES: usize = 256 << 20;
 /// The most calls in one chain, with the one that a front made.
 pub(crate) const MAX_CHAIN: usize = 8;
-/// For calls that have had to wait for a person while they run.
+/// For running calls, when one below them has to wait for a person or for a plugin's `[state]`.
 const SPARE_SLOTS: usize = 32;
 
 /// The right to run.

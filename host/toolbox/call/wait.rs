@@ -119,7 +119,17 @@ impl<'a> ActiveCall<'a> {
                 .deadline(Some(plugin.policy.limits.timeout.saturating_sub(self.time_on_checks)));
             let (mut state, mut slot) = (None, None);
             if let Some(root) = self.state_root(plugin) {
-                let both = Box::pin(self.wait_for_state_and_slot(plugin, root, deadline)).await?;
+                let parent = self.parent().filter(|_| plugin.policy.calls.is_some());
+                let queue = self.toolbox.runtime.queue();
+                let mut waiting = Box::pin(self.wait_for_state_and_slot(plugin, root, deadline));
+                let both = match poll_immediate(&mut waiting).await {
+                    Some(both) => both?,
+                    None => {
+                        // Whoever has the state may need a slot for a call of its own.
+                        parent.inspect(|parent| parent.give_up_slots(queue, 1));
+                        waiting.await?
+                    }
+                };
                 (state, slot) = (Some(both.0), Some(both.1));
             } else if plugin.backend.is_queued() {
                 slot = Some(self.next_slot(deadline).await?);
@@ -171,10 +181,6 @@ impl<'a> ActiveCall<'a> {
         deadline: Deadline<'_>,
     ) -> Result<(StateLock<'p>, Slot), ToolError> {
         const NO_TURN: &str = "no turn at its `[state]`";
-        // Whoever has the state may need a slot for a call of its own.
-        if let (Some(parent), Some(_)) = (self.parent(), &plugin.policy.calls) {
-            parent.give_up_slots(self.toolbox.runtime.queue(), 1);
-        }
         let in_line = deadline.enforce(plugin.limiters.next_in_line[self.depth()].lock()).await;
         let _in_line = in_line.map_err(|how| self.left_the_queue(how, NO_TURN))?;
         let (state, slot) = loop {
