@@ -6,7 +6,7 @@ use std::process::Command;
 use serde_json::json;
 
 use crate::authoring::sdks::behaves;
-use crate::support::{Project, Running, Server, repository};
+use crate::support::{Project, Running, Server, mentions, repository};
 
 #[test]
 fn its_rust_program_compiles_and_runs() {
@@ -66,4 +66,23 @@ fn the_first_stored_services_load_and_replay() {
     let project = Project::with(&[]);
     let replayed = project.run(&["replay", &frozen("run.jsonl"), "--plugins", &frozen("plugins")]);
     assert!(replayed.exits(0).stdout.ends_with("4 same, 0 different, 0 skipped\n"));
+}
+
+/// A plugin that imports `toolcell:host`, its `[calls]`, and a log of its calls to an older plugin.
+#[test]
+fn the_first_plugin_that_called_tools_replays_and_still_calls() {
+    let project = Project::with(&[]);
+    for file in
+        ["calls-1/plugins/outer.wasm", "calls-1/policies/outer.toml", "v1/plugins/probe.wasm"]
+    {
+        let stored = std::fs::read(repository("tests/frozen").join(file)).unwrap();
+        project.write(file.split_once('/').unwrap().1, stored);
+    }
+    let log = repository("tests/frozen/calls-1/run.jsonl").display().to_string();
+    mentions(&project.run(&["replay", &log]).exits(0).stdout, "5 same, 0 different, 0 skipped");
+    mentions(&project.run(&["log", &log]).exits(0).stdout, "    ← probe__add ok");
+
+    let twice = json!({"names": ["probe__add", "probe__add"], "arguments": r#"{"a": 2, "b": 3}"#});
+    let relayed = project.run(&["call", "relay", &twice.to_string()]).exits(0);
+    assert_eq!(relayed.json(), json!([5, 5]));
 }
