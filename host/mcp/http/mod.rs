@@ -1,7 +1,7 @@
 //! The HTTP server: accepting connections, and draining them at the end.
 
+mod access;
 mod connections;
-mod guard;
 mod options;
 mod reply;
 mod request;

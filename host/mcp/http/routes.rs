@@ -12,7 +12,7 @@ use hyper::body::Incoming;
 use super::connections::{Connection, State};
 use super::request::Uploads;
 use super::sessions::HttpSessions;
-use super::{HttpOptions, guard, reply};
+use super::{HttpOptions, access, reply};
 use crate::mcp::Server;
 
 /// A status, and why.
@@ -70,7 +70,7 @@ impl Routes {
                 return Err((StatusCode::SERVICE_UNAVAILABLE, "not ready"));
             }
             "/healthz" | "/readyz" => return Ok("ok\n".into_response()),
-            _ => guard::check(request.headers(), &self.options)?,
+            _ => access::check(request.headers(), &self.options)?,
         }
         match (path, &self.options.metrics) {
             ("/metrics", Some(metrics)) => Ok((

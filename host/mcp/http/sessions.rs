@@ -60,7 +60,7 @@ pub(in crate::mcp) fn end_of_session(extensions: &Extensions) -> Option<&Cancell
 impl HttpSessions {
     pub fn new(server: &Arc<Server>, options: &HttpOptions) -> Self {
         let config = StreamableHttpServerConfig::default()
-            // `guard` has checked the host, for every route.
+            // `access` has checked the host, for every route.
             .disable_allowed_hosts()
             .with_json_response(true)
             .with_max_request_body_bytes(MAX_MESSAGE_BYTES)

@@ -10,10 +10,10 @@ use wasmtime_wasi::p2::bindings::filesystem::types::{
 use wasmtime_wasi::p2::{DynInputStream, DynOutputStream, FsError, FsResult};
 
 use super::Location;
-use super::guard::{Fd, Guard, Listing, borrow};
+use super::checks::{Checked, Fd, Listing, borrow};
 use super::quota::ENTRY_BYTES;
 
-impl preopens::Host for Guard<'_> {
+impl preopens::Host for Checked<'_> {
     fn get_directories(&mut self) -> wasmtime::Result<Vec<(Fd, String)>> {
         let roots = preopens::Host::get_directories(&mut self.wasi)?;
         for (mount, (fd, path)) in roots.iter().enumerate() {
@@ -23,7 +23,7 @@ impl preopens::Host for Guard<'_> {
     }
 }
 
-impl types::Host for Guard<'_> {
+impl types::Host for Checked<'_> {
     fn convert_error_code(&mut self, error: FsError) -> wasmtime::Result<ErrorCode> {
         self.wasi.convert_error_code(error)
     }
@@ -36,7 +36,7 @@ impl types::Host for Guard<'_> {
     }
 }
 
-impl types::HostDirectoryEntryStream for Guard<'_> {
+impl types::HostDirectoryEntryStream for Checked<'_> {
     async fn read_directory_entry(
         &mut self,
         stream: Resource<DirectoryEntryStream>,
@@ -61,7 +61,7 @@ macro_rules! unchecked {
     };
 }
 
-impl HostDescriptor for Guard<'_> {
+impl HostDescriptor for Checked<'_> {
     unchecked! {
         advise(offset: u64, length: u64, advice: Advice) -> FsResult<()>;
         sync() -> FsResult<()>;

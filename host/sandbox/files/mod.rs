@@ -1,7 +1,7 @@
 //! Granted folders. Wasmtime keeps a guest inside them; this adds the disk quota, and refuses
 //! special files and any making or moving of symbolic links.
 
-mod guard;
+mod checks;
 mod interface;
 mod quota;
 
@@ -13,7 +13,7 @@ use wasmtime_wasi::filesystem::WasiFilesystemCtxView;
 use wasmtime_wasi::p2::bindings::filesystem::{preopens, types};
 use wasmtime_wasi::{FsPerms, WasiCtxBuilder};
 
-use self::guard::Guard;
+use self::checks::Checked;
 use self::quota::{Meter, StateQuota};
 use super::context::Context;
 use crate::activity::Ledger;
@@ -85,18 +85,18 @@ impl Files {
     }
 }
 
-struct Guarded;
+struct WithChecks;
 
-impl HasData for Guarded {
-    type Data<'a> = Guard<'a>;
+impl HasData for WithChecks {
+    type Data<'a> = Checked<'a>;
 }
 
-fn guard(context: &mut Context) -> Guard<'_> {
+fn checked(context: &mut Context) -> Checked<'_> {
     let wasi = WasiFilesystemCtxView { ctx: context.wasi.filesystem(), table: &mut context.table };
-    Guard { wasi, files: &mut context.files, ledger: &context.ledger }
+    Checked { wasi, files: &mut context.files, ledger: &context.ledger }
 }
 
 pub(super) fn link(linker: &mut Linker<Context>) -> wasmtime::Result<()> {
-    types::add_to_linker::<_, Guarded>(linker, guard)?;
-    preopens::add_to_linker::<_, Guarded>(linker, guard)
+    types::add_to_linker::<_, WithChecks>(linker, checked)?;
+    preopens::add_to_linker::<_, WithChecks>(linker, checked)
 }

@@ -22,7 +22,7 @@ const MAX_PATH_BYTES: usize = 4096;
 
 pub(super) type Fd = Resource<Descriptor>;
 
-pub(super) struct Guard<'a> {
+pub(super) struct Checked<'a> {
     pub wasi: WasiFilesystemCtxView<'a>,
     pub files: &'a mut Files,
     pub ledger: &'a Arc<Ledger>,
@@ -44,7 +44,7 @@ pub(super) fn borrow<T: 'static>(resource: &Resource<T>) -> Resource<T> {
     Resource::new_borrow(resource.rep())
 }
 
-impl Guard<'_> {
+impl Checked<'_> {
     /// Where `path` is, from `fd`. An empty path is `fd` itself.
     pub fn locate(&self, fd: &Fd, path: &str) -> FsResult<Location> {
         let base = self.files.locations.get(&fd.rep()).ok_or(ErrorCode::BadDescriptor)?;
