@@ -13,11 +13,11 @@ use crate::util::lock;
 pub(crate) struct Room {
     max_bytes: usize,
     hasher: RandomState,
-    places: Mutex<Places>,
+    places: Mutex<Reservations>,
 }
 
 #[derive(Default)]
-struct Places {
+struct Reservations {
     by_age: BTreeMap<u64, Held>,
     next_id: u64,
     bytes: usize,
@@ -30,7 +30,7 @@ struct Held {
 }
 
 /// A part of a [`Room`], which is given back when this is dropped.
-pub(crate) struct Place {
+pub(crate) struct Reservation {
     room: Arc<Room>,
     id: u64,
     /// Cancelled when the place has had to give way. Its holder must then free the memory.
@@ -43,7 +43,7 @@ impl Room {
     }
 
     /// `owner` is anything that tells one holder from the others.
-    pub fn take(self: &Arc<Self>, owner: impl Hash, bytes: usize) -> Place {
+    pub fn take(self: &Arc<Self>, owner: impl Hash, bytes: usize) -> Reservation {
         let owner = self.hasher.hash_one(owner);
         let mut places = lock(&self.places);
         while places.bytes + bytes > self.max_bytes
@@ -56,11 +56,11 @@ impl Room {
         places.next_id += 1;
         places.bytes += bytes;
         places.by_age.insert(id, Held { owner, bytes, lost: lost.clone() });
-        Place { room: self.clone(), id, lost }
+        Reservation { room: self.clone(), id, lost }
     }
 }
 
-impl Places {
+impl Reservations {
     fn next_to_give_way(&self) -> Option<u64> {
         let mut shares = HashMap::<u64, usize>::new();
         for held in self.by_age.values() {
@@ -77,7 +77,7 @@ impl Places {
     }
 }
 
-impl Place {
+impl Reservation {
     /// From now on, it is `lost` that is cancelled if the place must give way.
     #[cfg(feature = "mcp")]
     pub fn hand_over(&mut self, lost: &CancellationToken) {
@@ -88,7 +88,7 @@ impl Place {
     }
 }
 
-impl Drop for Place {
+impl Drop for Reservation {
     fn drop(&mut self) {
         lock(&self.room.places).remove(self.id);
     }

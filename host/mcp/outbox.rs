@@ -14,7 +14,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::json::{self, numbers};
 use crate::offload::SMALL_BYTES;
-use crate::room::{Place, Room};
+use crate::room::{Reservation, Room};
 use crate::tool::text::size;
 use crate::util::lock;
 
@@ -37,7 +37,7 @@ pub(super) struct Outbox {
 
 struct Part {
     json: String,
-    place: Place,
+    place: Reservation,
     since: Instant,
 }
 

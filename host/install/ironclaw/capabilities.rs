@@ -3,7 +3,7 @@
 use indexmap::{IndexMap, IndexSet};
 use serde::Deserialize;
 
-use super::request::{Credential, MAX_ADDRESSES, Place, Route};
+use super::request::{Credential, Injection, MAX_ADDRESSES, Route};
 use crate::install::wassette::ORDINARY_METHODS;
 
 #[derive(Deserialize)]
@@ -35,7 +35,7 @@ struct Endpoint {
 #[derive(Deserialize)]
 struct Mapping {
     secret_name: String,
-    location: Place,
+    location: Injection,
     #[serde(default)]
     host_patterns: Vec<String>,
     /// None means all.

@@ -3,7 +3,7 @@
 use serde::Deserialize;
 
 use super::files::{PackageError, PackageFiles};
-use super::request::{Credential, Place, Request, Route};
+use super::request::{Credential, Injection, Request, Route};
 use crate::install::wassette::ORDINARY_METHODS;
 use crate::sandbox::ironclaw::package::PackagedTool;
 use crate::tool::Effect;
@@ -59,7 +59,7 @@ struct ToolCredential {
     handle: String,
     audience: Service,
     #[serde(alias = "target")]
-    injection: Place,
+    injection: Injection,
 }
 
 #[derive(Deserialize)]

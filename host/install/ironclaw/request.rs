@@ -30,12 +30,12 @@ pub(super) struct Route {
 pub(super) struct Credential {
     pub url: String,
     pub secret: String,
-    pub place: Place,
+    pub place: Injection,
 }
 
 #[derive(Clone, PartialEq, Eq, Hash, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
-pub(super) enum Place {
+pub(super) enum Injection {
     Bearer,
     Basic {
         username: Option<String>,
@@ -136,13 +136,13 @@ fn rule(
 impl Credential {
     fn add_to(&self, rule: &mut Table) {
         let (key, name, prefix) = match &self.place {
-            Place::Bearer => ("headers", "authorization".into(), "Bearer "),
-            Place::Basic { .. } => ("headers", "authorization".into(), "Basic "),
-            Place::Header { name, prefix } => {
+            Injection::Bearer => ("headers", "authorization".into(), "Bearer "),
+            Injection::Basic { .. } => ("headers", "authorization".into(), "Basic "),
+            Injection::Header { name, prefix } => {
                 ("headers", name.to_ascii_lowercase(), prefix.as_deref().unwrap_or_default())
             }
-            Place::QueryParam { name } => ("query", name.clone(), ""),
-            Place::Other => return,
+            Injection::QueryParam { name } => ("query", name.clone(), ""),
+            Injection::Other => return,
         };
         let value = format!("{}${{{}}}", prefix.replace('$', "$$"), variable_for(&self.secret));
         if let Some(values) = rule.entry(key).or_insert(Table::new().into()).as_table_mut() {
@@ -152,12 +152,12 @@ impl Credential {
 
     fn explain(&self) {
         match &self.place {
-            Place::Basic { username } => tracing::info!(
+            Injection::Basic { username } => tracing::info!(
                 "set {} to the base64 of `{}:PASSWORD`",
                 clip(&variable_for(&self.secret), 100),
                 clip(username.as_deref().unwrap_or("USER"), 100),
             ),
-            Place::Other => warn_left_out(
+            Injection::Other => warn_left_out(
                 &self.secret,
                 "its `type` is not `bearer`, `basic`, `header` or `query_param`",
             ),

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::api::{Api, Entry};
 use super::operation::Operation;
-use super::parameter::{Parameter, Place};
+use super::parameter::{Location, Parameter};
 use super::routes::Routes;
 use super::template::{self, can_be};
 use super::{schema, style};
@@ -97,10 +97,10 @@ fn narrow(operation: &mut Operation, allowances: &[Allowance<'_>]) {
     }
     let path = operation.path.clone();
     operation.remove_parameters(|parameter| match parameter.place {
-        Place::Path => template::parameters(&path).all(|name| name != parameter.name),
+        Location::Path => template::parameters(&path).all(|name| name != parameter.name),
         _ => !allowances.is_empty() && allowances.iter().all(|one| sets(one.rule, parameter)),
     });
-    for parameter in operation.parameters.iter().filter(|one| one.place == Place::Path) {
+    for parameter in operation.parameters.iter().filter(|one| one.place == Location::Path) {
         let whole = format!("{{{}}}", parameter.name);
         let Some(position) = path.split('/').skip(1).position(|segment| segment == whole) else {
             continue;
@@ -118,7 +118,7 @@ fn narrow(operation: &mut Operation, allowances: &[Allowance<'_>]) {
 fn sets(rule: &HttpRule, parameter: &Parameter) -> bool {
     let is_it = |name: &str| parameter.place.confuses(name, &parameter.name);
     match parameter.place {
-        Place::Header => rule.headers.iter().any(|(name, _)| is_it(name.as_str())),
+        Location::Header => rule.headers.iter().any(|(name, _)| is_it(name.as_str())),
         _ => rule.query.iter().any(|(name, _)| is_it(name)),
     }
 }

@@ -7,7 +7,7 @@ use toml::{Table, toml};
 
 use super::api::{Api, Found};
 use super::document::{follow, members};
-use super::parameter::Place;
+use super::parameter::Location;
 use crate::policy::Policy;
 
 const MAX_SCHEMES: usize = 64;
@@ -16,7 +16,7 @@ const MAX_NAME_BYTES: usize = 100;
 /// Where a request carries a key.
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Key {
-    pub place: Place,
+    pub place: Location,
     pub name: String,
     /// What stands before the key, such as `Bearer `.
     prefix: String,
@@ -40,18 +40,18 @@ fn key(scheme: &Value) -> Option<Key> {
     };
     let word = |field: &str| scheme[field].as_str().unwrap_or_default().to_ascii_lowercase();
     match (&*word("type"), &*word("scheme")) {
-        ("http", "basic") => key(Place::Header, "authorization", "Basic ", "BASIC_AUTH"),
+        ("http", "basic") => key(Location::Header, "authorization", "Basic ", "BASIC_AUTH"),
         ("http", "bearer") | ("oauth2" | "openidconnect", _) => {
-            key(Place::Header, "authorization", "Bearer ", "TOKEN")
+            key(Location::Header, "authorization", "Bearer ", "TOKEN")
         }
         ("apikey", _) => {
             let name = scheme["name"].as_str().filter(|name| name.len() <= MAX_NAME_BYTES)?;
             let lower = name.to_ascii_lowercase();
             let label = lower.strip_prefix("x-").unwrap_or(&lower);
             match &*word("in") {
-                "header" => key(Place::Header, &lower, "", label),
-                "query" => key(Place::Query, name, "", label),
-                "cookie" => key(Place::Header, "cookie", &format!("{name}="), label),
+                "header" => key(Location::Header, &lower, "", label),
+                "query" => key(Location::Query, name, "", label),
+                "cookie" => key(Location::Header, "cookie", &format!("{name}="), label),
                 _ => None,
             }
         }
@@ -80,7 +80,7 @@ pub(super) fn request(api: &Api, plugin: &str, url: &str) -> Option<String> {
     let methods = Vec::from_iter(methods);
     let mut rule = toml! { url = url methods = methods };
     for key in &api.keys {
-        let table = if key.place == Place::Query { "query" } else { "headers" };
+        let table = if key.place == Location::Query { "query" } else { "headers" };
         let value = format!("{}${{{}}}", key.prefix.replace('$', "$$"), variable(plugin, key));
         let values = rule.entry(table).or_insert(Table::new().into()).as_table_mut()?;
         values.entry(&key.name).or_insert(value.into());

@@ -14,7 +14,7 @@ use super::api::Found;
 use super::body::{self, RequestBody};
 use super::document::{Unusable, members};
 use super::keys::Keys;
-use super::parameter::{self, Parameter, Place};
+use super::parameter::{self, Location, Parameter};
 use super::routes::Routes;
 use super::schema::{Converter, DETAILS};
 use super::style::{MAX_URL_BYTES, Pairs};
@@ -161,8 +161,8 @@ impl Operation {
         let (mut query, mut headers) = (Pairs::new(MAX_URL_BYTES), HeaderMap::new());
         for parameter in &self.parameters {
             match (parameter.place, value_of(parameter, &arguments)) {
-                (Place::Query, Some(value)) => parameter.add_to_query(value, &mut query)?,
-                (Place::Header, Some(value)) => headers.extend([parameter.as_header(value)?]),
+                (Location::Query, Some(value)) => parameter.add_to_query(value, &mut query)?,
+                (Location::Header, Some(value)) => headers.extend([parameter.as_header(value)?]),
                 _ => {}
             }
         }
@@ -194,7 +194,7 @@ impl Operation {
             match piece {
                 Piece::Literal(text) => path += text,
                 Piece::Parameter(name) => {
-                    let is_it = |one: &&Parameter| one.place == Place::Path && one.name == name;
+                    let is_it = |one: &&Parameter| one.place == Location::Path && one.name == name;
                     let parameter = self.parameters.iter().find(is_it);
                     let parameter = parameter.ok_or(ServiceError::Url("has a stray `{`"))?;
                     let value = value_of(parameter, arguments);
@@ -248,9 +248,9 @@ fn name_arguments<'a>(parameters: impl Iterator<Item = &'a mut Parameter>, has_b
         name.truncate(MAX_ARGUMENT_BYTES - "_header".len());
         if name.is_empty() || taken.contains(&name) {
             name += match parameter.place {
-                Place::Path => "_path",
-                Place::Query => "_query",
-                Place::Header => "_header",
+                Location::Path => "_path",
+                Location::Query => "_query",
+                Location::Header => "_header",
             };
         }
         let numbered = (2..).map(|number| format!("{name}_{number}"));

@@ -36,7 +36,7 @@ const HOSTS_HEADERS: &[&str] = &[
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub(super) enum Place {
+pub(super) enum Location {
     Path,
     Query,
     Header,
@@ -47,7 +47,7 @@ pub(super) struct Parameter {
     /// Its name, unless that is taken, or is one that providers refuse.
     pub argument: String,
     pub name: String,
-    pub place: Place,
+    pub place: Location,
     style: Style,
     explode: bool,
     /// The fields that an object may have, where each becomes a parameter of the query.
@@ -62,7 +62,7 @@ pub(super) struct Declared {
     pub is_required: bool,
 }
 
-impl Place {
+impl Location {
     /// Whether a server could take the two names for one.
     pub fn confuses(self, one: &str, other: &str) -> bool {
         match self {
@@ -85,7 +85,7 @@ pub(super) fn read<'a>(
 
     let path = template::without_fragment(&found.path);
     let mut all: IndexMap<_, &Value> =
-        template::parameters(path).map(|name| ((Place::Path, name), &*UNDECLARED)).collect();
+        template::parameters(path).map(|name| ((Location::Path, name), &*UNDECLARED)).collect();
     let listed = items(&found.shared["parameters"]).chain(items(&found.own["parameters"]));
     for (count, parameter) in listed.enumerate() {
         if count == MAX_PARAMETERS {
@@ -94,27 +94,29 @@ pub(super) fn read<'a>(
         let parameter = follow(document, parameter)?;
         let name = parameter["name"].as_str().unwrap_or_default();
         let unusable = |fault| Unusable::Parameter { name: clip(name, 100).into(), fault };
-        match Place::deserialize(&parameter["in"]) {
+        match Location::deserialize(&parameter["in"]) {
             _ if parameter["in"] == "cookie" => {}
             _ if name.is_empty() && parameter["required"] != true => {}
             _ if name.is_empty() || name.len() > MAX_NAME_BYTES => {
                 return Err(unusable("has no name that can be sent"));
             }
             Err(_) => return Err(unusable("is not in the path, the query, a header or a cookie")),
-            Ok(Place::Path) if !all.contains_key(&(Place::Path, name)) => {}
+            Ok(Location::Path) if !all.contains_key(&(Location::Path, name)) => {}
             // The operation's own takes the place of its path's.
             Ok(place) => drop(all.insert((place, name), parameter)),
         }
     }
 
-    let is_a_key = |place: Place, name: &str| {
+    let is_a_key = |place: Location, name: &str| {
         keys.values().any(|key| key.place == place && place.confuses(&key.name, name))
     };
-    let is_taken =
-        |field: &str| is_a_key(Place::Query, field) || all.contains_key(&(Place::Query, field));
+    let is_taken = |field: &str| {
+        is_a_key(Location::Query, field) || all.contains_key(&(Location::Query, field))
+    };
     let mut declared = Vec::new();
     for (&(place, name), parameter) in &all {
-        let is_left_out = is_a_key(place, name) || (place == Place::Header && is_the_hosts(name));
+        let is_left_out =
+            is_a_key(place, name) || (place == Location::Header && is_the_hosts(name));
         if !is_left_out {
             declared.extend(declare(name, place, parameter, converter, &is_taken)?);
         }
@@ -124,30 +126,30 @@ pub(super) fn read<'a>(
 
 fn is_the_hosts(header: &str) -> bool {
     let mut own = HOSTS_HEADERS.iter().chain(FRAMING_HEADERS).chain(OVERRIDE_HEADERS);
-    own.any(|name| Place::Header.confuses(name, header))
+    own.any(|name| Location::Header.confuses(name, header))
 }
 
 /// `None` for an optional one that cannot be sent. `is_taken` knows the query's other names.
 fn declare<'a>(
     name: &str,
-    place: Place,
+    place: Location,
     written: &'a Value,
     converter: &mut Converter<'a>,
     is_taken: &dyn Fn(&str) -> bool,
 ) -> Result<Option<Declared>, Unusable> {
-    let is_required = place == Place::Path || written["required"] == true;
+    let is_required = place == Location::Path || written["required"] == true;
     let cannot = |fault| match is_required {
         true => Err(Unusable::Parameter { name: name.into(), fault }),
         false => Ok(None),
     };
-    if place == Place::Header && name.parse::<HeaderName>().is_err() {
+    if place == Location::Header && name.parse::<HeaderName>().is_err() {
         return cannot("is not a header's name");
     }
     let content = members(&written["content"]).next();
     let style = match (content, Style::deserialize(&written["style"])) {
         (Some((media_type, _)), _) if reply::is_json(&reply::essence(media_type)) => Style::Json,
         (_, Ok(style)) => style,
-        _ if place == Place::Query => Style::Form,
+        _ if place == Location::Query => Style::Form,
         _ => Style::Simple,
     };
     let explode = written["explode"].as_bool().unwrap_or(style == Style::Form);
@@ -158,7 +160,7 @@ fn declare<'a>(
     }
 
     let mut fields = Vec::new();
-    if place == Place::Query && style.spreads_fields(explode) {
+    if place == Location::Query && style.spreads_fields(explode) {
         fields.extend(schema::field_names(&schema).filter(|field| !is_taken(field)).cloned());
         if schema["type"] == "object" && fields.is_empty() {
             return cannot("is an object of any fields, each of which would be a new parameter");
