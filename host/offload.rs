@@ -1,6 +1,7 @@
 //! Keeps work on large values off the async threads, and bounds how much of it goes on at once.
 
 use tokio::sync::Semaphore;
+use tokio_util::task::AbortOnDropHandle;
 
 /// Reading a value of up to this size takes less than a millisecond.
 pub(crate) const SMALL_BYTES: usize = 32 * 1024;
@@ -19,12 +20,16 @@ pub(crate) async fn by_size<T: Send + 'static>(
 
 /// Does `work` on another thread, in its turn. If this future is dropped, work that has begun goes on.
 pub(crate) async fn run<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
-    let turn = WORKERS.acquire().await;
-    let working = tokio::task::spawn_blocking(move || {
-        let _turn = turn;
-        work()
-    });
-    match working.await.map_err(tokio::task::JoinError::try_into_panic) {
+    // On a task of its own, since a call that the guard holds is not polled, and would sit on its turn.
+    let working = AbortOnDropHandle::new(tokio::spawn(async move {
+        let turn = WORKERS.acquire().await;
+        let working = tokio::task::spawn_blocking(move || {
+            let _turn = turn;
+            work()
+        });
+        working.await
+    }));
+    match working.await.flatten().map_err(tokio::task::JoinError::try_into_panic) {
         Ok(done) => done,
         Err(Ok(panic)) => std::panic::resume_unwind(panic),
         // The runtime is shutting down, and drops this task next.
