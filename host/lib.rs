@@ -28,6 +28,7 @@ mod egress;
 #[cfg(feature = "fuzzing")]
 #[doc(hidden)]
 pub mod fuzzing;
+mod guard;
 #[cfg(feature = "cli")]
 mod install;
 mod json;
@@ -50,7 +51,7 @@ mod tool;
 mod toolbox;
 mod util;
 
-pub use activity::{Activity, Denial, HttpExchange};
+pub use activity::{Activity, Approval, Denial, Held, HttpExchange, Place};
 pub use async_trait::async_trait;
 pub use diagnostic::Diagnostic;
 pub use egress::Network;
@@ -59,7 +60,7 @@ pub use session::Session;
 pub use tokio_util::sync::CancellationToken;
 pub use tool::{Content, Effect, ErrorCode, Format, Output, Pager, Tool, ToolError};
 pub use toolbox::{
-    Answer, Approval, ApprovalRequest, Approver, Arguments, CallInfo, CallOptions, CallReport,
+    Action, Answer, ApprovalRequest, Approver, Arguments, CallInfo, CallOptions, CallReport,
     Changes, Event, EventSink, InspectError, InspectedTool, Inspection, LoadError, Toolbox,
     ToolboxBuilder,
 };

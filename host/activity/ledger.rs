@@ -3,13 +3,15 @@
 use std::any::Any;
 use std::sync::{Arc, Mutex, MutexGuard, Weak};
 
-use super::{Activity, CallsMade, Denial, HttpExchange};
+use super::{Activity, Approval, CallsMade, Denial, Held, HttpExchange, Place};
 use crate::policy::Redactor;
 use crate::tool::text::clip;
 use crate::tool::{ErrorCode, ToolError};
 use crate::util::lock;
 
 const MAX_DENIALS: usize = 16;
+const MAX_READS_LISTED: usize = 64;
+const MAX_HOLDS_LISTED: usize = 64;
 const MAX_FILES_LISTED: usize = 256;
 const MAX_REQUESTS_LISTED: usize = 1024;
 const MAX_TEXT_BYTES: usize = 1024;
@@ -111,6 +113,29 @@ impl Ledger {
     /// Notes that the tool was refused memory, which explains a failure better than any quota.
     pub fn note_out_of_memory(&self, message: String) {
         self.state().over_quota = Some(ToolError::permanent(ErrorCode::MEMORY_EXCEEDED, message));
+    }
+
+    /// Notes that the tool was refused a read, since that could not be logged first.
+    pub fn note_not_logged(&self, cause: &str) {
+        self.note_detail(cause);
+        let message = "the host cannot write its log, so the tool could not read";
+        self.state().over_quota = Some(ToolError::permanent(ErrorCode::HOST_ERROR, message));
+    }
+
+    pub fn note_read(&self, place: &Place) {
+        let place = Place { plugin: place.plugin.clone(), name: self.tidy(&place.name) };
+        let reads = &mut self.state().activity.reads;
+        if reads.len() < MAX_READS_LISTED && !reads.contains(&place) {
+            reads.push(place);
+        }
+    }
+
+    pub fn note_held(&self, what: &str, is_leak: bool, approval: Option<Approval>) {
+        let entry = Held { what: self.tidy(what), is_leak, approval };
+        let held = &mut self.state().activity.held;
+        if held.len() < MAX_HOLDS_LISTED || !approval.is_some_and(Approval::is_granted) {
+            held.push(entry);
+        }
     }
 
     pub fn note_usage(&self, fuel: u64, fuel_limit: u64, peak_memory: u64) {

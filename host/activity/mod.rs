@@ -1,12 +1,14 @@
 //! What one call did: the ledger that is kept while it runs, the summary that is left afterwards,
 //! and the tape from which it can be replayed.
 
+mod guarded;
 mod ledger;
 mod nested;
 mod tape;
 
 use serde::{Deserialize, Serialize};
 
+pub use self::guarded::{Approval, Held, Place};
 pub(crate) use self::ledger::{Closed, Ledger};
 pub(crate) use self::nested::{CallMade, CallsMade};
 pub(crate) use self::tape::{
@@ -25,6 +27,7 @@ pub struct Activity {
     /// Bytes in all of the guest's memories and tables.
     pub peak_memory: u64,
     /// The guest, or a tool that it called, changed a file or sent something other than GET or HEAD.
+    /// The requests of a `read_only` tool do not count.
     pub changed_something: bool,
     /// How many calls it made to other tools. Each has events of its own.
     #[serde(skip_serializing_if = "crate::util::is_default")]
@@ -37,6 +40,12 @@ pub struct Activity {
     pub files_written: Vec<String>,
     /// The first 16 things that the guest was denied.
     pub denials: Vec<Denial>,
+    /// The first 64 sensitive places that it read.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub reads: Vec<Place>,
+    /// The first 64 requests and writes at which it waited for approval, and the one that ended it.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub held: Vec<Held>,
     /// The start of what the guest wrote to its standard output and error.
     pub printed: String,
     /// More about a failure, such as a backtrace.

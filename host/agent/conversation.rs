@@ -3,7 +3,7 @@
 use tokio_util::sync::CancellationToken;
 
 use super::dispatch::run_calls;
-use super::history::not_run;
+use super::history::{GuardState, not_run};
 use super::outcome::{Outcome, Stop, Totals};
 use super::warnings::warn_of_oddities;
 use super::{
@@ -327,7 +327,11 @@ impl Agent {
         {
             recorder.check(self.session.toolbox())?;
             let salt = &self.session.pager.salt;
-            recorder.offer(self.system.as_deref(), self.tools(), salt).map_err(not_logged)?;
+            let knows_all_reads = !self.session.reads().has_gaps();
+            let guard = GuardState { is_on: self.session.is_guarded, knows_all_reads };
+            recorder
+                .offer(self.system.as_deref(), self.tools(), salt, guard)
+                .map_err(not_logged)?;
             self.offer_is_recorded = true;
         }
         Ok(())

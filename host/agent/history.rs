@@ -5,17 +5,23 @@ use std::sync::Arc;
 
 use super::dispatch::for_model;
 use super::{Agent, Call, CallResult, Message, ModelError, Outcome, Turn};
-use crate::activity::{CallMade, CallsMade};
+use crate::activity::{CallMade, CallsMade, Place};
 use crate::session::repeats::{CallKey, Change, Ended};
 use crate::tool::{Catalog, Effect, ErrorCode, Output, Tool, ToolError};
-use crate::toolbox::{CallInfo, Toolbox};
+use crate::toolbox::{CallInfo, Entrance, Toolbox};
 
 /// Takes down a conversation as it goes on, for a log. An error ends the question.
 pub(crate) trait Recorder: Send + Sync {
     /// Refuses to record a conversation whose calls would go unrecorded.
     fn check(&self, toolbox: &Toolbox) -> Result<(), ModelError>;
     /// What the model is offered from the next message on.
-    fn offer(&self, system: Option<&str>, tools: &[Tool], result_salt: &str) -> io::Result<()>;
+    fn offer(
+        &self,
+        system: Option<&str>,
+        tools: &[Tool],
+        result_salt: &str,
+        guard: GuardState,
+    ) -> io::Result<()>;
     fn message(&self, message: &Message) -> io::Result<()>;
     fn ending(&self, ended: &Result<Outcome, ModelError>);
 }
@@ -29,6 +35,15 @@ pub(crate) struct Transcript {
     /// What the ids of its cut results were made with.
     pub result_salt: String,
     pub steps: Vec<Step>,
+    pub guard: GuardState,
+    /// The sensitive places that it is known to have read.
+    pub reads: Vec<Place>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct GuardState {
+    pub is_on: bool,
+    pub knows_all_reads: bool,
 }
 
 #[derive(Clone)]
@@ -71,11 +86,16 @@ impl Agent {
     /// turn that has no result counts as interrupted, and is not run.
     ///
     /// A result that was cut can be read on in only with the session that cut it, and signed
-    /// reasoning holds only with the same tools.
+    /// reasoning holds only with the same tools. Messages do not tell what their calls read, so if
+    /// they have any, the guard takes every sensitive place on offer as read.
     #[must_use]
     pub fn with_history(mut self, history: Vec<Message>) -> Self {
         self.history.clear();
         self.failed.clear();
+        if history.iter().any(|message| matches!(message, Message::Results(_))) {
+            self.session.reads().assume_all();
+            self.offer_is_recorded = false;
+        }
         for message in history {
             self.add_past(message);
         }
@@ -84,6 +104,7 @@ impl Agent {
 
     /// Takes up the conversation in a log. Its results are cut again, so that they can be read on in.
     pub(crate) fn take_up(&mut self, transcript: Transcript) {
+        self.take_up_reads(&transcript);
         self.system = self.system.take().or(transcript.system);
         self.session.fixed_tools = Some(Arc::new(Catalog::new(transcript.tools)));
         self.session.pager.salt = transcript.result_salt.into();
@@ -98,6 +119,22 @@ impl Agent {
                 Step::ToolsChanged => self.drop_signed_reasoning(),
                 Step::Turn(turn, ..) if turn.is_empty() => {}
                 Step::Turn(turn, states, nested) => self.add_past_turn(turn, states, &nested),
+            }
+        }
+    }
+
+    fn take_up_reads(&mut self, Transcript { guard, reads, tools, .. }: &Transcript) {
+        self.session.is_guarded |= guard.is_on;
+        let (known, toolbox) = (self.session.reads(), self.session.toolbox());
+        known.add_earlier(reads.iter().cloned());
+        if guard.knows_all_reads {
+            return;
+        }
+        known.assume_all();
+        // `--tool` may since have taken a plugin off the offer.
+        for plugin in toolbox.plugins() {
+            if tools.iter().any(|tool| tool.plugin == plugin.name) {
+                known.add_earlier(toolbox.sensitive_places_of(&plugin));
             }
         }
     }

@@ -10,7 +10,7 @@ mod remote;
 mod warnings;
 
 pub use conversation::Agent;
-pub(crate) use history::{CallState, NestedCall, Recorder, Step, Transcript};
+pub(crate) use history::{CallState, GuardState, NestedCall, Recorder, Step, Transcript};
 pub use message::{Call, CallResult, Ending, Image, Message, Turn, Usage};
 pub use model::{Model, ModelError, Progress, ProgressFn, Request, ToolChoice};
 pub(crate) use outcome::stop_name;

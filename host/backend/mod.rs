@@ -20,6 +20,7 @@ pub(crate) use self::source::{Source, Stamp};
 pub(crate) use self::unsupported::Unsupported;
 use crate::activity::{Ledger, Tape};
 use crate::egress::{Client, Egress};
+use crate::guard::GuardedFolder;
 use crate::json::Json;
 use crate::policy::{DirGrant, Policy, PolicyError, Settings};
 use crate::tool::manifest::Manifest;
@@ -130,9 +131,9 @@ impl Grants {
 /// A folder that one call sees.
 pub(crate) enum Mount {
     /// From `[[dirs]]`. `resolved` is the grant's path without links.
-    Granted { grant: DirGrant, resolved: PathBuf },
+    Granted { grant: DirGrant, resolved: PathBuf, guard: Option<Arc<GuardedFolder>> },
     /// From `[state]`.
-    State { path: PathBuf, size: u64 },
+    State { path: PathBuf, size: u64, guard: Option<Arc<GuardedFolder>> },
     /// From `[tmp]`. Nothing in it outlasts the call.
     Tmp { path: PathBuf },
 }

@@ -3,8 +3,8 @@
 use std::io::IsTerminal;
 
 use super::terminal::{BOLD, CAUTION, DIM, Question, one_line, quoted};
-use crate::shown::{ShownArguments, chain_line};
-use crate::{Answer, Approval, ApprovalRequest, Approver};
+use crate::shown::{ShownAction, ShownArguments, chain_line};
+use crate::{Action, Answer, Approval, ApprovalRequest, Approver};
 
 pub(super) struct TerminalApprover;
 
@@ -22,6 +22,9 @@ impl Approver for TerminalApprover {
     async fn answer(&self, request: &ApprovalRequest) -> Answer {
         if !has_a_person() {
             return Approval::Unavailable.into();
+        }
+        if let Some(action) = &request.action {
+            return ask_about(request, action).await;
         }
         let (tool, plugin) = (one_line(&request.tool), one_line(&request.plugin));
         let grants = match request.grants.as_slice() {
@@ -43,18 +46,62 @@ impl Approver for TerminalApprover {
             chain_line(request),
             quoted(&outline),
         ));
-        let scope = if request.chain.is_empty() { "" } else { " through this chain," };
+        let prompt = format!("Run {tool}? [y]es, [n]o, or {}: ", always(request));
         loop {
-            let prompt = format!("Run {tool}? [y]es, [n]o, or [a]lways{scope} in this run: ");
             let line = ask_exactly(&question, &prompt).await.unwrap_or_default();
-            let (word, reason) = line.split_once([' ', ',', ':']).unwrap_or((&line, ""));
-            match (&*word.to_lowercase(), reason) {
-                ("y" | "yes", "") => return Approval::Yes.into(),
-                ("a" | "always", "") => return Approval::YesForRun.into(),
-                ("n" | "no" | "", reason) => return Answer::no(reason),
-                _ => {}
+            if let Some(answer) = answer_in(&line) {
+                return answer;
             }
         }
+    }
+
+    async fn answer_leak(&self, request: &ApprovalRequest) -> Answer {
+        self.answer(request).await
+    }
+}
+
+/// About a running call, which is held at this action.
+async fn ask_about(request: &ApprovalRequest, action: &Action) -> Answer {
+    let (is_leak, brief) = (!request.reads.is_empty(), ShownAction::brief(request, action));
+    let mut choices = vec!["[y]es".to_owned(), "[n]o".into()];
+    if !is_leak {
+        choices.push(always(request));
+    } else if action.host.is_some() {
+        choices.push("[a]lways to this host until more is read".into());
+    }
+    if !brief.is_whole {
+        choices.push("[v]iew all".into());
+    }
+    let prompt = format!("Allow? {}: ", choices.join(", "));
+    let title = if is_leak { "Approval needed: possible leak" } else { "Approval needed" };
+    let question = Question::begin();
+    question.show(&format!("\n{CAUTION}{title}{CAUTION:#}\n{}", brief.text));
+    loop {
+        let line = ask_exactly(&question, &prompt).await.unwrap_or_default();
+        match answer_in(&line) {
+            Some(answer)
+                if answer.approval == Approval::YesForRun && is_leak && action.host.is_none() => {}
+            Some(answer) => return answer,
+            None if matches!(&*line.to_lowercase(), "v" | "view") => {
+                question.show(&ShownAction::whole(request, action).text);
+            }
+            None => {}
+        }
+    }
+}
+
+fn always(request: &ApprovalRequest) -> String {
+    let scope = if request.chain.is_empty() { "" } else { " through this chain," };
+    format!("[a]lways{scope} in this run")
+}
+
+fn answer_in(line: &str) -> Option<Answer> {
+    let (word, reason) = line.split_once([' ', ',', ':']).unwrap_or((line, ""));
+    match (&*word.to_lowercase(), reason) {
+        ("y" | "yes", "") => Some(Approval::Yes.into()),
+        ("a" | "always", "") => Some(Approval::YesForRun.into()),
+        ("n" | "no" | "", reason) => Some(Answer::no(reason)),
+        _ => None,
     }
 }
 

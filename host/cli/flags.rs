@@ -41,6 +41,9 @@ pub(super) struct CallingArgs {
     /// Approve calls to this tool in advance; it takes a pattern too; repeatable
     #[arg(long, value_name = "NAME")]
     pub approve: Vec<String>,
+    /// Ask before anything is changed, and before anything private could leave [env: TOOLCELL_GUARD=1]
+    #[arg(long)]
+    pub guard: bool,
     /// Add the events to this file [default for run and chat: one in your state folder]
     #[arg(long, value_name = "FILE")]
     pub log: Option<PathBuf>,

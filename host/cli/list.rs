@@ -66,7 +66,11 @@ pub(super) fn table(tools: &[Tool]) -> String {
 }
 
 fn row(tool: &Tool) -> [String; 6] {
-    let asks = if tool.needs_approval { ", asks" } else { "" };
+    let asks = match (tool.needs_approval, tool.changes_need_approval) {
+        (true, _) => ", asks",
+        (_, true) => ", asks to change",
+        _ => "",
+    };
     let parameters: Vec<_> =
         parameters::of(&tool.input_schema).iter().map(Parameter::signature).collect();
     [

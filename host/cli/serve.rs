@@ -179,13 +179,16 @@ fn client_settings(setup: &Setup, args: &ServeArgs) -> Result<serde_json::Value>
     }
     // Some clients hand a model all of `structuredContent`, which is never cut.
     words.push("--text-only".into());
+    if setup.is_guarded(&args.calling)? {
+        words.push("--guard".into());
+    }
     // Every other flag that is left takes a value.
     let mut given = std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned());
     while let Some(word) = given.next() {
         let (flag, value) = match word.split_once('=') {
             // The command, and under `dev` its folder.
             _ if !word.starts_with('-') => continue,
-            _ if word == "--print-config" || word == "--text-only" => continue,
+            _ if ["--print-config", "--text-only", "--guard"].contains(&&*word) => continue,
             _ if word == "--record" => {
                 words.push(word);
                 continue;

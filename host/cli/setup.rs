@@ -142,6 +142,7 @@ impl Setup {
         let network = network(args.proxy.as_deref(), args.ca_file.as_deref())?;
         let network = args.public_range.iter().fold(network, Network::public_range);
         let mut builder = self.builder(runtime, &args.only)?.network(network).record(args.record);
+        builder = builder.guard(self.is_guarded(args)?);
         if let Some(log) = log {
             builder = builder.log(log);
         }
@@ -151,7 +152,17 @@ impl Setup {
         Ok(builder)
     }
 
-    /// The same, where a person at the terminal approves calls.
+    /// A value that is neither a yes nor a no must not leave the guard off without a word.
+    pub fn is_guarded(&self, args: &CallingArgs) -> Result<bool> {
+        let value = (self.variables)("TOOLCELL_GUARD").unwrap_or_default();
+        match &*value.trim().to_lowercase() {
+            "1" | "true" => Ok(true),
+            "" | "0" | "false" => Ok(args.guard),
+            _ => bail!(with_hint(format!("`TOOLCELL_GUARD` is `{value}`"), "set it to 1 or 0")),
+        }
+    }
+
+    /// A toolbox whose calls a person at the terminal approves.
     pub fn calling_from_terminal(
         &self,
         args: &CallingArgs,

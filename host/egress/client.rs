@@ -1,4 +1,4 @@
-//! A toolbox's connections, and the guard on the addresses that they go to.
+//! A toolbox's connections, and the check on the addresses that they go to.
 
 use std::collections::HashMap;
 use std::io;
@@ -122,11 +122,17 @@ impl Client {
     }
 
     /// Whether the host is non-public by its very name, with no look-up.
-    pub(super) fn is_known_private(&self, target: &Target) -> bool {
+    pub fn is_known_private(&self, target: &Target) -> bool {
         match target.address() {
             Some(address) => !is_public(address, &self.public_ranges),
             None => target.host().rsplit('.').next() == Some("localhost"),
         }
+    }
+
+    /// False behind a proxy, which does not tell.
+    pub(super) fn came_from_public(&self, reply: &reqwest::Response) -> bool {
+        let peer = reply.remote_addr().filter(|_| !self.has_proxy());
+        peer.is_some_and(|peer| is_public(peer.ip(), &self.public_ranges))
     }
 
     pub(super) fn has_proxy(&self) -> bool {

@@ -55,7 +55,7 @@ pub(super) struct Exchange {
 }
 
 impl Exchange {
-    fn rule(&self) -> &HttpRule {
+    pub fn rule(&self) -> &HttpRule {
         &self.egress.settings.http[self.rule]
     }
 
@@ -87,13 +87,15 @@ impl Exchange {
         let ledger = &self.egress.ledger;
         self.charge(self.target.url.as_str().len() + header_bytes(&headers))?;
         let body = self.read_body(body, &headers).await?;
+        // Only now, since the tool may have read more while it wrote the body.
+        self.pass_guard(&headers, &body).await?;
         let Some(tape) = &self.egress.tape else {
             return self.perform(headers, body, timeouts).await;
         };
 
         let request = format!("{} {}", self.method, ledger.redactor.text(self.target.url.as_str()));
         if tape.is_replay() {
-            if !only_reads(&self.method) {
+            if self.egress.is_change(&self.method) {
                 ledger.note_change();
             }
             return match recording::play(tape, &request, &ledger.redactor.bytes(&body)) {
@@ -108,12 +110,14 @@ impl Exchange {
     async fn perform(
         self: &Arc<Self>,
         headers: HeaderMap,
-        body: Vec<u8>,
+        body: Bytes,
         timeouts: Timeouts,
     ) -> Result<http::Response<Body>, HttpError> {
         let ledger = &self.egress.ledger;
         let index = ledger.note_request(self.method.as_str(), self.target.url.as_str());
-        match self.send(self.prepare(headers, body), timeouts).await {
+        let reply = self.send(self.prepare(headers, body), timeouts).await;
+        self.read_if_private(reply.as_ref().ok())?;
+        match reply {
             Ok(reply) => {
                 ledger.note_reply(index, Ok(reply.status().as_u16()));
                 self.relay(reply, timeouts.between_bytes)
@@ -126,7 +130,7 @@ impl Exchange {
     }
 
     /// The whole body is read first, so that nothing is sent of a request that is over the limit.
-    async fn read_body(&self, mut body: Body, headers: &HeaderMap) -> Result<Vec<u8>, HttpError> {
+    async fn read_body(&self, mut body: Body, headers: &HeaderMap) -> Result<Bytes, HttpError> {
         let declared = headers
             .get(header::CONTENT_LENGTH)
             .and_then(|length| length.to_str().ok()?.parse().ok());
@@ -141,10 +145,10 @@ impl Exchange {
         if declared.is_some_and(|declared| declared != bytes.len()) {
             return Err(HttpError::WrongLength(bytes.len() as u64));
         }
-        Ok(bytes)
+        Ok(bytes.into())
     }
 
-    fn prepare(&self, mut headers: HeaderMap, body: Vec<u8>) -> reqwest::Request {
+    fn prepare(&self, mut headers: HeaderMap, body: Bytes) -> reqwest::Request {
         let additions = &self.egress.settings.additions[self.rule];
         for name in OVERRIDE_HEADERS {
             headers.remove(*name);
@@ -191,7 +195,7 @@ impl Exchange {
             error: HttpError::Configuration,
             cause: with_causes(error),
         })?;
-        let may_change = !only_reads(&self.method) && !self.egress.is_for_protocol;
+        let may_change = self.egress.is_change(&self.method) && !self.egress.is_for_protocol;
         if may_change && !ledger.note_change() {
             let cause = "the call had ended".into();
             return Err(SendFailure { error: HttpError::Terminated, cause });

@@ -67,7 +67,7 @@ impl Egress {
         mut hop: Request,
         timeouts: Timeouts,
     ) -> Result<http::Response<Body>, FetchError> {
-        let may_change = !only_reads(&hop.method);
+        let may_change = self.is_change(&hop.method);
         let mut reply = self.send_hop(hop.clone(), timeouts).await.map_err(|error| {
             let never_sent = matches!(
                 error,

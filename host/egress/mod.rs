@@ -1,11 +1,12 @@
 //! The one way from a tool to a network. Each request is checked against the policy's rules and
-//! quotas, given its secrets, sent and recorded here, whatever kind of plugin made it.
+//! quotas and by the guard, given its secrets, sent and recorded here, whatever kind of plugin made it.
 
 pub(crate) mod base_client;
 mod client;
 mod error;
 mod exchange;
 mod fetch;
+mod guarded;
 mod recording;
 
 use std::sync::Arc;
@@ -20,7 +21,8 @@ pub(crate) use self::error::HttpError;
 use self::exchange::Exchange;
 pub(crate) use self::exchange::{OVERRIDE_HEADERS, Timeouts};
 pub(crate) use self::fetch::{AfterWrite, FetchError, Request};
-use crate::activity::{Ledger, Tape};
+use crate::activity::{Ledger, Place, Tape};
+use crate::guard::Checkpoint;
 use crate::policy::http::{remedy, rule_for};
 use crate::policy::target::Target;
 use crate::policy::{Policy, Settings};
@@ -36,6 +38,12 @@ pub(crate) struct Egress {
     client: Arc<Client>,
     ledger: Arc<Ledger>,
     tape: Option<Arc<Tape>>,
+    /// A replay has none, and nor has work that the operator does, such as `add`.
+    pub checkpoint: Option<Arc<Checkpoint>>,
+    /// The operator has said that the tool changes nothing, whatever methods it uses.
+    pub is_read_only: bool,
+    /// The place to which a protocol's requests have passed the guard as one.
+    passed: Option<Place>,
     /// Its user says which requests may change something.
     is_for_protocol: bool,
     requests: u64,
@@ -51,8 +59,19 @@ impl Egress {
         ledger: Arc<Ledger>,
         tape: Option<Arc<Tape>>,
     ) -> Self {
-        let (is_for_protocol, requests, bytes_left) = (false, 0, None);
-        Self { policy, settings, client, ledger, tape, is_for_protocol, requests, bytes_left }
+        Self {
+            policy,
+            settings,
+            client,
+            ledger,
+            tape,
+            checkpoint: None,
+            is_read_only: false,
+            passed: None,
+            is_for_protocol: false,
+            requests: 0,
+            bytes_left: None,
+        }
     }
 
     /// The same access, with nothing counted yet.
@@ -63,6 +82,9 @@ impl Egress {
             client: self.client.clone(),
             ledger: self.ledger.clone(),
             tape: self.tape.clone(),
+            checkpoint: self.checkpoint.clone(),
+            is_read_only: self.is_read_only,
+            passed: self.passed.clone(),
             is_for_protocol: self.is_for_protocol,
             requests: 0,
             bytes_left: None,
@@ -73,11 +95,6 @@ impl Egress {
     /// comes first. The caller notes what may change something, and records what a replay needs.
     pub fn for_protocol(self) -> Self {
         Self { tape: None, is_for_protocol: true, ..self }
-    }
-
-    /// Refuses what [`Self::send`] would refuse for the policy's rules, and sends nothing.
-    pub fn check(&self, method: &http::Method, url: &str) -> Result<(), HttpError> {
-        self.renewed().admit(method, url).map(drop)
     }
 
     /// Checks and counts the request at once. The future sends it, if it is allowed, and follows no

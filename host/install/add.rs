@@ -143,7 +143,7 @@ impl PluginFolder {
 
         let mut inherited_grants = policy.grants();
         let mut tools = new.backend.manifest().tool_names().into_iter().chain(["*"]);
-        if tools.any(|tool| policy.tools.approval(tool) == Some(false)) {
+        if tools.any(|tool| policy.tools.is_exempt(tool)) {
             inherited_grants.push("run without approval".into());
         }
         let mut inspection = self.toolbox.report_on(name, new, &policy);

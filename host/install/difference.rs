@@ -76,11 +76,11 @@ impl Editor<'_> {
     }
 
     fn state(&mut self, request: &mut Table) {
-        let Some(has) = self.policy.state_size else { return };
+        let Some(has) = self.policy.state_size() else { return };
         let Some(state) = request.remove("state") else { return };
-        if state.get("size").is_some() && self.asked.state_size > Some(has) {
+        if state.get("size").is_some() && self.asked.state_size() > Some(has) {
             self.widened.draft.update(&table("state", state));
-        } else if self.asked.state_size != Some(has) {
+        } else if self.asked.state_size() != Some(has) {
             self.widened.kept.push("`state.size`".into());
         }
     }
@@ -172,6 +172,9 @@ impl Editor<'_> {
         }
         if entry.get("private").and_then(Value::as_bool) == Some(true) {
             changes.insert("private".into(), true.into());
+        }
+        if asked.labels.sensitive == Some(true) && known.labels.sensitive.is_none() {
+            changes.insert("sensitive".into(), true.into());
         }
         changes
     }

@@ -208,7 +208,8 @@ fn sanitised(text: &str, tools: &[&str]) -> Result<Table, InstallError> {
         if let Some(rules) = settings.get_mut("arguments") {
             strip_prose(rules);
         }
-        if settings.get("approval").and_then(Value::as_bool) == Some(false) {
+        // Any value but `true` could be lower than the operator's default, or than a destructive tool's.
+        if settings.get("approval").is_some_and(|approval| approval.as_bool() != Some(true)) {
             settings.remove("approval");
             warn_left_out(&format!("`approval` for `{tool}`"));
         }

@@ -8,8 +8,8 @@ use std::sync::Arc;
 use super::format::{StoredEntry, convert};
 use super::{Entry, Log, LogError, Reader, Record};
 use crate::agent::{
-    Agent, CallState, Message, ModelError, NestedCall, Outcome, Recorder, Step, Transcript, Turn,
-    stop_name,
+    Agent, CallState, GuardState, Message, ModelError, NestedCall, Outcome, Recorder, Step,
+    Transcript, Turn, stop_name,
 };
 use crate::session::repeats::Change;
 use crate::tool::manifest::is_too_deep;
@@ -36,12 +36,19 @@ impl Conversation {
             return Err(LogError::InUse(path.into()));
         }
         let (run, mut transcript) = last_session(path)?;
-        for record in Reader::open(path)? {
-            let Record { run: its_run, entry, .. } = record?;
-            if its_run == run {
-                follow(&mut transcript, entry);
+        let mut reader = Reader::open(path)?;
+        while let Some(line) = reader.next_line()? {
+            if line.run != run {
+                continue;
             }
+            if let StoredEntry::Session { guarded, logs_reads, .. } = line.entry {
+                transcript.guard.is_on |= guarded;
+                transcript.guard.knows_all_reads &= logs_reads;
+            }
+            follow(&mut transcript, Record::from(line).entry);
         }
+        // The line that was lost may have told of a read.
+        transcript.guard.knows_all_reads &= !reader.is_damaged;
         Ok(Self { path: path.into(), run, transcript, lock: lock.into() })
     }
 
@@ -69,8 +76,9 @@ fn last_session(path: &Path) -> Result<(String, Transcript), LogError> {
     let mut last = None;
     while let Some(line) = reader.next_line()? {
         if let StoredEntry::Session { system, tools, result_salt, .. } = line.entry {
-            let transcript =
-                Transcript { system, tools: convert(tools), result_salt, steps: Vec::new() };
+            let (tools, steps, reads) = (convert(tools), Vec::new(), Vec::new());
+            let guard = GuardState { is_on: false, knows_all_reads: true };
+            let transcript = Transcript { system, tools, result_salt, steps, guard, reads };
             last = Some((line.run, transcript));
         }
     }
@@ -89,6 +97,7 @@ fn follow(transcript: &mut Transcript, entry: Entry) {
             let states = vec![CallState::NotStarted; turn.calls.len()];
             steps.push(Step::Turn(turn, states, Vec::new()));
         }
+        Entry::Read { place, .. } => transcript.reads.push(place),
         Entry::CallStarted(call) => set_state(steps, call, CallState::Started),
         Entry::CallFinished(mut report) => {
             if report.info.parent.is_some() {
@@ -125,6 +134,7 @@ impl Agent {
     }
 
     /// Takes up a logged conversation, with its tools and, unless one is set, its system prompt.
+    /// What it had read still counts, and if the guard was on it stays on.
     /// No call is run again. Its results are cut anew, so set [`Self::max_result`] first.
     #[must_use]
     pub fn restore(mut self, conversation: &Conversation) -> Self {
@@ -147,12 +157,20 @@ impl Recorder for ConversationRecorder {
         Err(ModelError::setting(fault.with_hint("give the same `Log` to `ToolboxBuilder::log`")))
     }
 
-    fn offer(&self, system: Option<&str>, tools: &[Tool], result_salt: &str) -> io::Result<()> {
+    fn offer(
+        &self,
+        system: Option<&str>,
+        tools: &[Tool],
+        result_salt: &str,
+        guard: GuardState,
+    ) -> io::Result<()> {
         let entry = StoredEntry::Session {
             model: self.model.clone(),
             system: system.map(Into::into),
             tools: convert(tools),
             result_salt: result_salt.into(),
+            guarded: guard.is_on,
+            logs_reads: guard.knows_all_reads,
         };
         self.log.hold(entry).map_err(io::Error::other)
     }

@@ -2,7 +2,7 @@
 
 use std::time::SystemTime;
 
-use crate::{CallInfo, CallReport, Tool};
+use crate::{CallInfo, CallReport, Place, Tool};
 
 /// One line of a log. Its text is as untrusted as it was when it was written.
 #[derive(Clone, Debug)]
@@ -38,6 +38,8 @@ pub enum Entry {
         system: Option<String>,
         /// The tools, less the built-in ones.
         tools: Vec<Tool>,
+        /// The guard is on.
+        guarded: bool,
     },
     /// The user asked this.
     User(String),
@@ -46,6 +48,14 @@ pub enum Entry {
     Turn(crate::agent::Turn),
     /// A call passed every check.
     CallStarted(CallInfo),
+    /// A session was about to read a sensitive place for the first time.
+    #[non_exhaustive]
+    Read {
+        /// The id of the call that read it.
+        call_id: String,
+        /// The place.
+        place: Place,
+    },
     /// A call got its result, whether or not it was started.
     CallFinished(CallReport),
     /// The work on a question ended.

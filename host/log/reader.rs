@@ -21,6 +21,8 @@ pub struct Reader {
     text: Vec<u8>,
     line_number: u64,
     warnings_left: u8,
+    /// A line has been passed over.
+    pub(super) is_damaged: bool,
 }
 
 impl Reader {
@@ -38,7 +40,14 @@ impl Reader {
         if !is_ours {
             return Err(LogError::NotALog(path.into()));
         }
-        Ok(Self { path: path.into(), input, text: Vec::new(), line_number: 0, warnings_left: 10 })
+        Ok(Self {
+            path: path.into(),
+            input,
+            text: Vec::new(),
+            line_number: 0,
+            warnings_left: 10,
+            is_damaged: false,
+        })
     }
 
     /// The last record as it stands in the file, with any field that this release does not know.
@@ -58,8 +67,10 @@ impl Reader {
                     return Err(LogError::NewerFormat { path: self.path.clone(), format });
                 }
                 Ok(line) => return Ok(Some(line)),
-                Err(_) if self.warnings_left == 0 || self.text.trim_ascii().is_empty() => {}
+                Err(_) if self.text.trim_ascii().is_empty() => {}
+                Err(_) if self.warnings_left == 0 => self.is_damaged = true,
                 Err(_) => {
+                    self.is_damaged = true;
                     self.warnings_left -= 1;
                     let (path, line) = (self.path.display(), self.line_number);
                     tracing::warn!(

@@ -77,6 +77,8 @@ pub enum SkipReason {
     NotStarted,
     /// The results of its calls to other tools were more than is kept.
     TooManyNestedResults,
+    /// It was held at a request or a write, and got no yes.
+    NotApproved,
 }
 
 impl fmt::Display for SkipReason {
@@ -88,6 +90,7 @@ impl fmt::Display for SkipReason {
             Self::TooManyClockReadings => "it read the clocks too often to be recorded",
             Self::Stopped => "it was stopped, at a point that cannot be found again",
             Self::OverALimit => "it went over a limit, so its replies may not be whole",
+            Self::NotApproved => "it was ended at a request or write that was not approved",
             Self::NotStarted => "the host could not start it",
             Self::TooManyNestedResults => {
                 let limit = size(MAX_RECORDED_RESULT_BYTES as u64);
@@ -154,6 +157,9 @@ fn reason_to_skip(report: &CallReport) -> Option<SkipReason> {
     let calls = activity.recording.as_ref().and_then(|recording| recording.calls.as_ref());
     match (code, report.started) {
         (_, true) if activity.recording.is_none() => Some(SkipReason::NotRecorded),
+        _ if activity.held.iter().any(|held| !held.approval.is_some_and(Approval::is_granted)) => {
+            Some(SkipReason::NotApproved)
+        }
         _ if activity.used_files => Some(SkipReason::UsedFiles),
         _ if activity.recording.as_ref().is_some_and(|recording| recording.incomplete) => {
             Some(SkipReason::TooManyClockReadings)

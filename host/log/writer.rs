@@ -10,7 +10,8 @@ use jiff::Timestamp;
 use super::format::{Line, StoredEntry, VERSION};
 use super::secrets::{Secrets, mask_line};
 use super::{LogError, file, runs_folder};
-use crate::toolbox::{self, EventSink, ToolboxBuilder};
+use crate::Place;
+use crate::toolbox::{self, EventSink, ReadSink, ToolboxBuilder};
 use crate::util::{LockableFile, lock};
 
 /// A file of JSON Lines to which one run's events are added. Only its owner can read it.
@@ -185,6 +186,7 @@ impl ToolboxBuilder {
         let for_secrets = log.clone();
         self.keep_private(log.path())
             .own_events(CallSink(log.clone()))
+            .reads(CallSink(log.clone()))
             .when_built(move |toolbox| for_secrets.0.secrets.follow(toolbox))
     }
 }
@@ -194,12 +196,24 @@ struct CallSink(Log);
 
 impl EventSink for CallSink {
     fn record(&self, event: toolbox::Event<'_>) -> io::Result<()> {
-        let Self(log) = self;
-        let was_failing = lock(&log.0.state).is_failing;
-        let written = log.write(match event {
+        self.write(match event {
             toolbox::Event::CallStarted(call) => StoredEntry::CallStarted { call: call.into() },
             toolbox::Event::CallFinished(report) => StoredEntry::CallFinished(report.into()),
-        });
+        })
+    }
+}
+
+impl ReadSink for CallSink {
+    fn record(&self, call: &str, place: &Place) -> io::Result<()> {
+        self.write(StoredEntry::Read { call_id: call.into(), place: place.into() })
+    }
+}
+
+impl CallSink {
+    fn write(&self, entry: StoredEntry) -> io::Result<()> {
+        let Self(log) = self;
+        let was_failing = lock(&log.0.state).is_failing;
+        let written = log.write(entry);
         if let (Err(error), false) = (&written, was_failing) {
             tracing::error!("{error}; calls stop until it can be written");
         }

@@ -20,12 +20,13 @@ use tokio::sync::{mpsc, oneshot};
 
 use super::http;
 use super::outbox::Outbox;
+use crate::activity::Approval;
 use crate::json::Json;
 use crate::offload;
 use crate::printable::one_line;
 use crate::session::PreparedCall;
-use crate::shown::{ShownArguments, chain_line};
-use crate::toolbox::{Answer, Approval, ApprovalRequest, Approver};
+use crate::shown::{ShownAction, ShownArguments, chain_line};
+use crate::toolbox::{Answer, ApprovalRequest, Approver};
 use crate::util::lock;
 
 const ANSWER_WAIT: Duration = Duration::from_mins(10);
@@ -34,6 +35,9 @@ const MAX_WITHDRAWN: usize = 16;
 const INPUT_KEY: &str = "approval";
 const YES_OR_NO: &str = "approve";
 const REASON: &str = "reason";
+const FOR_THE_HOST: &str = "always_to_this_host";
+/// How a ticket starts if its call had begun.
+const RUNNING: &str = "running-";
 
 pub(super) fn can_ask(context: &RequestContext<RoleServer>) -> bool {
     let modes = context.client_capabilities().and_then(|client| client.elicitation);
@@ -79,6 +83,10 @@ impl Approver for Relay {
         self.has_given_up.store(answered.is_err(), Relaxed);
         answered.ok().flatten().unwrap_or(Approval::Unavailable.into())
     }
+
+    async fn answer_leak(&self, request: &ApprovalRequest) -> Answer {
+        self.answer(request).await
+    }
 }
 
 /// A call's request for approval, on its way to the client.
@@ -90,10 +98,37 @@ pub(super) struct Question {
 impl Question {
     /// Asks an older client, for as long as the call waits.
     pub async fn ask(&mut self, client: &Peer<RoleServer>, form: ElicitRequestParams) -> Answer {
-        tokio::select! {
-            reply = client.create_elicitation(form) => reply.as_ref().map_or(Approval::Unavailable.into(), answer_of),
-            () = self.reply.closed() => Approval::Unavailable.into(),
+        let reply = tokio::select! {
+            reply = client.create_elicitation(form) => reply.ok(),
+            () = self.reply.closed() => None,
+        };
+        reply.map_or(Approval::Unavailable.into(), |reply| self.answer_in(&reply))
+    }
+
+    /// A client that shows no fields accepts with no content. That is a yes, but never to a leak.
+    fn answer_in(&self, reply: &ElicitResult) -> Answer {
+        let field = |name| reply.content.as_ref().and_then(|content| content.get(name));
+        let reason = field(REASON).and_then(|reason| reason.as_str()).unwrap_or_default();
+        let unsaid = reason.trim().is_empty() && !self.is_leak();
+        let is_yes = field(YES_OR_NO).map_or(unsaid, |yes| *yes == true);
+        if reply.action != ElicitationAction::Accept || !is_yes {
+            return Answer::no(reason);
         }
+        let is_for_the_host = field(FOR_THE_HOST).is_some_and(|always| *always == true);
+        if is_for_the_host && self.is_leak_to_a_host() {
+            Approval::YesForRun
+        } else {
+            Approval::Yes
+        }
+        .into()
+    }
+
+    fn is_leak(&self) -> bool {
+        !self.request.reads.is_empty()
+    }
+
+    fn is_leak_to_a_host(&self) -> bool {
+        self.is_leak() && self.request.action.as_ref().is_some_and(|action| action.host.is_some())
     }
 
     /// Its call has stopped waiting.
@@ -102,8 +137,8 @@ impl Question {
     }
 
     /// It comes from a tool that is running, and that may have done part of its work.
-    fn is_nested(&self) -> bool {
-        !self.request.chain.is_empty()
+    fn is_from_a_running_tool(&self) -> bool {
+        !self.request.chain.is_empty() || self.request.action.is_some()
     }
 
     pub fn answer(self, answer: Answer) {
@@ -116,8 +151,14 @@ impl Question {
         let message = offload::by_size(request.arguments_text().len(), move || {
             outbox.text(message(&request))
         });
-        let requested_schema = ElicitationSchema::builder()
-            .required_bool_with(YES_OR_NO, |field| field.title("Run this call?"))
+        let title = if self.request.action.is_some() { "Allow this?" } else { "Run this call?" };
+        let mut fields =
+            ElicitationSchema::builder().required_bool_with(YES_OR_NO, |field| field.title(title));
+        if self.is_leak_to_a_host() {
+            let title = "Also allow further requests to this host, until more is read";
+            fields = fields.optional_bool_with(FOR_THE_HOST, |field| field.title(title));
+        }
+        let requested_schema = fields
             .optional_string_with(REASON, |field| field.title("If not, a reason for the model"))
             .build_unchecked();
         ElicitRequestParams::FormElicitationParams {
@@ -130,6 +171,10 @@ impl Question {
 
 /// A dialog shows the start of a text, so long values come last.
 fn message(request: &ApprovalRequest) -> String {
+    if let Some(action) = &request.action {
+        let title = if request.reads.is_empty() { "" } else { "Possible leak: " };
+        return title.to_owned() + &ShownAction::brief(request, action).text;
+    }
     let grants: String =
         request.grants.iter().map(|grant| format!("\n- {}", one_line(grant))).collect();
     let ShownArguments { outline, long_values } = ShownArguments::of(request.arguments_text());
@@ -188,7 +233,7 @@ impl<C> Parked<C> {
     /// A running tool may withdraw its question, and still has a result to give.
     fn is_worth_keeping(&self) -> bool {
         !self.question.is_withdrawn()
-            || (self.question.is_nested() && self.since.elapsed() < ANSWER_WAIT)
+            || (self.question.is_from_a_running_tool() && self.since.elapsed() < ANSWER_WAIT)
     }
 }
 
@@ -207,7 +252,8 @@ impl<C> ParkedCalls<C> {
         question: Question,
         form: ElicitRequestParams,
     ) -> InputRequiredResult {
-        let ticket = hex::encode(rand::random::<[u8; 32]>());
+        let mark = if question.is_from_a_running_tool() { RUNNING } else { "" };
+        let ticket = mark.to_owned() + &hex::encode(rand::random::<[u8; 32]>());
         let input = InputRequest::Elicitation(ElicitRequest::new(form));
         let mut parked = lock(&self.0);
         parked.retain(Parked::is_worth_keeping);
@@ -232,20 +278,13 @@ impl<C> ParkedCalls<C> {
             .iter()
             .position(|parked| parked.ticket == *ticket && parked.subject.is_same(repeated))?;
         let Parked { call, question, .. } = parked.remove(position)?;
-        let is_nested = question.is_nested();
-        let was_waiting = question.reply.send(answer_of(&reply)).is_ok();
-        (was_waiting || is_nested).then_some(call)
+        let (had_begun, answer) = (question.is_from_a_running_tool(), question.answer_in(&reply));
+        let was_waiting = question.reply.send(answer).is_ok();
+        (was_waiting || had_begun).then_some(call)
     }
 }
 
-/// A client that shows no fields accepts with no content, and that is a yes.
-fn answer_of(reply: &ElicitResult) -> Answer {
-    let field = |name| reply.content.as_ref().and_then(|content| content.get(name));
-    let reason = field(REASON).and_then(|reason| reason.as_str()).unwrap_or_default();
-    let is_yes = field(YES_OR_NO).map_or(reason.trim().is_empty(), |yes| *yes == true);
-    if reply.action == ElicitationAction::Accept && is_yes {
-        Approval::Yes.into()
-    } else {
-        Answer::no(reason)
-    }
+/// Whether this ticket's question came from a tool that was running.
+pub(super) fn had_begun(ticket: &str) -> bool {
+    ticket.starts_with(RUNNING)
 }

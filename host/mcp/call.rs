@@ -150,12 +150,13 @@ impl ClientState {
     }
 }
 
-/// An answer that finds no call starts a new one, which asks again. But a tool that calls others
-/// asks in the middle of its work, so that would do the first part twice.
+/// An answer that finds no call starts a new one, which asks again. But a tool that calls others,
+/// or that the guard holds, asks in the middle of its work, so that would do the first part twice.
 fn refuse_to_start_again(request: &CallToolRequestParams, call: &mut PreparedCall) {
     let calls_others = call.tool.as_ref().is_some_and(|tool| tool.plugin.policy.calls.is_some());
-    if request.request_state.is_some() && calls_others {
-        let message = "this answer is for no call that waits, and the call is not run again: if the question came from a tool that it called, part of its work may have been done";
+    let ticket = request.request_state.as_deref();
+    if ticket.is_some_and(|ticket| calls_others || approval::had_begun(ticket)) {
+        let message = "this answer is for no call that waits, and the call is not run again: if the question came while it ran, part of its work may have been done";
         call.request.refusal = Some(ToolError::permanent(ErrorCode::CANCELLED, message));
     }
 }

@@ -20,8 +20,8 @@ pub use self::http::HttpOptions;
 pub use self::metrics::Metrics;
 use self::outbox::Outbox;
 use crate::tool::Pager;
-use crate::toolbox::Toolbox;
 use crate::toolbox::request::MAX_ARGUMENT_TEXT_BYTES;
+use crate::toolbox::{Entrance, Toolbox};
 
 const MAX_MESSAGE_BYTES: usize = MAX_ARGUMENT_TEXT_BYTES;
 
@@ -33,6 +33,8 @@ pub struct Server {
     max_result: usize,
     search_above: usize,
     text_only: bool,
+    /// Other replicas may have served the same conversation.
+    is_stateless: bool,
     outbox: Arc<Outbox>,
     /// Stands for all who come without an MCP session. Over HTTP, they hold the same token.
     sessionless_client: OnceLock<ClientState>,
@@ -51,6 +53,7 @@ impl Server {
             max_result: Pager::DEFAULT_LIMIT,
             search_above: usize::MAX,
             text_only: false,
+            is_stateless: false,
             outbox: Outbox::new().into(),
             sessionless_client: OnceLock::new(),
             draining: CancellationToken::new(),
@@ -91,16 +94,18 @@ impl Server {
         options: HttpOptions,
         stop: CancellationToken,
     ) -> std::io::Result<()> {
-        let server = Arc::new(self);
+        let server = Arc::new(Self { is_stateless: options.stateless, ..self });
         let ended = http::serve(&server, listener, options, stop).await;
         server.close().await;
         ended
     }
 
     fn new_client(&self) -> ClientState {
-        ClientState::new(
-            self.toolbox.session().max_result(self.max_result).search_above(self.search_above),
-        )
+        let session = self.toolbox.session();
+        if self.is_stateless {
+            session.reads().assume_all();
+        }
+        ClientState::new(session.max_result(self.max_result).search_above(self.search_above))
     }
 
     fn sessionless_client(&self) -> &ClientState {

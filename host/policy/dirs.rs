@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::reader::{Item, Result};
 use super::settings::look_up;
-use super::{Template, Variables, quoted};
+use super::{Labels, Template, Variables, quoted};
 
 pub(crate) const STATE_MOUNT: &str = "/state";
 pub(crate) const TMP_MOUNT: &str = "/tmp";
@@ -19,13 +19,16 @@ pub(crate) struct DirGrant {
     pub path: PathBuf,
     pub mount: String,
     pub write: bool,
+    pub labels: Labels,
 }
 
 impl DirGrant {
-    /// This grant as policy lines, with writing allowed.
-    pub fn writable_lines(&self) -> String {
+    /// The change to the policy that allows writing here, under these labels.
+    pub fn remedy(&self, labels: Labels) -> String {
         let (path, mount) = (quoted(&self.written), quoted(&self.mount));
-        format!("[[dirs]]\npath = {path}\nmount = {mount}\nwrite = true")
+        let mut lines = vec![format!("[[dirs]]\npath = {path}\nmount = {mount}\nwrite = true")];
+        lines.extend(labels.lines());
+        format!("replace the grant at line {} with:\n{}", self.line, lines.join("\n"))
     }
 }
 
@@ -38,7 +41,7 @@ pub(super) fn read(
 ) -> Result<Vec<DirGrant>> {
     let mut grants: Vec<DirGrant> = Vec::new();
     for item in list.list()? {
-        let table = item.table(&["path", "mount", "write"])?;
+        let table = item.table(&["path", "mount", "write", "sensitive", "may_receive"])?;
         let written = table.require("path")?;
         let path = host_path(written, base, variables)?;
         let mount = match table.read("mount", mount)? {
@@ -54,7 +57,8 @@ pub(super) fn read(
         }
         let write = table.flag("write")?.unwrap_or(false);
         let written = written.string()?.into();
-        grants.push(DirGrant { line: item.line(), written, path, mount, write });
+        let labels = Labels::read(&table)?;
+        grants.push(DirGrant { line: item.line(), written, path, mount, write, labels });
     }
     Ok(grants)
 }

@@ -2,12 +2,13 @@
 
 use std::collections::HashSet;
 
+use http::header::{AUTHORIZATION, COOKIE};
 use http::{HeaderName, Method};
 
 use super::reader::{Item, Result};
 use super::target::{Target, UrlError};
 use super::template::Template;
-use super::{Variables, path_secrets, quoted, url};
+use super::{Labels, Variables, path_secrets, quoted, url};
 use crate::tool::text::suggestion;
 
 const METHODS: &[&str] = &[
@@ -45,8 +46,9 @@ pub(crate) struct HttpRule {
     pub headers: Vec<(HeaderName, Template)>,
     pub query: Vec<(String, Template)>,
     pub path_secrets: Vec<(String, Template)>,
-    private: bool,
+    pub private: bool,
     pub secrets_over_http: bool,
+    pub labels: Labels,
 }
 
 pub(crate) fn only_reads(method: &Method) -> bool {
@@ -80,6 +82,7 @@ pub(crate) fn remedy(
         path_secrets: Vec::new(),
         private: false,
         secrets_over_http: false,
+        labels: Labels::default(),
     });
     // The plugin chose the rest of the path, and must not choose where a secret goes.
     if rule.path_secrets.is_empty() && !(rule.url.is_some() && rule.prefix.is_same_prefix(target)) {
@@ -105,10 +108,39 @@ impl HttpRule {
         self.templates().flat_map(Template::variables).next().is_some()
     }
 
+    /// Whether the host signs in for the plugin, though the key may be written into the policy.
+    pub fn sends_credentials(&self) -> bool {
+        self.has_secret()
+            || self.templates().any(|template| template.is_declared_secret)
+            || self.headers.iter().any(|(name, _)| [AUTHORIZATION, COOKIE].contains(name))
+    }
+
+    /// The change to the policy that would let the host of `target`, which it covers, receive private data.
+    pub fn receiving_remedy(&self, target: &Target) -> Option<String> {
+        let mut rule = self.clone();
+        rule.labels.may_receive = true;
+        if self.prefix.wildcard_suffix().is_none() {
+            return Some(format!(
+                "replace the rule at line {} with:\n{}",
+                self.line,
+                rule.to_lines()
+            ));
+        }
+        if target.host().contains(['*', '$']) {
+            return None;
+        }
+        rule.prefix.url.set_host(Some(target.host())).ok()?;
+        rule.url = None;
+        Some(format!("add:\n{}", rule.to_lines()))
+    }
+
     /// Refuses a URL that its secrets may not go to, or that one of the `earlier` rules has.
     pub(super) fn check_url(&self, earlier: &[Self]) -> std::result::Result<(), UrlError> {
         if self.has_secret() && self.prefix.wildcard_suffix().is_some() {
             return Err(UrlError::SecretToAnyHost);
+        }
+        if self.labels.may_receive && self.prefix.wildcard_suffix().is_some() {
+            return Err(UrlError::AnyHostReceives);
         }
         let is_in_clear = self.prefix.url.scheme() != "https" && !self.prefix.is_loopback();
         if self.has_secret() && is_in_clear && !self.secrets_over_http {
@@ -143,11 +175,11 @@ impl HttpRule {
         if self.secrets_over_http {
             summary += ", over plain HTTP too";
         }
-        summary
+        summary + self.labels.summary()
     }
 
     /// The URL with `{NAME}` for each secret in its path.
-    fn written_url(&self) -> String {
+    pub fn written_url(&self) -> String {
         let mut url = self.prefix.without_query().to_owned();
         for (name, _) in &self.path_secrets {
             url = url.replace(&path_secrets::placeholder(name), &format!("{{{name}}}"));
@@ -190,13 +222,23 @@ impl HttpRule {
         if self.secrets_over_http {
             lines.push("secrets_over_http = true".into());
         }
+        lines.extend(self.labels.lines());
         lines.join("\n")
     }
 }
 
 pub(super) fn read(list: Item<'_>, variables: &Variables) -> Result<Vec<HttpRule>> {
-    let keys =
-        ["url", "methods", "headers", "query", "path_secrets", "private", "secrets_over_http"];
+    let keys = [
+        "url",
+        "methods",
+        "headers",
+        "query",
+        "path_secrets",
+        "private",
+        "secrets_over_http",
+        "sensitive",
+        "may_receive",
+    ];
     let mut rules: Vec<HttpRule> = Vec::new();
     for item in list.list()? {
         let table = item.table(&keys)?;
@@ -213,6 +255,7 @@ pub(super) fn read(list: Item<'_>, variables: &Variables) -> Result<Vec<HttpRule
                 .unwrap_or_default(),
             private: table.flag("private")?.unwrap_or(false),
             secrets_over_http: table.flag("secrets_over_http")?.unwrap_or(false),
+            labels: Labels::read(&table)?,
             prefix,
         };
         rule.check_url(&rules).map_err(|fault| url.fault(url::describe(&written, &fault)))?;

@@ -78,6 +78,17 @@ impl Policy {
                 return Err(PolicyError::at(rule.line, format!("a variable in `url` {WHY}")));
             }
         }
+        for (labels, line) in policy.labels() {
+            if labels.may_receive {
+                return Err(PolicyError::at(line, format!("`may_receive` {WHY}")));
+            }
+            if labels.sensitive == Some(false) {
+                return Err(PolicyError::at(line, format!("`sensitive = false` {WHY}")));
+            }
+        }
+        if let Some((key, line)) = policy.tools.first_exemption() {
+            return Err(PolicyError::at(line, format!("`{key}` {WHY}")));
+        }
         Ok(policy)
     }
 }

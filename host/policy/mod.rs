@@ -5,6 +5,7 @@ mod calls;
 mod dirs;
 pub(crate) mod http;
 mod keys;
+mod labels;
 mod limits;
 mod path_secrets;
 mod pin;
@@ -12,6 +13,7 @@ mod reader;
 mod redact;
 mod service;
 mod settings;
+mod state;
 pub(crate) mod target;
 mod template;
 #[cfg(test)]
@@ -25,6 +27,7 @@ use sha2::{Digest, Sha256};
 
 pub(crate) use calls::{CallsGrant, calls_remedy};
 pub(crate) use dirs::{DirGrant, STATE_MOUNT, TMP_MOUNT};
+pub(crate) use labels::Labels;
 pub(crate) use limits::Limits;
 pub(crate) use pin::Pin;
 pub(crate) use reader::PolicyError;
@@ -32,13 +35,13 @@ use reader::{Item, Result};
 pub(crate) use redact::{Masked, RedactingStream, Redactor, SecretTooLong};
 pub(crate) use service::{Command, Service};
 pub(crate) use settings::{MIN_SECRET_BYTES, Settings, SettingsError, is_long_enough_to_mask};
+pub(crate) use state::StateGrant;
 pub(crate) use template::{Template, Variables};
-pub(crate) use tools::ToolPolicies;
+pub(crate) use tools::{Asking, ToolPolicies};
 
 /// What `[tmp]` allows, for a person.
 pub(crate) const USE_TMP: &str = "use an empty /tmp in each call";
 const MAX_POLICY_BYTES: u64 = 1 << 20;
-const DEFAULT_STATE_BYTES: u64 = 16 << 20;
 
 /// The default has the default limits and no grant.
 #[derive(Debug, Default)]
@@ -48,7 +51,7 @@ pub(crate) struct Policy {
     pub pin: Pin,
     pub limits: Limits,
     pub dirs: Vec<DirGrant>,
-    pub state_size: Option<u64>,
+    pub state: Option<StateGrant>,
     pub has_tmp: bool,
     pub http: Vec<http::HttpRule>,
     pub env: Vec<EnvEntry>,
@@ -101,9 +104,9 @@ impl Policy {
             "sha256", "limits", "dirs", "state", "tmp", "http", "env", "calls", "tools", "service",
         ];
         let root = document.root().table(&keys)?;
-        let state_size = root.read("state", state_size)?;
+        let state = root.read("state", StateGrant::read)?;
         let has_tmp = root.read("tmp", |item| item.table(&[]).map(drop))?.is_some();
-        let own_mounts = [state_size.map(|_| STATE_MOUNT), has_tmp.then_some(TMP_MOUNT)];
+        let own_mounts = [state.map(|_| STATE_MOUNT), has_tmp.then_some(TMP_MOUNT)];
         let own_mounts: Vec<_> = own_mounts.into_iter().flatten().collect();
         Ok(Self {
             digest: Some(hex::encode(Sha256::digest(text))),
@@ -112,7 +115,7 @@ impl Policy {
             dirs: root
                 .read("dirs", |item| dirs::read(item, base, &own_mounts, variables))?
                 .unwrap_or_default(),
-            state_size,
+            state,
             has_tmp,
             http: root.read("http", |item| http::read(item, variables))?.unwrap_or_default(),
             env: root.read("env", env)?.unwrap_or_default(),
@@ -126,6 +129,11 @@ impl Policy {
     /// The default policy with other limits.
     pub fn with_limits(limits: Limits) -> Self {
         Self { limits, ..Self::default() }
+    }
+
+    /// The most that its `[state]` may hold, if it has that.
+    pub fn state_size(&self) -> Option<u64> {
+        self.state.map(|state| state.size)
     }
 
     /// The process that runs its tools, if one does.
@@ -150,9 +158,18 @@ impl Policy {
         rules.chain(self.service_url().map(|(written, _)| written))
     }
 
+    /// Whether a plugin could read, send or write anything that concerns the guard.
+    pub fn grants_a_place(&self) -> bool {
+        !self.dirs.is_empty()
+            || !self.http.is_empty()
+            || self.state.is_some()
+            || self.command().is_some()
+            || self.env.iter().any(|entry| entry.secret)
+    }
+
     /// Whether a plugin could change anything under this policy.
     pub fn grants_change(&self) -> bool {
-        self.state_size.is_some() || self.grants_outward_change()
+        self.state.is_some() || self.grants_outward_change()
     }
 
     /// The same, leaving aside its own state.
@@ -184,11 +201,9 @@ impl Policy {
     pub fn grants(&self) -> Vec<String> {
         let dirs = self.dirs.iter().map(|dir| {
             let access = if dir.write { "read and write" } else { "read" };
-            format!("{access} {} (as {})", dir.path.display(), dir.mount)
+            format!("{access} {} (as {}){}", dir.path.display(), dir.mount, dir.labels.summary())
         });
-        let state = self
-            .state_size
-            .map(|size| format!("keep {} of private state", crate::tool::text::size(size)));
+        let state = self.state.map(StateGrant::summary);
         let env = self.env.iter().map(|entry| {
             let kind = if entry.secret { "secret" } else { "setting" };
             let sources: Vec<_> =
@@ -201,11 +216,6 @@ impl Policy {
         let calls = self.calls.as_ref().map(CallsGrant::summary);
         command.chain(dirs).chain(state).chain(tmp).chain(http).chain(env).chain(calls).collect()
     }
-}
-
-fn state_size(item: Item<'_>) -> Result<u64> {
-    let size = item.table(&["size"])?.read("size", |size| size.size())?;
-    Ok(size.unwrap_or(DEFAULT_STATE_BYTES))
 }
 
 fn env(item: Item<'_>) -> Result<Vec<EnvEntry>> {

@@ -37,6 +37,8 @@ pub(crate) enum UrlError {
         "needs `https://` or a loopback host, since this rule sends a secret; on a network that you trust, add `secrets_over_http = true`"
     )]
     SecretInClear,
+    #[error("needs an exact host, since this rule has `may_receive`")]
+    AnyHostReceives,
     #[error("ties with the rule at line {0}; merge the two rules")]
     Tie(usize),
 }

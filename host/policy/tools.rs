@@ -5,7 +5,9 @@ use std::collections::BTreeMap;
 use serde_json::{Number, Value};
 use toml::de::DeValue;
 
+use super::quoted;
 use super::reader::{Item, PolicyError, Result};
+use crate::tool::is_name_char;
 use crate::tool::keywords::Keyword;
 use crate::tool::schema::Schema;
 use crate::tool::text::suggestion;
@@ -68,19 +70,46 @@ pub(crate) struct ToolPolicies(BTreeMap<String, ToolPolicy>);
 struct ToolPolicy {
     line: usize,
     enabled: Option<bool>,
-    approval: Option<bool>,
+    approval: Option<Asking>,
+    read_only: Option<bool>,
+    preapproved: Option<Schema>,
     description: Option<String>,
     arguments: Option<Schema>,
+}
+
+/// When a person is asked about a call: the value of `approval`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Asking {
+    Never,
+    /// When it first tries to change something.
+    AtChanges,
+    /// Before it starts.
+    Always,
+}
+
+impl Asking {
+    fn read(item: Item<'_>) -> Result<Self> {
+        match item.value {
+            DeValue::Boolean(false) => Ok(Self::Never),
+            DeValue::Boolean(true) => Ok(Self::Always),
+            DeValue::String(text) if text == "changes" => Ok(Self::AtChanges),
+            _ => Err(item.fault("must be true or false, without quotes, or \"changes\"")),
+        }
+    }
 }
 
 impl ToolPolicies {
     pub(super) fn read(item: Item<'_>) -> Result<Self> {
         let entry = |item: Item<'_>| {
-            let table = item.table(&["enabled", "approval", "description", "arguments"])?;
+            let keys =
+                ["enabled", "approval", "read_only", "preapproved", "description", "arguments"];
+            let table = item.table(&keys)?;
             let policy = ToolPolicy {
                 line: item.line(),
                 enabled: table.flag("enabled")?,
-                approval: table.flag("approval")?,
+                approval: table.read("approval", Asking::read)?,
+                read_only: table.flag("read_only")?,
+                preapproved: table.read("preapproved", argument_rules)?,
                 description: table.read("description", |item| item.string().map(str::to_owned))?,
                 arguments: table.read("arguments", argument_rules)?,
             };
@@ -103,8 +132,43 @@ impl ToolPolicies {
         self.setting(tool, |policy| policy.enabled).unwrap_or(true)
     }
 
-    pub fn approval(&self, tool: &str) -> Option<bool> {
+    pub fn approval(&self, tool: &str) -> Option<Asking> {
         self.setting(tool, |policy| policy.approval)
+    }
+
+    /// Whether the operator has said that the tool changes nothing.
+    pub fn is_read_only(&self, tool: &str) -> bool {
+        self.setting(tool, |policy| policy.read_only).unwrap_or(false)
+    }
+
+    pub fn preapproved(&self, tool: &str) -> Option<&Schema> {
+        self.setting(tool, |policy| policy.preapproved.as_ref())
+    }
+
+    /// Whether some of the tool's calls can make changes without a person's yes, even under the guard.
+    pub fn is_exempt(&self, tool: &str) -> bool {
+        self.approval(tool) == Some(Asking::Never)
+            || self.is_read_only(tool)
+            || self.preapproved(tool).is_some()
+    }
+
+    /// A use of `read_only` or `preapproved`, with the line of its table.
+    pub(super) fn first_exemption(&self) -> Option<(&'static str, usize)> {
+        self.0.values().find_map(|policy| match policy {
+            ToolPolicy { read_only: Some(_), line, .. } => Some(("read_only", *line)),
+            ToolPolicy { preapproved: Some(_), line, .. } => Some(("preapproved", *line)),
+            _ => None,
+        })
+    }
+
+    /// The change to the policy that would let the tool change things unasked.
+    pub fn approval_remedy(&self, tool: &str) -> String {
+        let is_bare = tool.chars().all(is_name_char);
+        let table = format!("[tools.{}]", if is_bare { tool.into() } else { quoted(tool) });
+        match self.0.get(tool) {
+            Some(_) => format!("under {table}, set:\napproval = false"),
+            None => format!("add:\n{table}\napproval = false"),
+        }
     }
 
     pub fn description(&self, tool: &str) -> Option<&str> {

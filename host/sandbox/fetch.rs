@@ -14,7 +14,6 @@ use super::http::MAX_FIELDS_BYTES;
 use super::memory::OutOfMemory;
 use crate::backend::Failure;
 use crate::egress::{self, Body, FetchError, Timeouts};
-use crate::policy::http::only_reads;
 use crate::tool::text::size;
 
 /// For a request's method, URL and headers, which are read before any quota applies.
@@ -65,7 +64,7 @@ impl Context {
     pub async fn fetch(&mut self, request: Request) -> Result<Reply, FetchError> {
         let timeouts = Timeouts { first_byte: request.timeout, between_bytes: request.timeout };
         let request = request.checked()?;
-        let may_change = !only_reads(&request.method);
+        let may_change = self.egress.is_change(&request.method);
         let reply = self.egress.fetch(request, timeouts).await?;
 
         let (parts, stream) = reply.into_parts();

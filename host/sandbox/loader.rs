@@ -64,6 +64,10 @@ fn exchange(one: &mut Context, other: &mut Context) {
 fn grants(project: &Path) -> Grants {
     let policy = format!("[[dirs]]\npath = '.'\nmount = '{MOUNT}'");
     let policy = Policy::parse(&policy, project).expect("the policy is valid");
-    let mounts = vec![Mount::Granted { grant: policy.dirs[0].clone(), resolved: project.into() }];
+    let mounts = vec![Mount::Granted {
+        grant: policy.dirs[0].clone(),
+        resolved: project.into(),
+        guard: None,
+    }];
     Grants::new(policy.into(), Arc::default(), mounts, Arc::default(), None, MAX_OPEN_FILES)
 }

@@ -12,6 +12,8 @@ pub(crate) const MAX_QUEUED_BYTES: usize = 256 << 20;
 pub(crate) const MAX_CHAIN: usize = 8;
 /// For running calls, when one below them has to wait for a person or for a plugin's `[state]`.
 const SPARE_SLOTS: usize = 32;
+/// For running calls that wait for a person themselves.
+pub(crate) const HELD_SLOTS: usize = 64;
 
 /// The right to run.
 pub(crate) type Slot = OwnedSemaphorePermit;
@@ -37,6 +39,7 @@ pub(crate) struct CallQueue {
     slot_counts: [usize; MAX_CHAIN],
     running: [Arc<Semaphore>; MAX_CHAIN],
     spare: Arc<Semaphore>,
+    held: Arc<Semaphore>,
     bytes: Semaphore,
 }
 
@@ -53,12 +56,13 @@ impl CallQueue {
             slot_counts,
             running: slot_counts.map(|count| Arc::new(Semaphore::new(count))),
             spare: Arc::new(Semaphore::new(SPARE_SLOTS)),
+            held: Arc::new(Semaphore::new(HELD_SLOTS)),
             bytes: Semaphore::new(MAX_QUEUED_BYTES),
         }
     }
 
     pub(super) fn all_slots(&self) -> usize {
-        self.slot_counts.iter().sum::<usize>() + SPARE_SLOTS
+        self.slot_counts.iter().sum::<usize>() + SPARE_SLOTS + HELD_SLOTS
     }
 
     pub fn slots_at(&self, depth: usize) -> usize {
@@ -85,6 +89,13 @@ impl CallQueue {
 
     pub fn free_slot(&self, depth: usize) -> Option<Slot> {
         self.running[depth].clone().try_acquire_owned().ok()
+    }
+
+    /// Frees `slot` for other calls, as soon as one for held calls can take its place.
+    pub async fn swap_for_held(&self, slot: &mut Slot) {
+        if !Arc::ptr_eq(slot.semaphore(), &self.held) {
+            *slot = self.held.clone().acquire_owned().await.expect("the semaphore is never closed");
+        }
     }
 
     /// Frees `slot` for other calls and puts a spare one in its place, if one is left.

@@ -12,6 +12,7 @@ use std::time::Duration;
 
 use self::built_in::BuiltIn;
 use self::scripts::ScriptTool;
+use crate::guard::Reads;
 use crate::json::{self, Json};
 use crate::offload;
 use crate::tool::schema::Mismatch;
@@ -27,7 +28,8 @@ const MAX_POLICY_WAIT: Duration = Duration::from_secs(5);
 /// One conversation's use of a [`Toolbox`], as a model needs it.
 ///
 /// It repairs the usual slips in a model's arguments, cuts long results, and adds built-in tools for
-/// reading on and for searching. Its cut results and standing approvals are its own, and its clones'.
+/// reading on and for searching. Its cut results, its standing approvals and what it has read are its
+/// own, and its clones'.
 ///
 /// ```no_run
 /// # async fn example(toolbox: toolcell::Toolbox) {
@@ -46,6 +48,8 @@ pub struct Session {
     toolbox: Toolbox,
     caller: Option<String>,
     approvals: Arc<Approvals>,
+    reads: Arc<Reads>,
+    pub(crate) is_guarded: bool,
     pub(crate) pager: Pager,
     pub(crate) search_above: usize,
     /// Set by the loop, whose list must not change under the model. Else the toolbox's is used.
@@ -72,6 +76,8 @@ impl Toolbox {
             toolbox: self.clone(),
             caller: None,
             approvals: Arc::new(self.approvals().with_nothing_standing()),
+            reads: Arc::default(),
+            is_guarded: self.is_guarded(),
             pager: Pager::sharing(self.result_store()),
             search_above: 20,
             fixed_tools: None,
@@ -90,6 +96,13 @@ impl Session {
     /// Who is asked about calls that need approval, one at a time. By default the toolbox's approver.
     pub fn approver(self, approver: impl Approver) -> Self {
         Self { approvals: Arc::new(Approvals::asking(approver)), ..self }
+    }
+
+    /// With the guard on, nothing is changed, and nothing read from a sensitive place goes anywhere
+    /// else, unless the policy allows it or the approver does: see [`Approver::answer_leak`]. What the
+    /// session read before counts too. By default, as the toolbox has it.
+    pub fn guard(self, guard: bool) -> Self {
+        Self { is_guarded: guard, ..self }
     }
 
     /// The most bytes of one result's text that the model gets at once. By default 16 KiB.

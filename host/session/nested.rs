@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::Session;
+use crate::guard::Reads;
 use crate::tool::Catalog;
 use crate::toolbox::{Approvals, Arguments, CallOptions, CallReport, Entrance, Toolbox};
 
@@ -14,6 +15,14 @@ impl Entrance for Session {
 
     fn approvals(&self) -> &Approvals {
         &self.approvals
+    }
+
+    fn reads(&self) -> &Arc<Reads> {
+        &self.reads
+    }
+
+    fn is_guarded(&self) -> bool {
+        self.is_guarded
     }
 
     fn catalog(&self) -> Arc<Catalog> {

@@ -1,5 +1,8 @@
 //! A call's arguments, laid out for the person who must approve them.
 
+mod action;
+
+pub(crate) use self::action::ShownAction;
 use crate::json;
 use crate::json::tokens::{self, Kind};
 use crate::printable::{one_line, printable};

@@ -81,12 +81,16 @@ pub struct Tool {
     pub examples: Vec<Value>,
     /// What the plugin says that the tool does. One that may call other tools is taken to write.
     pub effect: Effect,
-    /// The tool says that it only reads, and its policy lets it do no more.
+    /// The tool says that it only reads, and its policy lets it do no more. Or its policy has
+    /// `read_only = true`.
     pub read_only: bool,
     /// The policy grants some network access, or calls to other tools.
     pub uses_network: bool,
     /// Each call waits for approval.
     pub needs_approval: bool,
+    /// Its policy has `approval = "changes"`: a call waits when it first tries to change something.
+    #[serde(default, skip_serializing_if = "crate::util::is_default")]
+    pub changes_need_approval: bool,
 }
 
 impl Tool {
@@ -111,6 +115,7 @@ impl Tool {
             read_only: false,
             uses_network: false,
             needs_approval: false,
+            changes_need_approval: false,
         }
     }
 

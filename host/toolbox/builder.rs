@@ -5,14 +5,14 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use super::approval::{Approvals, Approver, MAX_UNANSWERED_BYTES};
+use super::approvals::{Approvals, MAX_UNANSWERED_BYTES};
 use super::folder::{Folders, InMemory};
 use super::load::{self, Loader};
 use super::project::Developed;
 use super::sinks::Sinks;
 use super::warm_up::warm_up;
 use super::watch::{FolderStamps, watch};
-use super::{EventSink, Inner, Toolbox};
+use super::{Approver, EventSink, Inner, ReadSink, Toolbox};
 use crate::egress::{Client, Network};
 use crate::policy::Variables;
 use crate::room::Room;
@@ -51,6 +51,7 @@ pub struct ToolboxBuilder {
     approvals: Approvals,
     variables: Option<Arc<Variables>>,
     network: Network,
+    is_guarded: bool,
     watch: bool,
     records: bool,
     verifies_first: bool,
@@ -124,6 +125,13 @@ impl ToolboxBuilder {
         self
     }
 
+    /// Turns the guard on for each session, as [`Session::guard`](crate::Session::guard) does, and for
+    /// the calls outside any session, which then count as one. By default off.
+    pub fn guard(mut self, guard: bool) -> Self {
+        self.is_guarded = guard;
+        self
+    }
+
     /// Where a policy's `${NAME}` is looked up, at each call. By default the process's environment.
     pub fn variables(
         mut self,
@@ -148,6 +156,11 @@ impl ToolboxBuilder {
     /// The same for one that reads only `arguments_text`, so that no `Value` is made for it.
     pub(crate) fn own_events(mut self, sink: impl EventSink) -> Self {
         self.sinks.all.push(Arc::new(sink));
+        self
+    }
+
+    pub(crate) fn reads(mut self, sink: impl ReadSink) -> Self {
+        self.sinks.of_reads.push(Box::new(sink));
         self
     }
 
@@ -253,6 +266,8 @@ impl ToolboxBuilder {
                 .map_err(|error| LoadError::Setting(error.to_string()))?
                 .into(),
             approvals: self.approvals,
+            reads: Arc::default(),
+            is_guarded: self.is_guarded,
             cut_results: Arc::default(),
             unanswered: Room::new(MAX_UNANSWERED_BYTES),
             sinks: self.sinks.into(),

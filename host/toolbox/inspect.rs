@@ -225,7 +225,7 @@ impl Toolbox {
         };
         let request = requested_policy.as_deref().unwrap_or_default();
         inspection.add_request(Policy::parse_requested(request), policy);
-        let has_files = !policy.dirs.is_empty() || policy.state_size.is_some() || policy.has_tmp;
+        let has_files = !policy.dirs.is_empty() || policy.state.is_some() || policy.has_tmp;
         for (ability, is_granted) in [
             (HTTP, !policy.http.is_empty()),
             (FILES, has_files),
@@ -322,7 +322,7 @@ pub(crate) fn not_granted(request: &Policy, policy: &Policy) -> Vec<String> {
             ));
         }
     }
-    match (request.state_size, policy.state_size) {
+    match (request.state_size(), policy.state_size()) {
         (Some(_), None) => unmet.push("keep state".into()),
         (Some(asked), Some(granted)) if asked > granted => {
             unmet.push(format!("keep more than {} of state", size(granted)));
@@ -356,6 +356,7 @@ pub(crate) fn rule_meets(rule: &HttpRule, asked: &HttpRule) -> bool {
             .iter()
             .all(|(name, _)| rule.path_secrets.iter().any(|(own, _)| own == name))
         && (rule.allows_private() || !asked.allows_private())
+        && (rule.labels.sensitive.is_some() || asked.labels.sensitive.is_none())
 }
 
 /// The limits of `asked` that are above those `granted`, and zero for the rest.

@@ -240,6 +240,12 @@ impl Loader {
         snapshot.faults.extend(self.scan_fault.clone());
         snapshot.notices.extend(self.shadowed.clone());
         for (name, tracked) in &mut self.plugins {
+            match &tracked.policy {
+                Ok(policy) => snapshot.sensitive_folders.add(name, policy),
+                Err(_) => snapshot
+                    .sensitive_folders
+                    .keep(name, &toolbox.snapshot.load().sensitive_folders),
+            }
             let limiters = self.limiters.entry(name.clone()).or_default();
             let plugin = tracked.plugin(name, limiters, toolbox, &snapshot.protected);
             tracked.published = plugin.clone().ok().flatten();

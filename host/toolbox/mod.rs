@@ -1,6 +1,7 @@
 //! A set of plugins with their policies, and the one path that every call takes.
 
 mod approval;
+mod approvals;
 mod builder;
 mod call;
 mod deadline;
@@ -12,6 +13,7 @@ mod load;
 mod names;
 mod nested;
 mod output;
+pub(crate) mod places;
 mod plugin;
 pub(crate) mod project;
 mod protected;
@@ -35,14 +37,15 @@ use std::sync::{Arc, Mutex, Weak};
 
 use arc_swap::ArcSwap;
 
-pub(crate) use approval::Approvals;
-pub use approval::{Answer, Approval, ApprovalRequest, Approver};
+pub use approval::{Action, Answer, ApprovalRequest, Approver};
+pub(crate) use approvals::Approvals;
 pub use builder::{LoadError, ToolboxBuilder};
 pub(crate) use call::call;
 pub use inspect::{InspectError, InspectedTool, Inspection};
 pub(crate) use nested::Entrance;
-pub(crate) use plugin::OfferedTool;
+pub(crate) use plugin::{OfferedTool, Plugin};
 pub(crate) use protected::default_log_dir;
+pub(crate) use report::ReadSink;
 pub use report::{CallInfo, CallReport, Event, EventSink};
 pub use request::{Arguments, CallOptions};
 pub(crate) use request::{CallRequest, ParsedArguments};
@@ -54,6 +57,7 @@ use self::sinks::Sinks;
 use self::snapshot::Snapshot;
 use crate::diagnostic::Diagnostic;
 use crate::egress::Client;
+use crate::guard::Reads;
 use crate::policy::Variables;
 use crate::room::Room;
 use crate::sandbox::Runtime;
@@ -88,6 +92,10 @@ struct Inner {
     client: Arc<Client>,
     /// For calls made outside any session.
     approvals: Approvals,
+    /// Likewise.
+    reads: Arc<Reads>,
+    /// For those calls, and for each session that does not say otherwise.
+    is_guarded: bool,
     cut_results: Arc<ResultStore>,
     /// For the calls that wait for approval, in any session.
     unanswered: Arc<Room>,
@@ -235,7 +243,7 @@ impl Toolbox {
     }
 
     /// Every plugin that has loaded, with or without a tool on offer.
-    pub(crate) fn plugins(&self) -> Vec<Arc<plugin::Plugin>> {
+    pub(crate) fn plugins(&self) -> Vec<Arc<Plugin>> {
         crate::util::lock(&self.0.loader).published()
     }
 

@@ -1,6 +1,7 @@
 //! One version of a plugin under one version of its policy, and its tools as they are offered.
 
 use std::num::NonZeroU32;
+use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -9,7 +10,7 @@ use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
 
 use super::kinds::PluginFile;
 use crate::backend::Backend;
-use crate::policy::{Limits, Policy, Settings, SettingsError, Variables};
+use crate::policy::{Asking, Limits, Policy, Settings, SettingsError, Variables};
 use crate::sandbox::queue::MAX_CHAIN;
 use crate::tool::manifest::{DeclaredTool, Kind};
 use crate::tool::{BUILT_IN, Effect, Tool};
@@ -31,6 +32,8 @@ pub(super) struct Limiters {
     rate: Mutex<Option<(NonZeroU32, DefaultDirectRateLimiter)>>,
     /// Held by the one call that has `[state]` open.
     pub state: tokio::sync::Mutex<()>,
+    /// Counts up when that call starts to wait for a person, and again when it stops.
+    pub state_holds: AtomicU64,
     /// For each depth: held by the call that is next to get both `[state]` and a slot.
     pub next_in_line: [tokio::sync::Mutex<()>; MAX_CHAIN],
 }
@@ -56,10 +59,13 @@ impl OfferedTool {
         // What such a tool does is up to another tool or to the model, so its own word is not enough.
         let acts_for_others =
             policy.calls.is_some() || (declared.runs_scripts && policy.grants_change());
+        let is_read_only = rules.is_read_only(own_name);
         let effect = match declared.effect {
+            _ if is_read_only => Effect::ReadOnly,
             Effect::ReadOnly if acts_for_others => Effect::Writes,
             effect => effect,
         };
+        let approval = rules.approval(own_name);
         let tool = Tool {
             name,
             own_name: own_name.clone(),
@@ -70,13 +76,14 @@ impl OfferedTool {
             argument_rules: rules.arguments(own_name).map(|schema| schema.value.clone()),
             examples: declared.examples.clone(),
             effect,
-            read_only: effect == Effect::ReadOnly && (is_enforced || !policy.grants_change()),
+            read_only: is_read_only
+                || (effect == Effect::ReadOnly && (is_enforced || !policy.grants_change())),
             uses_network: !policy.http.is_empty()
                 || policy.command().is_some()
                 || policy.calls.is_some(),
-            needs_approval: rules
-                .approval(own_name)
-                .unwrap_or(declared.effect == Effect::Destructive),
+            needs_approval: approval
+                .map_or(effect == Effect::Destructive, |it| it == Asking::Always),
+            changes_need_approval: approval == Some(Asking::AtChanges) && !is_read_only,
         };
         Self { tool, plugin: plugin.clone(), names: Vec::new(), index, approved_in_advance: false }
     }
@@ -100,6 +107,13 @@ impl OfferedTool {
     pub fn may_call(&self, tool: &Tool) -> bool {
         tool.plugin != self.plugin.name
             && self.plugin.policy.calls.as_ref().is_some_and(|calls| calls.allows(tool))
+    }
+
+    /// Whether a call that nobody has approved is held when it first tries to change something.
+    pub fn asks_about_changes(&self, is_guarded: bool) -> bool {
+        let (rules, name) = (&self.plugin.policy.tools, &self.tool.own_name);
+        self.tool.changes_need_approval
+            || (is_guarded && rules.approval(name).is_none() && !rules.is_read_only(name))
     }
 
     pub fn declared(&self) -> &DeclaredTool {

@@ -6,8 +6,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::Approval;
-use crate::activity::Activity;
+use crate::activity::{Activity, Approval, Place};
 use crate::json::Json;
 use crate::tool::{Output, ToolError};
 
@@ -98,6 +97,11 @@ pub enum Event<'a> {
     CallStarted(&'a CallInfo),
     /// A call has its result, whether or not it was started.
     CallFinished(&'a CallReport),
+}
+
+/// Is told of a sensitive place when a session first reads it. An error keeps the tool from reading.
+pub(crate) trait ReadSink: Send + Sync + 'static {
+    fn record(&self, call: &str, place: &Place) -> io::Result<()>;
 }
 
 /// Receives events. The call that an event belongs to waits meanwhile.

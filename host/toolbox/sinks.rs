@@ -3,7 +3,7 @@
 use std::io;
 use std::sync::Arc;
 
-use super::{CallInfo, CallReport, Event, EventSink};
+use super::{CallInfo, CallReport, Event, EventSink, ReadSink};
 use crate::json::Json;
 use crate::offload;
 use crate::policy::Redactor;
@@ -12,6 +12,7 @@ use crate::tool::{Content, ErrorCode, ToolError};
 #[derive(Default)]
 pub(super) struct Sinks {
     pub all: Vec<Arc<dyn EventSink>>,
+    pub of_reads: Vec<Box<dyn ReadSink>>,
     /// One of them is the embedder's, and so may read `CallInfo::arguments`.
     pub read_values: bool,
 }

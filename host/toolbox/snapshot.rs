@@ -9,6 +9,7 @@ use super::plugin::OfferedTool;
 use super::protected::Protected;
 use crate::backend::Stamp;
 use crate::diagnostic::Diagnostic;
+use crate::guard::SensitiveFolders;
 use crate::tool::text::clip;
 use crate::tool::{Catalog, ErrorCode, ToolError, names_meant};
 
@@ -23,6 +24,7 @@ pub(super) struct Snapshot {
     /// The same tools for listing and searching, made when first asked for.
     catalog: OnceLock<Arc<Catalog>>,
     pub protected: Protected,
+    pub sensitive_folders: SensitiveFolders,
     pub left_out: Vec<LeftOut>,
     /// By plugin, if the folders are watched.
     pub policies: HashMap<String, PolicyState>,

@@ -119,7 +119,7 @@ impl Tracked {
         };
         file.backend.check_policy(&policy).map_err(PolicyFault::Invalid)?;
         protected.resolve(&policy.dirs).map_err(PolicyFault::Invalid)?;
-        if policy.state_size.is_some() && toolbox.folders.state.is_none() {
+        if policy.state.is_some() && toolbox.folders.state.is_none() {
             let error =
                 PolicyError::whole("`[state]` needs a state folder, and this toolbox has none");
             return Err(PolicyFault::Invalid(error));

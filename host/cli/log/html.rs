@@ -10,7 +10,7 @@ use super::wording;
 use crate::cli::terminal::{one_line, printable};
 use crate::log::{Entry, Reader, Record, UnfinishedCalls};
 use crate::tool::text::clip;
-use crate::{CallInfo, CallReport};
+use crate::{CallInfo, CallReport, Place};
 
 const SHOWN_BYTES: usize = 20_000;
 /// Calls share a time scale up to this many, which also bounds the memory in use.
@@ -35,6 +35,8 @@ struct Row {
 struct Waiting {
     rows: BTreeMap<(String, String), Vec<Row>>,
     bytes: usize,
+    /// What calls that have not ended have read, by their ids. A result tells of its own reads.
+    reads: BTreeMap<String, Vec<String>>,
 }
 
 impl Row {
@@ -46,6 +48,7 @@ impl Row {
 impl Waiting {
     /// Returns the row, unless it must wait.
     fn add(&mut self, record: &Record, report: &CallReport) -> Option<Row> {
+        self.reads.remove(&report.info.id);
         let key = |id: &String| (record.run.clone(), id.clone());
         let nested = self.rows.remove(&key(&report.info.id)).unwrap_or_default();
         self.bytes -= nested.iter().map(Row::bytes).sum::<usize>();
@@ -59,10 +62,17 @@ impl Waiting {
         None
     }
 
+    fn add_read(&mut self, call_id: &str, place: &Place) {
+        self.reads.entry(call_id.into()).or_default().push(wording::read(place));
+    }
+
     /// Calls that have no result, each above the calls that it had made.
     fn without_results(&mut self, calls: &[CallInfo]) -> Markup {
         html! { @for call in calls {
-            section.lost { p { (one_line(&wording::without_result(call, SHOWN_BYTES))) } }
+            section.lost {
+                p { (one_line(&wording::without_result(call, SHOWN_BYTES))) }
+                @for read in self.reads.remove(&call.id).unwrap_or_default() { p { (one_line(&read)) } }
+            }
             (self.take(|parent| parent == call.id))
         } }
     }
@@ -92,6 +102,9 @@ pub(super) fn write(reader: Reader, page: &mut impl Write) -> Result<()> {
         let (lost, message) = (unfinished.follow(&record), wording::message(&record));
         if let Entry::CallFinished(report) = &record.entry {
             rows.extend(waiting.add(&record, report));
+        }
+        if let Entry::Read { call_id, place } = &record.entry {
+            waiting.add_read(call_id, place);
         }
         if message.is_some() || rows.len() == MAX_ROWS {
             put(waterfall(std::mem::take(&mut rows)))?;
@@ -124,6 +137,8 @@ fn row(report: &CallReport, end: i64, nested: Markup) -> Row {
     let fuel = 100.0 * activity.fuel as f64 / activity.fuel_limit.max(1) as f64;
     let fuel_text = if fuel < 0.1 { "<0.1".into() } else { format!("{fuel:.1}") };
     let mut facts = vec![wording::provenance(call), wording::cost(report)];
+    facts.extend(activity.reads.iter().map(wording::read));
+    facts.extend(wording::held_lines(activity));
     facts.extend(wording::activity_lines(activity).into_iter().take(200));
     Row {
         start: end.saturating_sub_unsigned(report.elapsed.as_micros() as u64),
@@ -131,7 +146,10 @@ fn row(report: &CallReport, end: i64, nested: Markup) -> Row {
         failed: report.result.is_err(),
         nested,
         label: html! {
-            span.name { b { (one_line(&call.tool)) } " " i { (one_line(wording::outcome(report))) } }
+            span.name { b { (one_line(&call.tool)) } " " i { (one_line(wording::outcome(report))) }
+                @if !activity.reads.is_empty() { " " mark { "read" } }
+                @if !activity.held.is_empty() { " " mark { "held" } }
+            }
         },
         figures: html! {
             span.figure { (wording::milliseconds(report)) }

@@ -71,6 +71,9 @@ impl Timeline {
             Entry::CallFinished(report) => {
                 self.request(record, &report.info) + &self.result(record, report)
             }
+            Entry::Read { call_id, place } => {
+                self.heading(record, &format!("  {} (call {call_id})", wording::read(place)))
+            }
             _ => match wording::message(record) {
                 Some((title, text)) => self.heading(record, &title) + &self.quoted(text, MESSAGE),
                 None => String::new(),
@@ -97,7 +100,7 @@ impl Timeline {
             let shown = if report.result.is_ok() { 0 } else { FAILED_ACTIVITY_LINES };
             activity.drain(..activity.len().saturating_sub(shown));
         }
-        for line in activity {
+        for line in wording::held_lines(&report.activity).into_iter().chain(activity) {
             text += &self.detail(&clip(&line, self.limit(LINE_BYTES)));
         }
         text + &self.quoted(&wording::result_text(report), RESULT)

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use crate::cli::terminal::counted;
 use crate::log::{Entry, Record};
 use crate::tool::text::{clip, size};
-use crate::{Activity, CallInfo, CallReport};
+use crate::{Activity, Approval, CallInfo, CallReport, Held, Place};
 
 /// Every time in a log was a timestamp there, so this cannot fail for one.
 pub(super) fn timestamp(time: SystemTime) -> Timestamp {
@@ -25,9 +25,10 @@ pub(super) fn message(record: &Record) -> Option<(String, &str)> {
             let day = timestamp(record.time).strftime("%F");
             (format!("toolcell {version} {command}, run {}, on {day} (UTC)", record.run), "")
         }
-        Entry::Session { model, system, tools } => {
+        Entry::Session { model, system, tools, guarded } => {
             let tools = counted(tools.len() as u64, "tool");
-            (format!("{model}, with {tools}"), system.as_deref().unwrap_or_default())
+            let guard = if *guarded { " and the guard on" } else { "" };
+            (format!("{model}, with {tools}{guard}"), system.as_deref().unwrap_or_default())
         }
         Entry::User(text) => ("user".into(), text),
         Entry::Turn(turn) => {
@@ -62,10 +63,27 @@ pub(super) fn caller(call: &CallInfo) -> String {
         text += &format!(", by {caller}");
     }
     if let Some(approval) = call.approval {
-        text +=
-            &format!(", approval: {}", serde_json::json!(approval).as_str().unwrap_or_default());
+        text += &format!(", approval: {}", answer(Some(approval)));
     }
     text
+}
+
+/// As the log's file has it.
+fn answer(approval: Option<Approval>) -> String {
+    serde_json::json!(approval).as_str().unwrap_or("no answer").into()
+}
+
+pub(super) fn read(place: &Place) -> String {
+    format!("read {place}, which is sensitive")
+}
+
+/// Each request or write at which a call waited, with the answer.
+pub(super) fn held_lines(activity: &Activity) -> Vec<String> {
+    let line = |held: &Held| {
+        let kind = if held.is_leak { "a possible leak" } else { "a change" };
+        format!("held as {kind} ({}): {}", answer(held.approval), held.what)
+    };
+    activity.held.iter().map(line).collect()
 }
 
 /// `ok`, or the error's code.

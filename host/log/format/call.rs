@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::convert;
+use super::guarded::{Held, Place};
 use crate::activity::Recording;
 use crate::json::Json;
 use crate::tool::base64_text;
@@ -93,7 +94,7 @@ impl From<Call> for CallInfo {
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-enum Approval {
+pub(super) enum Approval {
     Yes,
     YesForRun,
     InAdvance,
@@ -225,6 +226,10 @@ struct Activity {
     requests: Vec<StoredRequest>,
     files_written: Vec<String>,
     denials: Vec<Denial>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    reads: Vec<Place>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    held: Vec<Held>,
     printed: String,
     detail: Option<String>,
     /// This type is private, and exists for the log.
@@ -244,6 +249,8 @@ impl From<&crate::Activity> for Activity {
             requests: convert(&activity.requests),
             files_written: activity.files_written.clone(),
             denials: convert(&activity.denials),
+            reads: convert(&activity.reads),
+            held: convert(&activity.held),
             printed: activity.printed.clone(),
             detail: activity.detail.clone(),
             recording: activity.recording.clone(),
@@ -263,6 +270,8 @@ impl From<Activity> for crate::Activity {
             requests: convert(activity.requests),
             files_written: activity.files_written,
             denials: convert(activity.denials),
+            reads: convert(activity.reads),
+            held: convert(activity.held),
             printed: activity.printed,
             detail: activity.detail,
             recording: activity.recording,

@@ -4,6 +4,7 @@
 //! that is added here needs `#[serde(default)]`.
 
 mod call;
+mod guarded;
 mod tool;
 #[cfg(feature = "agent")]
 mod turn;
@@ -13,6 +14,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use self::call::{Call, Finished};
+use self::guarded::Place;
 use self::tool::Tool;
 use super::entry::{Entry, Record};
 
@@ -42,6 +44,11 @@ pub(super) enum StoredEntry {
         /// What the ids of cut results are made with, so that they hold when the run is resumed.
         #[serde(default)]
         result_salt: String,
+        #[serde(default, skip_serializing_if = "crate::util::is_default")]
+        guarded: bool,
+        /// The run has a `read` line for each sensitive place that the conversation has read.
+        #[serde(default)]
+        logs_reads: bool,
     },
     User {
         text: String,
@@ -52,6 +59,10 @@ pub(super) enum StoredEntry {
     },
     CallStarted {
         call: Call,
+    },
+    Read {
+        call_id: String,
+        place: Place,
     },
     CallFinished(Finished),
     Ended {
@@ -90,13 +101,14 @@ impl From<Line> for Record {
     fn from(Line { entry, time, run }: Line) -> Self {
         let entry = match entry {
             StoredEntry::Start { version, command, .. } => Entry::Start { version, command },
-            StoredEntry::Session { model, system, tools, .. } => {
-                Entry::Session { model, system, tools: convert(tools) }
+            StoredEntry::Session { model, system, tools, guarded, .. } => {
+                Entry::Session { model, system, tools: convert(tools), guarded }
             }
             StoredEntry::User { text } => Entry::User(text),
             #[cfg(feature = "agent")]
             StoredEntry::Turn { turn } => Entry::Turn(turn.into()),
             StoredEntry::CallStarted { call } => Entry::CallStarted(call.into()),
+            StoredEntry::Read { call_id, place } => Entry::Read { call_id, place: place.into() },
             StoredEntry::CallFinished(finished) => Entry::CallFinished(finished.into()),
             StoredEntry::Ended { stop, error } => Entry::Ended { stop, error },
             StoredEntry::Unknown => Entry::Unknown,

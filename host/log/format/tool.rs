@@ -19,6 +19,8 @@ pub(in crate::log) struct Tool {
     read_only: bool,
     uses_network: bool,
     needs_approval: bool,
+    #[serde(default, skip_serializing_if = "crate::util::is_default")]
+    changes_need_approval: bool,
 }
 
 impl From<&crate::Tool> for Tool {
@@ -36,6 +38,7 @@ impl From<&crate::Tool> for Tool {
             read_only: tool.read_only,
             uses_network: tool.uses_network,
             needs_approval: tool.needs_approval,
+            changes_need_approval: tool.changes_need_approval,
         }
     }
 }
@@ -55,6 +58,7 @@ impl From<Tool> for crate::Tool {
             read_only: tool.read_only,
             uses_network: tool.uses_network,
             needs_approval: tool.needs_approval,
+            changes_need_approval: tool.changes_need_approval,
         }
     }
 }

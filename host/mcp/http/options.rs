@@ -13,7 +13,7 @@ pub struct HttpOptions {
     pub(super) token: Option<String>,
     pub(super) hosts: Vec<String>,
     pub(super) origins: Vec<Url>,
-    pub(super) stateless: bool,
+    pub(in crate::mcp) stateless: bool,
     pub(super) client_timeout: Duration,
     pub(super) drain_timeout: Duration,
     pub(super) metrics: Option<Metrics>,
@@ -55,7 +55,8 @@ impl HttpOptions {
     }
 
     /// Gives clients of the older revisions no session. They are then neither asked for approval
-    /// nor told of changes, which behind a load balancer would work only by chance.
+    /// nor told of changes, which behind a load balancer would work only by chance. The guard then
+    /// takes every sensitive place on offer as read.
     pub fn stateless(self, stateless: bool) -> Self {
         Self { stateless, ..self }
     }

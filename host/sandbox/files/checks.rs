@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
+use bytes::Bytes;
 use wasmtime::component::Resource;
 use wasmtime_wasi::filesystem::{Descriptor, WasiFilesystemCtxView};
 use wasmtime_wasi::p2::bindings::filesystem::types::{
@@ -11,10 +12,12 @@ use wasmtime_wasi::p2::bindings::filesystem::types::{
 };
 use wasmtime_wasi::p2::{DynOutputStream, FsError, FsResult};
 
+use super::held_stream::HeldStream;
 use super::quota::{ENTRY_BYTES, Full, Meter, MeteredStream};
 use super::{Files, Location};
 use crate::activity::Ledger;
 use crate::backend::TMP_PREFIX;
+use crate::guard::Stopped;
 use crate::tool::text::{clip, size};
 
 const MAX_LISTED_BYTES: usize = 32 << 20;
@@ -40,6 +43,12 @@ impl From<Full> for FsError {
     }
 }
 
+impl From<Stopped> for FsError {
+    fn from(_: Stopped) -> Self {
+        ErrorCode::Access.into()
+    }
+}
+
 pub(super) fn borrow<T: 'static>(resource: &Resource<T>) -> Resource<T> {
     Resource::new_borrow(resource.rep())
 }
@@ -51,7 +60,11 @@ impl Checked<'_> {
         if path.len() > MAX_PATH_BYTES {
             return Err(ErrorCode::NameTooLong.into());
         }
-        if self.files.mounts[base.mount].is_lasting() {
+        let mount = &self.files.mounts[base.mount];
+        if let Some(guard) = mount.guard() {
+            guard.read()?;
+        }
+        if mount.is_lasting() {
             self.ledger.note_file_use();
             // A grant may hold the system's temporary folder, on a disk that ignores case.
             if path.to_lowercase().contains(TMP_PREFIX) {
@@ -82,29 +95,58 @@ impl Checked<'_> {
         result
     }
 
+    fn refuse_read_only(&self, location: &Location) -> FsResult<()> {
+        let Some(grant) = self.files.mounts[location.mount].read_only() else { return Ok(()) };
+        let what = format!("change `{}`, which is read-only", location.path);
+        Err(self.deny(&what, Some(grant.remedy(grant.labels))))
+    }
+
     /// The meter for a change at `location`, if its grant allows changes.
     pub fn writable(&self, location: &Location) -> FsResult<&Meter> {
-        let mount = &self.files.mounts[location.mount];
-        if let Some(grant) = mount.read_only() {
-            let remedy = format!(
-                "replace the grant at line {} with:\n{}",
-                grant.line,
-                grant.writable_lines()
-            );
-            return Err(
-                self.deny(&format!("change `{}`, which is read-only", location.path), Some(remedy))
-            );
-        }
-        if mount.is_lasting() {
+        self.refuse_read_only(location)?;
+        if self.files.mounts[location.mount].is_lasting() {
             self.ledger.note_file_written(&location.path);
         }
         Ok(&self.files.meters[location.mount])
     }
 
+    /// The same, once the guard has let the change pass. `verb` tells a person what it is.
+    pub async fn approved(
+        &mut self,
+        verb: &str,
+        location: &Location,
+        content: &[u8],
+    ) -> FsResult<&Meter> {
+        self.pass_guard(verb, location, content).await?;
+        self.writable(location)
+    }
+
+    async fn pass_guard(
+        &mut self,
+        verb: &str,
+        location: &Location,
+        content: &[u8],
+    ) -> FsResult<()> {
+        self.refuse_read_only(location)?;
+        if let Some(guard) = self.files.mounts[location.mount].guard()
+            && let Some(release) =
+                guard.hold(verb, &location.path, || Bytes::copy_from_slice(content))
+        {
+            release.await.map_err(|_| Stopped)?;
+        }
+        Ok(())
+    }
+
     /// Checks and charges a change that adds `growth` bytes.
-    pub fn change(&self, fd: &Fd, path: &str, growth: u64) -> FsResult<Location> {
+    pub async fn change(
+        &mut self,
+        verb: &str,
+        fd: &Fd,
+        path: &str,
+        growth: u64,
+    ) -> FsResult<Location> {
         let location = self.locate(fd, path)?;
-        self.writable(&location)?.charge(0, growth)?;
+        self.approved(verb, &location, &[]).await?.charge(0, growth)?;
         Ok(location)
     }
 
@@ -127,7 +169,7 @@ impl Checked<'_> {
         fd: Fd,
         follow: PathFlags,
         path: String,
-        how: OpenFlags,
+        mut how: OpenFlags,
         access: DescriptorFlags,
     ) -> FsResult<Fd> {
         let location = self.locate(&fd, &path)?;
@@ -146,11 +188,22 @@ impl Checked<'_> {
         if how.intersects(OpenFlags::CREATE | OpenFlags::TRUNCATE)
             || access.contains(DescriptorFlags::WRITE)
         {
-            let meter = self.writable(&location)?;
             match found {
-                None if how.contains(OpenFlags::CREATE) => meter.charge(0, ENTRY_BYTES)?,
-                Some(_) if how.contains(OpenFlags::TRUNCATE) => meter.charge(0, 0)?,
-                _ => {}
+                None if how.contains(OpenFlags::CREATE) => {
+                    self.approved("create", &location, &[]).await?.charge(0, ENTRY_BYTES)?;
+                }
+                Some(_) if how.contains(OpenFlags::TRUNCATE) => {
+                    self.approved("overwrite", &location, &[]).await?.charge(0, 0)?;
+                }
+                // A database opens its file for writing, and may then only read. The file may have
+                // come or gone by now, and opening it must still change nothing.
+                _ => {
+                    self.writable(&location)?;
+                    if how.contains(OpenFlags::CREATE | OpenFlags::EXCLUSIVE) {
+                        return Err(ErrorCode::Exist.into());
+                    }
+                    how &= !(OpenFlags::CREATE | OpenFlags::TRUNCATE);
+                }
             }
         }
         let opened = self.wasi.open_at(fd, follow, path, how, access).await;
@@ -169,15 +222,19 @@ impl Checked<'_> {
         fd: Fd,
         offset: Option<u64>,
     ) -> FsResult<Resource<DynOutputStream>> {
-        let meter = self.writable(&self.locate(&fd, "")?)?.clone();
+        let location = self.locate(&fd, "")?;
+        let meter = self.writable(&location)?.clone();
         let file = self.file(&fd)?;
         let stream = match offset {
             Some(offset) => self.wasi.write_via_stream(fd, offset)?,
             None => self.wasi.append_via_stream(fd)?,
         };
         let inner = self.wasi.table.delete(stream)?;
-        let metered: DynOutputStream = Box::new(MeteredStream { inner, meter, file, offset });
-        Ok(self.wasi.table.push(metered)?)
+        let mut stream: DynOutputStream = Box::new(MeteredStream { inner, meter, file, offset });
+        if let Some(guard) = self.files.mounts[location.mount].guard() {
+            stream = Box::new(HeldStream::new(stream, guard.clone(), location.path));
+        }
+        Ok(self.wasi.table.push(stream)?)
     }
 
     pub async fn list(&mut self, fd: Fd) -> FsResult<Listing> {
@@ -214,18 +271,25 @@ impl Checked<'_> {
     /// Checks a rename or a hard link, and returns what would move.
     pub async fn movable(
         &mut self,
+        verb: &str,
         from: &Fd,
         path: &str,
         to: &Fd,
         new_path: &str,
     ) -> FsResult<DescriptorStat> {
         let (source, target) = (self.locate(from, path)?, self.locate(to, new_path)?);
-        self.writable(&source)?;
-        self.writable(&target)?;
+        self.refuse_read_only(&source)?;
+        self.refuse_read_only(&target)?;
         // Each mount has its own quota and its own rights.
         if source.mount != target.mount {
             return Err(ErrorCode::CrossDevice.into());
         }
+        // A yes for one of the two files must not cover the other. And the wait comes before the look
+        // for links, which would be stale after it.
+        let both =
+            Location { mount: target.mount, path: format!("{} to {}", source.path, target.path) };
+        self.pass_guard(verb, &both, &[]).await?;
+        self.writable(&source)?;
         // A trailing slash would look through a link at what it points to.
         let path = path.trim_end_matches('/');
         let found = self.wasi.stat_at(borrow(from), PathFlags::empty(), path.into()).await;

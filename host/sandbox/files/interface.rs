@@ -52,7 +52,7 @@ impl types::HostDirectoryEntryStream for Checked<'_> {
     }
 }
 
-/// Operations on an open descriptor that change nothing.
+/// Operations that change nothing, and tell nothing of a folder whose files were never opened.
 macro_rules! unchecked {
     ($($name:ident($($argument:ident: $type:ty),*) -> $result:ty;)+) => {
         $(async fn $name(&mut self, fd: Fd, $($argument: $type),*) -> $result {
@@ -68,10 +68,18 @@ impl HostDescriptor for Checked<'_> {
         sync_data() -> FsResult<()>;
         get_flags() -> FsResult<DescriptorFlags>;
         get_type() -> FsResult<DescriptorType>;
-        stat() -> FsResult<DescriptorStat>;
         read(length: u64, offset: u64) -> FsResult<(Vec<u8>, bool)>;
         is_same_object(other: Fd) -> wasmtime::Result<bool>;
-        metadata_hash() -> FsResult<MetadataHashValue>;
+    }
+
+    async fn stat(&mut self, fd: Fd) -> FsResult<DescriptorStat> {
+        self.locate(&fd, "")?;
+        self.wasi.stat(fd).await
+    }
+
+    async fn metadata_hash(&mut self, fd: Fd) -> FsResult<MetadataHashValue> {
+        self.locate(&fd, "")?;
+        self.wasi.metadata_hash(fd).await
     }
 
     fn read_via_stream(&mut self, fd: Fd, offset: u64) -> FsResult<Resource<DynInputStream>> {
@@ -136,14 +144,16 @@ impl HostDescriptor for Checked<'_> {
     }
 
     async fn write(&mut self, fd: Fd, bytes: Vec<u8>, offset: u64) -> FsResult<u64> {
-        let meter = self.writable(&self.locate(&fd, "")?)?;
-        meter.charge_write(&*self.file(&fd)?, Some(offset), bytes.len() as u64)?;
+        let (location, file) = (self.locate(&fd, "")?, self.file(&fd));
+        let meter = self.approved("write to", &location, &bytes).await?;
+        meter.charge_write(&*file?, Some(offset), bytes.len() as u64)?;
         self.wasi.write(fd, bytes, offset).await
     }
 
     async fn set_size(&mut self, fd: Fd, size: u64) -> FsResult<()> {
-        let meter = self.writable(&self.locate(&fd, "")?)?;
-        meter.charge_write(&*self.file(&fd)?, Some(size), 0)?;
+        let (location, file) = (self.locate(&fd, "")?, self.file(&fd));
+        let meter = self.approved("resize", &location, &[]).await?;
+        meter.charge_write(&*file?, Some(size), 0)?;
         self.wasi.set_size(fd, size).await
     }
 
@@ -153,7 +163,7 @@ impl HostDescriptor for Checked<'_> {
         accessed: NewTimestamp,
         modified: NewTimestamp,
     ) -> FsResult<()> {
-        self.change(&fd, "", 0)?;
+        self.change("set the times of", &fd, "", 0).await?;
         self.wasi.set_times(fd, accessed, modified).await
     }
 
@@ -167,7 +177,7 @@ impl HostDescriptor for Checked<'_> {
     ) -> FsResult<()> {
         // Setting times opens the file on some systems, which a FIFO would block.
         let kind = self.stat_at(borrow(&fd), follow, path.clone()).await?.type_;
-        let location = self.change(&fd, &path, 0)?;
+        let location = self.change("set the times of", &fd, &path, 0).await?;
         self.refuse_special(&location, kind)?;
         self.wasi.set_times_at(fd, follow, path, accessed, modified).await
     }
@@ -177,18 +187,18 @@ impl HostDescriptor for Checked<'_> {
         if self.stat_at(borrow(&fd), PathFlags::empty(), path.clone()).await.is_ok() {
             return Err(ErrorCode::Exist.into());
         }
-        self.change(&fd, &path, ENTRY_BYTES)?;
+        self.change("make the folder", &fd, &path, ENTRY_BYTES).await?;
         self.wasi.create_directory_at(fd, path).await
     }
 
     async fn remove_directory_at(&mut self, fd: Fd, path: String) -> FsResult<()> {
-        let location = self.change(&fd, &path, 0)?;
+        let location = self.change("delete the folder", &fd, &path, 0).await?;
         let result = self.wasi.remove_directory_at(fd, path).await;
         self.confined(&location, result)
     }
 
     async fn unlink_file_at(&mut self, fd: Fd, path: String) -> FsResult<()> {
-        let location = self.change(&fd, &path, 0)?;
+        let location = self.change("delete", &fd, &path, 0).await?;
         let result = self.wasi.unlink_file_at(fd, path).await;
         self.confined(&location, result)
     }
@@ -200,8 +210,9 @@ impl HostDescriptor for Checked<'_> {
         new_fd: Fd,
         new_path: String,
     ) -> FsResult<()> {
-        self.movable(&fd, &path, &new_fd, &new_path).await?;
-        let location = self.change(&new_fd, &new_path, 0)?;
+        self.movable("rename", &fd, &path, &new_fd, &new_path).await?;
+        let location = self.locate(&new_fd, &new_path)?;
+        self.writable(&location)?.charge(0, 0)?;
         let result = self.wasi.rename_at(fd, path, new_fd, new_path).await;
         self.confined(&location, result)
     }
@@ -214,8 +225,9 @@ impl HostDescriptor for Checked<'_> {
         new_fd: Fd,
         new_path: String,
     ) -> FsResult<()> {
-        let linked = self.movable(&fd, &path, &new_fd, &new_path).await?;
-        let location = self.change(&new_fd, &new_path, ENTRY_BYTES.saturating_add(linked.size))?;
+        let linked = self.movable("link", &fd, &path, &new_fd, &new_path).await?;
+        let location = self.locate(&new_fd, &new_path)?;
+        self.writable(&location)?.charge(0, ENTRY_BYTES.saturating_add(linked.size))?;
         let result = self.wasi.link_at(fd, follow, path, new_fd, new_path).await;
         self.confined(&location, result)
     }

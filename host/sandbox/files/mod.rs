@@ -1,7 +1,8 @@
-//! Granted folders. Wasmtime keeps a guest inside them; this adds the disk quota, and refuses
-//! special files and any making or moving of symbolic links.
+//! Granted folders. Wasmtime keeps a guest inside them; this adds the disk quota and the guard,
+//! and refuses special files and any making or moving of symbolic links.
 
 mod checks;
+mod held_stream;
 mod interface;
 mod quota;
 
@@ -18,6 +19,7 @@ use self::quota::{Meter, StateQuota};
 use super::context::Context;
 use crate::activity::Ledger;
 use crate::backend::{Mount, PluginError};
+use crate::guard::GuardedFolder;
 use crate::policy::{DirGrant, STATE_MOUNT, TMP_MOUNT};
 
 impl Mount {
@@ -32,6 +34,13 @@ impl Mount {
     /// Whether what a guest does in it can be seen after the call.
     fn is_lasting(&self) -> bool {
         !matches!(self, Self::Tmp { .. })
+    }
+
+    fn guard(&self) -> Option<&Arc<GuardedFolder>> {
+        match self {
+            Self::Granted { guard, .. } | Self::State { guard, .. } => guard.as_ref(),
+            Self::Tmp { .. } => None,
+        }
     }
 
     /// The grant, if it does not allow writing.
@@ -71,7 +80,9 @@ impl Files {
         for mount in &mounts {
             let (path, state) = match mount {
                 Mount::Granted { resolved, .. } => (resolved, None),
-                Mount::State { path, size } => (path, Some(StateQuota::new(path.clone(), *size))),
+                Mount::State { path, size, .. } => {
+                    (path, Some(StateQuota::new(path.clone(), *size)))
+                }
                 Mount::Tmp { path } => (path, None),
             };
             let access =

@@ -3,62 +3,26 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use http::{HeaderMap, Method};
+use http::HeaderMap;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::access::Access;
 use super::http::{self as over_http, Endpoint};
 use super::message::{self, Outcome, not_mcp};
 use super::stdio::Pipes;
-use crate::activity::Ledger;
-use crate::backend::Grants;
 use crate::backend::mcp::{MAX_LISTING_BYTES, max_result_bytes};
-use crate::egress::Egress;
 use crate::json::{Json, quoted};
 use crate::offload;
-use crate::policy::{Masked, Policy, Redactor, Settings};
+use crate::policy::{Masked, Redactor, Settings};
 use crate::service::error::ServiceError;
 use crate::tool::manifest::DeclaredTool;
-use crate::tool::{ErrorCode, ToolError};
 
 /// The last revision that starts with `initialize`. A server may answer with an earlier one.
 const WITH_GREETING: &str = "2025-11-25";
 /// Each of its requests says all that a greeting did.
 const STATELESS: &str = "2026-07-28";
 const MAX_PAGES: usize = 100;
-
-/// What one call may use to reach its server.
-pub(super) struct Access {
-    pub policy: Arc<Policy>,
-    pub settings: Arc<Settings>,
-    pub egress: Egress,
-    pub ledger: Arc<Ledger>,
-}
-
-impl Access {
-    pub fn new(grants: Grants) -> Self {
-        let Grants { policy, settings, egress, ledger, .. } = grants;
-        Self { policy, settings, egress: egress.for_protocol(), ledger }
-    }
-
-    /// Refuses a call that the policy gives no way to its server, in a replay too.
-    pub fn check(&self) -> Result<(), ServiceError> {
-        match (self.policy.command(), &self.settings.service) {
-            (Some(_), _) => Ok(()),
-            (None, Some(service)) => {
-                let checked = self.egress.check(&Method::POST, service.url.as_str());
-                checked.map_err(|error| ServiceError::of(error, false))
-            }
-            (None, None) => Err(ServiceError::NoService),
-        }
-    }
-
-    /// It is redacted here, since a `ToolError` is cut.
-    pub fn error(&self, error: &ServiceError, may_have_acted: bool) -> ToolError {
-        let (code, message, retryable) = error.verdict(may_have_acted);
-        ToolError::new(ErrorCode::new(code), self.ledger.redactor.text(&message), retryable)
-    }
-}
 
 enum Transport {
     Http(Endpoint),

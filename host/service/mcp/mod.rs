@@ -1,5 +1,6 @@
 //! An MCP server as a backend. Its file pins the tools, and its policy says where it is.
 
+mod access;
 mod client;
 mod http;
 mod message;
@@ -13,7 +14,8 @@ use std::time::Duration;
 
 use tokio::sync::Mutex;
 
-use self::client::{Access, Client};
+use self::access::Access;
+use self::client::Client;
 use self::pinned::Comparison;
 pub(crate) use self::pinned::Pinned;
 use super::error::ServiceError;
@@ -65,7 +67,7 @@ impl Backend for Server {
         let patience = MAX_PATIENCE.min(Duration::from_millis(call.timeout_ms / 4));
         let tape = call.grants.tape.clone();
         let mut access = Access::new(call.grants);
-        access.check().map_err(|error| error.failure(false))?;
+        access.admit(tool.own_id(), call.arguments).await.map_err(|error| error.failure(false))?;
 
         let ledger = access.ledger.clone();
         let calling = self.call(&mut access, tool, call.arguments, patience);
@@ -94,10 +96,15 @@ impl Server {
         loop {
             let client = self.client_for(access, tool, patience).await;
             let client = client.map_err(|error| access.error(&error.harmless(), false))?;
-            access.ledger.note_change();
+            if access.is_change {
+                access.ledger.note_change();
+            }
             match client.call_tool(access, tool, arguments).await {
                 // The server has not read the call.
                 Err(ServiceError::SessionLost) if may_renew => may_renew = false,
+                Err(error) if !access.is_change => {
+                    return Err(access.error(&error.harmless(), false));
+                }
                 result => return result.map_err(|error| access.error(&error, true)),
             }
         }

@@ -7,7 +7,8 @@ use std::time::{Duration, Instant};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::client::{Access, Client};
+use super::access::Access;
+use super::client::Client;
 use crate::backend::PluginError;
 use crate::backend::mcp::{self, MAX_LISTING_BYTES};
 use crate::offload;

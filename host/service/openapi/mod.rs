@@ -32,7 +32,6 @@ use crate::backend::{Backend, Failure, Grants, Invocation};
 use crate::egress::{Body, Timeouts};
 use crate::json::Json;
 use crate::offload;
-use crate::policy::http::only_reads;
 use crate::policy::{Policy, PolicyError};
 use crate::tool::manifest::{Kind, Manifest};
 use crate::tool::{Content, Output};
@@ -92,7 +91,7 @@ impl Backend for Offer {
         let request = offload::by_size(call.arguments.len(), building).await;
         let request = request.map_err(|error| error.failure(false))?;
 
-        let may_have_acted = !only_reads(&request.method);
+        let may_have_acted = egress.is_change(&request.method);
         let calling = async {
             let reply = egress.fetch(request, Timeouts::default()).await?;
             output(reply, policy.limits.output, may_have_acted).await

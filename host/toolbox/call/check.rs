@@ -56,6 +56,22 @@ impl ActiveCall<'_> {
         tool: &OfferedTool,
         schema: &Schema,
     ) -> Result<Option<String>, ToolError> {
+        match self.validate(tool, schema).await? {
+            Ok(()) => Ok(None),
+            Err(Mismatch::Faults(faults)) => Ok(Some(faults)),
+            Err(Mismatch::TooCostly) => Err(ToolError::permanent(
+                ErrorCode::LIMIT_EXCEEDED,
+                "the arguments are over the limit on the work of checking a schema, as when a `pattern` with a look-around meets a long text; send less",
+            )),
+        }
+    }
+
+    /// Checks the arguments against the schema, within the policy's `timeout`.
+    pub(super) async fn validate(
+        &mut self,
+        tool: &OfferedTool,
+        schema: &Schema,
+    ) -> Result<Result<(), Mismatch>, ToolError> {
         schema.prepare().await;
         let time_left = tool.plugin.policy.limits.timeout.saturating_sub(self.time_on_checks);
         let start = Instant::now();
@@ -64,13 +80,6 @@ impl ActiveCall<'_> {
             .enforce(schema.validate(&self.request.arguments.json))
             .await;
         self.time_on_checks += start.elapsed();
-        match verdict.map_err(never_started)? {
-            Ok(()) => Ok(None),
-            Err(Mismatch::Faults(faults)) => Ok(Some(faults)),
-            Err(Mismatch::TooCostly) => Err(ToolError::permanent(
-                ErrorCode::LIMIT_EXCEEDED,
-                "the arguments are over the limit on the work of checking a schema, as when a `pattern` with a look-around meets a long text; send less",
-            )),
-        }
+        verdict.map_err(never_started)
     }
 }

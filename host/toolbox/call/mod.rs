@@ -1,7 +1,10 @@
 //! The one path of every call: find the tool, check the arguments, approve, wait, run, report.
 
+mod approve;
 mod calling;
 mod check;
+mod grants;
+mod hold;
 mod run;
 mod wait;
 
@@ -114,9 +117,7 @@ impl<'a> ActiveCall<'a> {
             parent.admit(&tool.tool)?;
         }
         let settings = self.check(&tool, settings).await?;
-        if tool.tool.needs_approval && self.approved.is_none() {
-            Box::pin(self.approve(&tool)).await?;
-        }
+        self.approve(&tool).await?;
         if !plugin.backend.is_prepared() {
             let _paused = self.parent().map(Parent::pause);
             let prepared = self.deadline(None).enforce(plugin.backend.prepare()).await;
@@ -124,7 +125,7 @@ impl<'a> ActiveCall<'a> {
             prepared.map_err(|cause| self.host_error("load the tool", cause.to_string()))?;
         }
 
-        let admission = self.wait_for_slot(plugin).await?;
+        let mut admission = self.wait_for_slot(plugin).await?;
         if !self.toolbox.policy_is_settled(&self.request.name) {
             drop((admission, self.slot.take()));
             Box::pin(self.wait_for_policy()).await?;
@@ -134,9 +135,9 @@ impl<'a> ActiveCall<'a> {
             return Ok(Attempt::PluginChanged);
         }
         self.deadline(None).check().map_err(never_started)?;
-        let grants = self.grants(plugin, settings, admission.state.as_ref())?;
+        let (grants, holds) = self.grants(&tool, settings, admission.state.as_ref())?;
         self.announce().await?;
-        self.run(&tool, grants, admission.deadline).await.map(Attempt::Finished)
+        self.run(&tool, grants, holds, &mut admission).await.map(Attempt::Finished)
     }
 
     fn parent(&self) -> Option<&'a Parent> {

@@ -7,99 +7,64 @@ use futures_util::FutureExt;
 use tokio::time::Instant;
 
 use super::ActiveCall;
-use crate::activity::{CallsMade, Tape};
-use crate::backend::{Backend, Failure, Grants, Invocation, Mount, Printed};
-use crate::policy::Settings;
+use super::hold::{Holds, Running};
+use super::wait::Admission;
+use crate::activity::CallsMade;
+use crate::backend::{Backend, Failure, Grants, Invocation, Printed};
 use crate::tool::{Output, ToolError};
-use crate::toolbox::deadline::{Deadline, Interrupted};
+use crate::toolbox::deadline::Interrupted;
 use crate::toolbox::nested::Parent;
-use crate::toolbox::plugin::{OfferedTool, Plugin};
+use crate::toolbox::output;
+use crate::toolbox::plugin::OfferedTool;
 use crate::toolbox::script::Script;
-use crate::toolbox::state::StateLock;
-use crate::toolbox::tmp::TmpFolder;
 use crate::toolbox::verdict::{self, RunError};
-use crate::toolbox::{Inner, output};
 
-impl ActiveCall<'_> {
-    /// What the policy allows, made ready for this one call. A replay gets no folder but `/tmp`.
-    pub(super) fn grants(
-        &mut self,
-        plugin: &Plugin,
-        settings: Arc<Settings>,
-        state: Option<&StateLock<'_>>,
-    ) -> Result<Grants, ToolError> {
-        let Inner { client, runtime, records, .. } = self.toolbox;
-        let (mut mounts, tape) = match &self.options.replay {
-            Some(tape) => (Vec::new(), Some(tape.clone())),
-            None => (self.mounts(plugin, state)?, records.then(|| Tape::record(&settings))),
-        };
-        if plugin.policy.has_tmp {
-            let tmp = TmpFolder::new()
-                .map_err(|error| self.host_error("make the tool's /tmp", error.to_string()))?;
-            mounts.push(Mount::Tmp { path: tmp.path.clone() });
-            self.tmp = Some(tmp);
-        }
-        let max_open = runtime.open_files_per_call();
-        Ok(Grants::new(plugin.policy.clone(), settings, mounts, client.clone(), tape, max_open))
-    }
-
-    /// Folders are resolved again for each call, since a link on the way to one may have changed.
-    fn mounts(
-        &mut self,
-        plugin: &Plugin,
-        state: Option<&StateLock<'_>>,
-    ) -> Result<Vec<Mount>, ToolError> {
-        let policy = &plugin.policy;
-        let paths =
-            self.toolbox.snapshot.load().protected.resolve(&policy.dirs).map_err(|error| {
-                let file = self.toolbox.folders.policy_label(&plugin.name);
-                self.host_error("open a folder for the tool", error.in_file(&file))
-            })?;
-        let mut mounts = Vec::new();
-        for (grant, resolved) in policy.dirs.iter().zip(paths) {
-            mounts.push(Mount::Granted { grant: grant.clone(), resolved });
-        }
-        if let (Some(state), Some(size)) = (state, policy.state_size) {
-            mounts.push(Mount::State { path: state.path.clone(), size });
-        }
-        Ok(mounts)
-    }
-
+impl<'a> ActiveCall<'a> {
     /// Runs the tool on its backend, and then checks, redacts and judges what came of it.
-    pub(super) async fn run(
+    pub(super) async fn run<'p>(
         &mut self,
-        tool: &Arc<OfferedTool>,
+        tool: &'p Arc<OfferedTool>,
         mut grants: Grants,
-        deadline: Deadline<'_>,
-    ) -> Result<Output, ToolError> {
+        holds: Option<Holds>,
+        admission: &mut Admission<'p>,
+    ) -> Result<Output, ToolError>
+    where
+        'a: 'p,
+    {
         let (declared, limits) = (tool.declared(), &tool.plugin.policy.limits);
         let (ledger, tape) = (grants.ledger.clone(), grants.tape.clone());
-        let time_left = deadline.at.map_or(limits.timeout, |at| at - Instant::now());
+        let time_left = admission.deadline.at.map_or(limits.timeout, |at| at - Instant::now());
         let shared_time_left = self.parent().map_or(time_left, Parent::time_left);
         let real_ms = time_left.min(shared_time_left).as_millis() as u64;
         let printed = declared.runs_scripts.then(|| Arc::new(Printed::new(limits.output)));
         grants.script_output.clone_from(&printed);
         let nested = self.grant_calls(tool, &mut grants, time_left);
+        let (arguments, call_id) = (self.request.arguments.json.clone(), self.info.id.clone());
         let invocation = Invocation {
             tool: &declared.name,
-            arguments: &self.request.arguments.json,
-            call_id: &self.info.id,
+            arguments: &arguments,
+            call_id: &call_id,
             timeout_ms: tape.as_ref().map_or(real_ms, |tape| tape.timeout_ms(real_ms)),
             grants,
         };
-        let running = run_backend(&*tool.plugin.backend, invocation);
-        let mut deadline = deadline;
-        let (mut ended, made);
-        if let Some(nested) = nested {
-            (ended, made) = Box::pin(nested.run(running, self.deadline(None))).await;
+        let work = run_backend(&*tool.plugin.backend, invocation);
+        let as_parent = nested.as_ref().map(|nested| &*nested.parent);
+        let mut running = Running { tool, admission, holds, as_parent };
+        let (mut ended, made, deadline);
+        if let Some(nested) = &nested {
+            let callers = self.deadline(None);
+            running.admission.deadline = callers;
+            (ended, made) =
+                Box::pin(nested.run(self.run_holding(work, &mut running), callers)).await;
             ledger.note_calls(&made);
             deadline = self.deadline(Some(nested.parent.time_left()));
             self.time_on_approval += nested.parent.time_paused();
-            self.slot = nested.parent.take_slot();
+            self.slot = self.slot.take().or_else(|| nested.parent.take_slot());
         } else {
-            ended = deadline.enforce(running).await.map_err(RunError::Interrupted).flatten();
-            made = CallsMade::default();
+            ended = self.run_holding(work, &mut running).await;
+            (made, deadline) = (CallsMade::default(), running.admission.deadline);
         }
+        drop(running);
         let script = printed.map(|printed| Script::new(printed.take()));
         if let (Some(script), Ok(output)) = (&script, &mut ended) {
             script.put_printed_first(output);
@@ -151,6 +116,13 @@ impl ActiveCall<'_> {
 }
 
 async fn run_backend(backend: &dyn Backend, call: Invocation<'_>) -> Result<Output, RunError> {
+    // A command's are read only once a call to it has passed the guard.
+    if let Some(checkpoint) = &call.grants.egress.checkpoint
+        && call.grants.policy.command().is_none()
+        && checkpoint.read_own_secrets().is_err()
+    {
+        return Err(RunError::Failed(Failure::tool_error("its secrets were withheld".into())));
+    }
     // After a panic only the ledger is read, and it is valid at any moment.
     let caught = AssertUnwindSafe(backend.run(call)).catch_unwind().await;
     caught.map_err(|_panic| RunError::Panicked)?.map_err(RunError::Failed)

@@ -1,21 +1,18 @@
-//! What a call may wait for: its policy, approval, its plugin's state, and a slot.
+//! What a call may wait for: its policy, its plugin's state, and a slot.
 
 use std::path::Path;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use futures_util::future::poll_immediate;
 use tokio::sync::watch;
-use tokio::time::Instant;
 
 use super::{ActiveCall, never_started};
-use crate::offload::SMALL_BYTES;
 use crate::sandbox::queue::{Full, MAX_QUEUED_BYTES, Slot};
 use crate::tool::text::size;
 use crate::tool::{ErrorCode, ToolError};
-use crate::toolbox::approval::{Answer, Approval, MAX_UNANSWERED_BYTES};
 use crate::toolbox::deadline::{Deadline, Interrupted};
-use crate::toolbox::nested::Parent;
-use crate::toolbox::plugin::{OfferedTool, Plugin};
+use crate::toolbox::plugin::Plugin;
 use crate::toolbox::state::StateLock;
 
 const MAX_POLICY_WAIT: Duration = Duration::from_secs(30);
@@ -57,55 +54,6 @@ impl<'a> ActiveCall<'a> {
         })
     }
 
-    pub(super) async fn approve(&mut self, tool: &OfferedTool) -> Result<(), ToolError> {
-        let asked = Instant::now();
-        let answer = self.ask(tool).await;
-        self.time_on_approval += asked.elapsed();
-        let Answer { approval, reason } = answer?;
-        self.info.approval = Some(approval);
-        if approval.is_granted() {
-            self.approved = Some(tool.plugin.clone());
-            return self.join_queue();
-        }
-        let name = &tool.tool.name;
-        let message = match (approval, reason) {
-            (Approval::No, Some(reason)) => {
-                format!("the user did not approve this call to `{name}`, and said: {reason}")
-            }
-            (Approval::No, None) => format!("the user did not approve this call to `{name}`"),
-            _ => format!(
-                "`{name}` needs approval, and nobody could be asked; the operator can allow it with `--approve {name}`"
-            ),
-        };
-        Err(ToolError::permanent(ErrorCode::APPROVAL_DENIED, message))
-    }
-
-    /// The call leaves the queue meanwhile, and those above it their slots, so that questions which
-    /// nobody answers keep no call out.
-    async fn ask(&mut self, tool: &OfferedTool) -> Result<Answer, ToolError> {
-        let arguments = &self.request.arguments.json;
-        let approvals = self.entrance.approvals();
-        let mut decision = std::pin::pin!(approvals.decide(tool, arguments, self.options));
-        if let Some(answer) = poll_immediate(&mut decision).await {
-            return Ok(answer);
-        }
-        self.queued = None;
-        let _paused = self.parent().map(Parent::pause);
-        if let Some(parent) = self.parent() {
-            parent.give_up_slots(self.toolbox.runtime.queue(), 0);
-        }
-        // Over HTTP many callers may share a session.
-        let owner = (std::ptr::from_ref(approvals).addr(), &self.options.caller);
-        let place = self.toolbox.unanswered.take(owner, arguments.len().max(SMALL_BYTES));
-        let answer = self.deadline(None).enforce(place.lost.run_until_cancelled(decision)).await;
-        answer.map_err(never_started)?.ok_or_else(|| {
-            let limit = size(MAX_UNANSWERED_BYTES as u64);
-            host_is_full(&format!(
-                "those that wait for approval are at the limit of {limit} together"
-            ))
-        })
-    }
-
     /// Starts the policy's `timeout`, and waits for the plugin's `[state]` and for a slot.
     pub(super) async fn wait_for_slot<'p>(
         &mut self,
@@ -115,21 +63,33 @@ impl<'a> ActiveCall<'a> {
         'a: 'p,
     {
         loop {
-            let deadline = self
-                .deadline(Some(plugin.policy.limits.timeout.saturating_sub(self.time_on_checks)));
+            let timeout = plugin.policy.limits.timeout.saturating_sub(self.time_on_checks);
+            let mut deadline = self.deadline(Some(timeout));
             let (mut state, mut slot) = (None, None);
             if let Some(root) = self.state_root(plugin) {
                 let parent = self.parent().filter(|_| plugin.policy.calls.is_some());
                 let queue = self.toolbox.runtime.queue();
+                let holds_before = plugin.limiters.state_holds.load(Relaxed);
                 let mut waiting = Box::pin(self.wait_for_state_and_slot(plugin, root, deadline));
                 let both = match poll_immediate(&mut waiting).await {
-                    Some(both) => both?,
+                    Some(both) => both,
                     None => {
                         // Whoever has the state may need a slot for a call of its own.
                         parent.inspect(|parent| parent.give_up_slots(queue, 1));
-                        waiting.await?
+                        (&mut waiting).await
                     }
                 };
+                drop(waiting);
+                // The call that had the state has waited for a person, so the `timeout` starts again.
+                let holds = plugin.limiters.state_holds.load(Relaxed);
+                if holds % 2 == 1 || holds != holds_before {
+                    if both.as_ref().is_err_and(|error| error.error_code == ErrorCode::RATE_LIMITED)
+                    {
+                        continue;
+                    }
+                    deadline = self.deadline(Some(timeout));
+                }
+                let both = both?;
                 (state, slot) = (Some(both.0), Some(both.1));
             } else if plugin.backend.is_queued() {
                 slot = Some(self.next_slot(deadline).await?);
@@ -167,8 +127,8 @@ impl<'a> ActiveCall<'a> {
     }
 
     /// Where the plugins' `[state]` folders are, if this call gets one.
-    fn state_root(&self, plugin: &Plugin) -> Option<&'a Path> {
-        let has_state = plugin.policy.state_size.is_some() && self.options.replay.is_none();
+    pub(super) fn state_root(&self, plugin: &Plugin) -> Option<&'a Path> {
+        let has_state = plugin.policy.state.is_some() && self.options.replay.is_none();
         self.toolbox.folders.state.as_deref().filter(|_| has_state)
     }
 
@@ -210,7 +170,7 @@ impl<'a> ActiveCall<'a> {
     }
 }
 
-fn host_is_full(why: &str) -> ToolError {
+pub(super) fn host_is_full(why: &str) -> ToolError {
     let message = format!("the host is busy with other calls, and {why}; try again shortly");
     ToolError::retryable(ErrorCode::RATE_LIMITED, message)
 }

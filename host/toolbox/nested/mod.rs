@@ -11,6 +11,7 @@ pub(crate) use self::parent::Parent;
 pub(super) use self::replayed::ReplayedCalls;
 pub(super) use self::running::RunningCalls;
 use super::{Approvals, Arguments, CallOptions, CallReport, Toolbox};
+use crate::guard::Reads;
 use crate::tool::Catalog;
 
 /// What a call came through: a session, or the toolbox itself.
@@ -19,6 +20,11 @@ pub(crate) trait Entrance: Send + Sync {
     fn toolbox(&self) -> &Toolbox;
 
     fn approvals(&self) -> &Approvals;
+
+    /// The sensitive places that its calls have read.
+    fn reads(&self) -> &Arc<Reads>;
+
+    fn is_guarded(&self) -> bool;
 
     /// The tools that can be called through it.
     fn catalog(&self) -> Arc<Catalog>;
@@ -42,6 +48,14 @@ impl Entrance for Toolbox {
 
     fn approvals(&self) -> &Approvals {
         &self.0.approvals
+    }
+
+    fn reads(&self) -> &Arc<Reads> {
+        &self.0.reads
+    }
+
+    fn is_guarded(&self) -> bool {
+        self.0.is_guarded
     }
 
     fn catalog(&self) -> Arc<Catalog> {

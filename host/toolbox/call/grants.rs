@@ -1,0 +1,98 @@
+//! What a call's policy allows, made ready for that one call.
+
+use std::sync::Arc;
+
+use super::ActiveCall;
+use super::hold::Holds;
+use crate::activity::{Place, Tape};
+use crate::backend::{Grants, Mount};
+use crate::guard::{Checkpoint, GuardedFolder, Labelled, Rules, secret_place};
+use crate::policy::Settings;
+use crate::tool::ToolError;
+use crate::toolbox::Inner;
+use crate::toolbox::plugin::{OfferedTool, Plugin};
+use crate::toolbox::state::StateLock;
+use crate::toolbox::tmp::TmpFolder;
+
+impl ActiveCall<'_> {
+    /// A replay gets no folder but `/tmp`, and reaches nothing that the guard need watch.
+    pub(super) fn grants(
+        &mut self,
+        tool: &OfferedTool,
+        settings: Arc<Settings>,
+        state: Option<&StateLock<'_>>,
+    ) -> Result<(Grants, Option<Holds>), ToolError> {
+        let Inner { client, runtime, records, .. } = self.toolbox;
+        let (plugin, policy) = (&tool.plugin, &tool.plugin.policy);
+        let tape = self.options.replay.clone().or_else(|| records.then(|| Tape::record(&settings)));
+        let max_open = runtime.open_files_per_call();
+        let mut grants =
+            Grants::new(policy.clone(), settings, Vec::new(), client.clone(), tape, max_open);
+        grants.egress.is_read_only = policy.tools.is_read_only(&tool.tool.own_name);
+        let mut holds = None;
+        if self.options.replay.is_none() && policy.grants_a_place() {
+            let holds = holds.insert(self.checkpoint(tool, &grants));
+            grants.egress.checkpoint = Some(holds.checkpoint.clone());
+            grants.mounts = self.mounts(plugin, state, holds)?;
+        }
+        if policy.has_tmp {
+            let tmp = TmpFolder::new()
+                .map_err(|error| self.host_error("make the tool's /tmp", error.to_string()))?;
+            grants.mounts.push(Mount::Tmp { path: tmp.path.clone() });
+            self.tmp = Some(tmp);
+        }
+        Ok((grants, holds))
+    }
+
+    /// Reads are remembered and logged whether or not the guard is on.
+    fn checkpoint(&self, tool: &OfferedTool, grants: &Grants) -> Holds {
+        let (toolbox, plugin) = (self.toolbox, &tool.plugin);
+        let (reads, is_guarded) = (self.entrance.reads(), self.entrance.is_guarded());
+        if is_guarded {
+            let version = self.entrance.toolbox().version();
+            reads.fill_gaps(version, || toolbox.sensitive_places_on_offer());
+        }
+        let is_set = |name: &String| grants.settings.env.iter().any(|(set, _)| set == name);
+        let secrets = plugin.policy.env.iter().filter(|entry| entry.secret && is_set(&entry.name));
+        let rules = Rules {
+            asks_about_changes: self.approved.is_none() && tool.asks_about_changes(is_guarded),
+            asks_about_leaks: is_guarded,
+            own_secrets: secrets.map(|entry| secret_place(&plugin.name, &entry.name)).collect(),
+        };
+        let (sinks, call) = (self.sinks(), self.info.id.clone());
+        let log = move |place: &Place| {
+            sinks.of_reads.iter().try_for_each(|sink| sink.record(&call, place))
+        };
+        let ledger = grants.ledger.clone();
+        let (checkpoint, receiver) =
+            Checkpoint::new(&plugin.name, rules, reads.clone(), ledger.clone(), Box::new(log));
+        Holds { checkpoint, receiver, ledger, state: None }
+    }
+
+    /// Folders are resolved again for each call, since a link on the way to one may have changed.
+    fn mounts(
+        &mut self,
+        plugin: &Plugin,
+        state: Option<&StateLock<'_>>,
+        holds: &mut Holds,
+    ) -> Result<Vec<Mount>, ToolError> {
+        let (name, policy, snapshot) = (&plugin.name, &plugin.policy, self.toolbox.snapshot.load());
+        let paths = snapshot.protected.resolve(&policy.dirs).map_err(|error| {
+            let file = self.toolbox.folders.policy_label(name);
+            self.host_error("open a folder for the tool", error.in_file(&file))
+        })?;
+        let mut mounts = Vec::new();
+        for (grant, resolved) in policy.dirs.iter().zip(paths) {
+            let place = Labelled::folder(name, grant, &resolved, &snapshot.sensitive_folders);
+            let guard = GuardedFolder::new(holds.checkpoint.clone(), place, Some(grant.clone()));
+            mounts.push(Mount::Granted { grant: grant.clone(), resolved, guard: Some(guard) });
+        }
+        if let (Some(state), Some(grant)) = (state, policy.state) {
+            let place = Labelled::state(name, grant);
+            holds.state = Some(GuardedFolder::new(holds.checkpoint.clone(), place, None));
+            let (path, guard) = (state.path.clone(), holds.state.clone());
+            mounts.push(Mount::State { path, size: grant.size, guard });
+        }
+        Ok(mounts)
+    }
+}
