@@ -1,6 +1,7 @@
 //! `toolcell check`.
 
 mod finding;
+mod flows;
 mod schemas;
 mod wording;
 
@@ -81,6 +82,7 @@ pub(super) async fn check(setup: &Setup, args: CheckArgs) -> Result<Status> {
         }
     }
     tally.show("", wording::look_alikes(&tools));
+    flows::describe(&toolbox).into_iter().for_each(terminal::note);
 
     let counts = [
         (plugins.len() as u64, "plugin"),
