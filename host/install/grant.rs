@@ -8,6 +8,8 @@ use super::draft::Draft;
 use super::folder::Reviewed;
 use super::{InstallError, PluginFolder, PolicyRequest};
 use crate::policy::Policy;
+use crate::tool::Effect;
+use crate::tool::manifest::Kind;
 use crate::toolbox::kinds::PluginFile;
 
 /// What granting a [`PolicyRequest`] would do.
@@ -18,6 +20,10 @@ pub(crate) struct GrantPlan<'a> {
     pub variables: BTreeSet<String>,
     /// It lets the plugin change things, and does not say whether calls need approval.
     pub leaves_approval_open: bool,
+    /// It may call other tools. Those calls are no changes of its own, so only `true` would ask.
+    pub calls_others: bool,
+    /// WebAssembly tools that ask about each call by default, and may destroy their `[state]`.
+    destructive: Vec<String>,
     folder: &'a PluginFolder,
     name: &'a str,
     reviewed: Reviewed,
@@ -46,7 +52,14 @@ impl PluginFolder {
         }
         let had = policy.allowances();
         let variables = new.templates().flat_map(|(template, _)| template.variables());
+        let manifest = plugin.backend.manifest();
+        let is_service = matches!(manifest.kind, Kind::OpenApi | Kind::Mcp);
+        let destructive = manifest.tools.iter().filter(|tool| {
+            tool.effect == Effect::Destructive && !is_service && !new.tools.is_read_only(&tool.name)
+        });
         Ok(Some(GrantPlan {
+            calls_others: new.calls.is_some(),
+            destructive: destructive.map(|tool| tool.name.clone()).collect(),
             gained: new.allowances().into_iter().filter(|grant| !had.contains(grant)).collect(),
             variables: variables.map(Into::into).collect(),
             leaves_approval_open: new.tools.approval("*").is_none() && new.grants_outward_change(),
@@ -71,10 +84,18 @@ impl GrantPlan<'_> {
         policy_changes(&self.reviewed.policy_text, &self.draft.to_string())
     }
 
-    /// Makes each of the plugin's calls need approval, and returns the lines that this changes.
+    /// Makes the plugin's changes need approval, and returns the lines that this changes.
     pub fn require_approval(&mut self) -> Vec<String> {
         let before = self.draft.to_string();
-        self.draft.add(&toml::toml! { tools."*".approval = true });
+        if self.calls_others {
+            self.draft.add(&toml::toml! { tools."*".approval = true });
+        } else {
+            self.draft.add(&toml::toml! { tools."*".approval = "changes" });
+            // The line above would lower their default.
+            let always = |name: &String| (name.clone(), toml::toml! { approval = true }.into());
+            let tools = toml::Table::from_iter(self.destructive.iter().map(always));
+            self.draft.add(&toml::Table::from_iter([("tools".into(), tools.into())]));
+        }
         policy_changes(&before, &self.draft.to_string())
     }
 

@@ -160,14 +160,15 @@ async fn review(
         return Ok(true);
     };
     let offer_approval = offer_approval && plan.leaves_approval_open;
+    let which = if plan.calls_others { "each of its calls" } else { "each call that does" };
     if offer_approval && yes {
         plan.require_approval();
-        terminal::note("it can change things, so each of its calls will need approval");
+        terminal::note(format!("it can change things, so {which} will need approval"));
     }
     show(&plan, &path);
     need_a_person(yes)?;
-    let question = "It can change things. Ask you before each of its calls?";
-    if offer_approval && !yes && confirm(question, true).await {
+    let question = format!("It can change things. Ask you before {which}?");
+    if offer_approval && !yes && confirm(&question, true).await {
         terminal::status(section("Further changes", &plan.require_approval()));
     }
     if !yes && !confirm("Write this policy?", false).await {
