@@ -30,7 +30,7 @@ plugins/python.wasm: $(wildcard plugins/python/*.py) policies/python.toml $(PYTH
 plugins/sql.wasm: plugins/sql/plugin.py policies/sql.toml $(PYTHON_SDK) | host $(TOOLS)/ready
 	$(TOOLCELL) build plugins/sql
 
-plugins/web_search.wasm: plugins/web_search/plugin.js policies/web_search.toml $(wildcard sdk/js/*.js sdk/js/*/*.*) | host $(TOOLS)/ready
+plugins/web_search.wasm: plugins/web_search/plugin.js plugins/web_search/policy.toml $(wildcard sdk/js/*.js sdk/js/*/*.*) | host $(TOOLS)/ready
 	$(TOOLCELL) build plugins/web_search
 
 data/shop/shop.db: data/shop/shop.sql

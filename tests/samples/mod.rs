@@ -98,6 +98,11 @@ fn every_sample_passes_the_strict_check_and_asks_for_its_own_policy() {
         let asked =
             project.run(&["inspect", name, "--json"]).exits(0).json()["requested_policy"].take();
         let shipped = std::fs::read_to_string(repository(&format!("policies/{name}.toml"))).ok();
+        // No plugin may ask for the labels that loosen the guard.
+        let is_requestable =
+            |line: &&str| !line.starts_with("sensitive") && !line.starts_with("may_receive");
+        let shipped = shipped
+            .map(|text| text.split_inclusive('\n').filter(is_requestable).collect::<String>());
         assert_eq!(asked.as_str(), shipped.as_deref(), "{name}");
     }
     let checked = project.run(&["check", "--strict"]).exits(0);

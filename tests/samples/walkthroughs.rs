@@ -20,6 +20,7 @@ fn the_shop_assistant_forecasts_queries_and_mails_once_approved() {
                     r#"{"sql": "SELECT name, stock FROM products WHERE category = 'rain' AND stock < 10"}"#,
                 ),
             ]),
+            calls(&[("get_weather_forecast", r#"{"location": "杭州", "days": 1}"#)]),
             calls(&[(
                 "send_email",
                 r#"{"to": "orders@example.com", "subject": "Umbrellas", "body": "Please send 20."}"#,
@@ -36,10 +37,10 @@ fn the_shop_assistant_forecasts_queries_and_mails_once_approved() {
     mentions(&run.until("[y]es"), "Please send 20.");
     assert!(server.received().iter().all(|request| request.uri != "/emails"));
     run.send("y\n").until("I ordered 20 umbrellas.");
-    run.finish().exits(0);
+    assert_eq!(run.finish().exits(0).stderr.matches("Approval needed").count(), 1);
 
     mentions(model.requests()[0]["messages"][0]["content"].as_str().unwrap(), "a small shop");
-    let [forecast, stock, mail] = &model.results()[..] else { panic!("{:?}", model.results()) };
+    let [_, stock, forecast, mail] = &model.results()[..] else { panic!("{:?}", model.results()) };
     mentions(forecast, "heavy rain");
     mentions(stock, r#"[["Folding umbrella",3]]"#);
     mentions(mail, "49a3999c");

@@ -17,7 +17,7 @@ struct Sent {
 #[tool(
     effect = "destructive",
     example = r#"{"to": "orders@example.com", "subject": "Restock", "body": "We need 20 umbrellas."}"#,
-    policy = include_str!("../../../policies/email.toml")
+    policy = include_str!("../policy.toml")
 )]
 fn send_email(
     /// The recipient's address.

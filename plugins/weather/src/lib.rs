@@ -33,7 +33,7 @@ struct Weather {
 #[tool(
     effect = "read-only",
     example = r#"{"location": "Paris", "unit": "celsius"}"#,
-    policy = include_str!("../../../policies/weather.toml")
+    policy = include_str!("../policy.toml")
 )]
 fn get_current_weather(
     /// The place's name in any language, such as Paris or 杭州.
