@@ -28,7 +28,7 @@ pub(crate) struct Ledger {
 #[derive(Default)]
 struct State {
     activity: Activity,
-    over_quota: Option<ToolError>,
+    refusal: Option<ToolError>,
     /// The first thing that was denied, of those that the tool may not know to report.
     denied: Option<String>,
     /// The verdict is in, so a request that is still being prepared must not be sent.
@@ -42,7 +42,7 @@ struct State {
 /// What is left of a ledger when its call has ended.
 pub(crate) struct Closed {
     pub activity: Activity,
-    over_quota: Option<ToolError>,
+    refusal: Option<ToolError>,
     denied: Option<String>,
 }
 
@@ -50,8 +50,8 @@ impl Closed {
     /// A quota that refused the tool something, or else a denial. If the tool then failed, this is
     /// taken for the cause; a tool that did without it has not failed.
     pub fn cause_of_failure(&self) -> Option<ToolError> {
-        if let Some(over_quota) = &self.over_quota {
-            return Some(over_quota.clone());
+        if let Some(refusal) = &self.refusal {
+            return Some(refusal.clone());
         }
         let message = format!("the tool is not allowed to {}", self.denied.as_ref()?);
         Some(ToolError::permanent(ErrorCode::PERMISSION_DENIED, message))
@@ -79,7 +79,7 @@ impl Ledger {
             bytes.extend(if state.printed_more { "…".into() } else { stream.finish() });
             activity.printed = String::from_utf8_lossy(&bytes).into_owned();
         }
-        Closed { activity, over_quota: state.over_quota.take(), denied: state.denied.take() }
+        Closed { activity, refusal: state.refusal.take(), denied: state.denied.take() }
     }
 
     fn tidy(&self, text: &str) -> String {
@@ -107,19 +107,19 @@ impl Ledger {
     /// Notes that a quota refused the tool something, in words for the model. The first one counts.
     pub fn note_over_quota(&self, message: String) {
         let error = ToolError::permanent(ErrorCode::LIMIT_EXCEEDED, message);
-        self.state().over_quota.get_or_insert(error);
+        self.state().refusal.get_or_insert(error);
     }
 
     /// Notes that the tool was refused memory, which explains a failure better than any quota.
     pub fn note_out_of_memory(&self, message: String) {
-        self.state().over_quota = Some(ToolError::permanent(ErrorCode::MEMORY_EXCEEDED, message));
+        self.state().refusal = Some(ToolError::permanent(ErrorCode::MEMORY_EXCEEDED, message));
     }
 
     /// Notes that the tool was refused a read, since that could not be logged first.
     pub fn note_not_logged(&self, cause: &str) {
         self.note_detail(cause);
         let message = "the host cannot write its log, so the tool could not read";
-        self.state().over_quota = Some(ToolError::permanent(ErrorCode::HOST_ERROR, message));
+        self.state().refusal = Some(ToolError::permanent(ErrorCode::HOST_ERROR, message));
     }
 
     pub fn note_read(&self, place: &Place) {

@@ -5,7 +5,7 @@ use http::{HeaderMap, Method};
 
 use super::exchange::Exchange;
 use super::{Egress, HttpError};
-use crate::guard::{Attempt, Checkpoint, Labelled, Step, Stopped};
+use crate::guard::{Checkpoint, Details, Labelled, Step, Stopped};
 use crate::policy::http::only_reads;
 
 impl From<Stopped> for HttpError {
@@ -21,13 +21,13 @@ impl Egress {
     }
 
     /// For a protocol that needs several POSTs to `url` for one call. They pass the guard here, as
-    /// one, and `attempt` is the call. A redirect to another place is judged like any request.
-    pub async fn pass_as_one(&mut self, url: &str, attempt: Attempt) -> Result<(), HttpError> {
+    /// one, and `details` is the call. A redirect to another place is judged like any request.
+    pub async fn pass_as_one(&mut self, url: &str, details: Details) -> Result<(), HttpError> {
         let exchange = self.renewed().admit(&Method::POST, url)?;
         let Some(checkpoint) = &self.checkpoint else { return Ok(()) };
         let to = exchange.labelled(checkpoint, false);
-        let attempt = || exchange.addressed(attempt);
-        checkpoint.pass(exchange.step(&to), attempt).await?;
+        let details = || exchange.addressed(details);
+        checkpoint.pass(exchange.step(&to), details).await?;
         self.passed = Some(to.place);
         Ok(())
     }
@@ -43,18 +43,18 @@ impl Exchange {
         let Some(checkpoint) = &self.egress.checkpoint else { return Ok(()) };
         let to = self.labelled(checkpoint, self.egress.client.is_known_private(&self.target));
         if self.egress.passed.as_ref() != Some(&to.place) {
-            let attempt = || {
+            let details = || {
                 let line = |(name, value): (_, &http::HeaderValue)| {
                     format!("{name}: {}", String::from_utf8_lossy(value.as_bytes()))
                 };
-                self.addressed(Attempt {
+                self.addressed(Details {
                     what: format!("send {} to {}", self.method, self.target.url),
                     headers: headers.iter().map(line).collect(),
                     content: body.clone(),
-                    ..Attempt::default()
+                    ..Details::default()
                 })
             };
-            checkpoint.pass(self.step(&to), attempt).await?;
+            checkpoint.pass(self.step(&to), details).await?;
         }
         checkpoint.read(&to)
     }
@@ -79,11 +79,11 @@ impl Exchange {
         Step { to, is_change: self.egress.is_change(&self.method), file: None }
     }
 
-    fn addressed(&self, attempt: Attempt) -> Attempt {
-        Attempt {
+    fn addressed(&self, details: Details) -> Details {
+        Details {
             host: Some(self.target.url.origin().ascii_serialization()),
             remedy: self.rule().receiving_remedy(&self.target),
-            ..attempt
+            ..details
         }
     }
 }

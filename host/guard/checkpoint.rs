@@ -27,7 +27,7 @@ pub(crate) struct Checkpoint {
     reads: Arc<Reads>,
     ledger: Arc<Ledger>,
     log: Box<LogRead>,
-    holds: mpsc::UnboundedSender<Hold>,
+    holds: mpsc::UnboundedSender<HeldStep>,
     approved: Mutex<Approved>,
 }
 
@@ -50,7 +50,7 @@ pub(crate) struct Step<'a> {
 
 /// The same step, for the person who is asked. No secret has been masked in it yet.
 #[derive(Default)]
-pub(crate) struct Attempt {
+pub(crate) struct Details {
     /// It reads on from "tried to".
     pub what: String,
     /// The origin of a request.
@@ -62,12 +62,12 @@ pub(crate) struct Attempt {
 }
 
 /// A step that waits. All that it would send or write is fixed, so no later read can get into it.
-pub(crate) struct Hold {
-    pub attempt: Attempt,
+pub(crate) struct HeldStep {
+    pub details: Details,
     pub to: Place,
     pub leak: Option<Leak>,
     is_change: bool,
-    file: Option<String>,
+    pub file: Option<String>,
     release: oneshot::Sender<()>,
 }
 
@@ -85,7 +85,7 @@ impl Checkpoint {
         reads: Arc<Reads>,
         ledger: Arc<Ledger>,
         log: Box<LogRead>,
-    ) -> (Arc<Self>, mpsc::UnboundedReceiver<Hold>) {
+    ) -> (Arc<Self>, mpsc::UnboundedReceiver<HeldStep>) {
         // A call stands still while one of its steps waits, so few can pile up.
         let (holds, receiver) = mpsc::unbounded_channel();
         let (plugin, approved) = (plugin.into(), Mutex::default());
@@ -115,16 +115,16 @@ impl Checkpoint {
     pub async fn pass(
         &self,
         step: Step<'_>,
-        attempt: impl FnOnce() -> Attempt,
+        details: impl FnOnce() -> Details,
     ) -> Result<(), Stopped> {
-        match self.hold(step, attempt) {
+        match self.hold(step, details) {
             Some(release) => release.await.map_err(|_| Stopped),
             None => Ok(()),
         }
     }
 
     /// `None` if the step may be taken at once.
-    pub fn hold(&self, step: Step<'_>, attempt: impl FnOnce() -> Attempt) -> Option<Release> {
+    pub fn hold(&self, step: Step<'_>, details: impl FnOnce() -> Details) -> Option<Release> {
         if self.is_approved_file(step) {
             return None;
         }
@@ -137,8 +137,8 @@ impl Checkpoint {
         }
         let (release, released) = oneshot::channel();
         // If the call has ended this drops `release`, which stops the step.
-        let _ = self.holds.send(Hold {
-            attempt: attempt(),
+        let _ = self.holds.send(HeldStep {
+            details: details(),
             to: step.to.place.clone(),
             leak,
             is_change: step.is_change,
@@ -161,7 +161,7 @@ impl Checkpoint {
     }
 
     /// Whether this step is a change that nobody has approved yet.
-    pub fn is_unapproved_change(&self, hold: &Hold) -> bool {
+    pub fn is_unapproved_change(&self, hold: &HeldStep) -> bool {
         hold.is_change && self.asks_about_changes()
     }
 
@@ -171,14 +171,14 @@ impl Checkpoint {
     }
 
     /// A yes to a leak covers this step, and further writes to its file until more is read.
-    pub fn approve_leak(&self, hold: &Hold) {
+    pub fn approve_leak(&self, hold: &HeldStep) {
         if let (Some(file), Some(leak)) = (&hold.file, &hold.leak) {
             lock(&self.approved).files.insert((hold.to.clone(), file.clone()), leak.count);
         }
     }
 }
 
-impl Hold {
+impl HeldStep {
     /// The plugin no longer wants to take the step.
     pub fn is_withdrawn(&self) -> bool {
         self.release.is_closed()

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use bytes::Bytes;
 
-use super::{Attempt, Checkpoint, Labelled, Release, Step, Stopped};
+use super::{Checkpoint, Details, Labelled, Release, Step, Stopped};
 use crate::policy::{DirGrant, Labels};
 
 pub(crate) struct GuardedFolder {
@@ -38,11 +38,11 @@ impl GuardedFolder {
     /// and "/out/a.txt".
     pub fn hold(&self, verb: &str, file: &str, content: impl FnOnce() -> Bytes) -> Option<Release> {
         let step = Step { to: &self.place, is_change: self.grant.is_some(), file: Some(file) };
-        self.checkpoint.hold(step, || Attempt {
+        self.checkpoint.hold(step, || Details {
             what: format!("{verb} {file}"),
             content: content(),
             remedy: Some(self.remedy()),
-            ..Attempt::default()
+            ..Details::default()
         })
     }
 

@@ -9,7 +9,7 @@ mod labelled;
 mod overlap;
 mod reads;
 
-pub(crate) use self::checkpoint::{Attempt, Checkpoint, Hold, Release, Rules, Step, Stopped};
+pub(crate) use self::checkpoint::{Checkpoint, Details, HeldStep, Release, Rules, Step, Stopped};
 pub(crate) use self::folder::GuardedFolder;
 pub(crate) use self::labelled::{Labelled, secret_place};
 pub(crate) use self::overlap::SensitiveFolders;

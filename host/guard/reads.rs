@@ -112,6 +112,10 @@ impl Reads {
     /// Whether no place but `own` has been read since there were `count`.
     pub fn has_none_since(&self, count: usize, own: &Place) -> bool {
         let state = lock(&self.0);
-        state.count == count + usize::from(state.places.get_index(count) == Some(own))
+        match state.count - count {
+            0 => true,
+            1 => state.places.get_index(count) == Some(own),
+            _ => false,
+        }
     }
 }

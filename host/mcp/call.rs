@@ -9,8 +9,9 @@ use tokio::sync::mpsc;
 use tokio::task::JoinError;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use super::approval::{self, ParkedCalls, Question, Subject};
+use super::approval::{self, Question};
 use super::message::{InputShare, RawArguments};
+use super::parked::{self, ParkedCalls, Subject};
 use super::{Server, http, results};
 use crate::session::{PreparedCall, Session};
 use crate::tool::{ErrorCode, ToolError};
@@ -143,7 +144,7 @@ impl ClientState {
             // The answer comes by the same input, which this request must then not keep from being read.
             context.extensions.remove::<InputShare>();
             match context.ct.run_until_cancelled(question.ask(&context.peer, form)).await {
-                Some(answer) => question.answer(answer),
+                Some(reply) => _ = question.answer(reply),
                 None => return call.end_as_cancelled().await,
             }
         }
@@ -155,7 +156,7 @@ impl ClientState {
 fn refuse_to_start_again(request: &CallToolRequestParams, call: &mut PreparedCall) {
     let calls_others = call.tool.as_ref().is_some_and(|tool| tool.plugin.policy.calls.is_some());
     let ticket = request.request_state.as_deref();
-    if ticket.is_some_and(|ticket| calls_others || approval::had_begun(ticket)) {
+    if ticket.is_some_and(|ticket| calls_others || parked::had_begun(ticket)) {
         let message = "this answer is for no call that waits, and the call is not run again: if the question came while it ran, part of its work may have been done";
         call.request.refusal = Some(ToolError::permanent(ErrorCode::CANCELLED, message));
     }

@@ -28,6 +28,8 @@ pub(super) struct Handler {
     server: Arc<Server>,
     /// Set by `initialize`, which starts a session in the older revisions.
     own_client: OnceLock<ClientState>,
+    /// The client may have made calls that this process has not seen, or has forgotten.
+    is_unknown: bool,
     /// True while the transport has no room for results.
     paused: Option<watch::Receiver<bool>>,
     is_told_of_changes: AtomicBool,
@@ -39,10 +41,17 @@ impl Handler {
         Self {
             server: server.clone(),
             own_client: OnceLock::new(),
+            is_unknown: false,
             paused: None,
             is_told_of_changes: false.into(),
             gone: CancellationToken::new(),
         }
+    }
+
+    pub fn for_unknown_client(server: &Arc<Server>) -> Self {
+        let mut handler = Self::new(server);
+        handler.is_unknown = true;
+        handler
     }
 
     pub fn pausing_while(mut self, paused: watch::Receiver<bool>) -> Self {
@@ -51,6 +60,9 @@ impl Handler {
     }
 
     fn client(&self) -> &ClientState {
+        if self.is_unknown {
+            return self.server.unknown_client();
+        }
         self.own_client.get().unwrap_or_else(|| self.server.sessionless_client())
     }
 

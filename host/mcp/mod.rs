@@ -7,6 +7,7 @@ mod http;
 mod message;
 mod metrics;
 mod outbox;
+mod parked;
 mod results;
 mod stdio;
 
@@ -33,11 +34,12 @@ pub struct Server {
     max_result: usize,
     search_above: usize,
     text_only: bool,
-    /// Other replicas may have served the same conversation.
-    is_stateless: bool,
     outbox: Arc<Outbox>,
     /// Stands for all who come without an MCP session. Over HTTP, they hold the same token.
     sessionless_client: OnceLock<ClientState>,
+    /// Stands for those whose earlier calls this process may not have seen, so that the guard takes
+    /// everything as read.
+    unknown_client: OnceLock<ClientState>,
     /// Ends the streams that only wait for notifications.
     draining: CancellationToken,
     /// Ends every call.
@@ -53,9 +55,9 @@ impl Server {
             max_result: Pager::DEFAULT_LIMIT,
             search_above: usize::MAX,
             text_only: false,
-            is_stateless: false,
             outbox: Outbox::new().into(),
             sessionless_client: OnceLock::new(),
+            unknown_client: OnceLock::new(),
             draining: CancellationToken::new(),
             closed: CancellationToken::new(),
             calls: TaskTracker::new(),
@@ -94,7 +96,7 @@ impl Server {
         options: HttpOptions,
         stop: CancellationToken,
     ) -> std::io::Result<()> {
-        let server = Arc::new(Self { is_stateless: options.stateless, ..self });
+        let server = Arc::new(self);
         let ended = http::serve(&server, listener, options, stop).await;
         server.close().await;
         ended
@@ -102,14 +104,19 @@ impl Server {
 
     fn new_client(&self) -> ClientState {
         let session = self.toolbox.session();
-        if self.is_stateless {
-            session.reads().assume_all();
-        }
         ClientState::new(session.max_result(self.max_result).search_above(self.search_above))
     }
 
     fn sessionless_client(&self) -> &ClientState {
         self.sessionless_client.get_or_init(|| self.new_client())
+    }
+
+    fn unknown_client(&self) -> &ClientState {
+        self.unknown_client.get_or_init(|| {
+            let client = self.new_client();
+            client.session.reads().assume_all();
+            client
+        })
     }
 
     /// Cancels what still runs, and waits so that each call gets its last event.

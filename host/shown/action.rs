@@ -1,14 +1,15 @@
 //! The question about a running call: what it would do, where to, and what has been read.
 
 use crate::printable::{one_line, printable};
-use crate::tool::text::{clip, size};
+use crate::tool::text::{clip, clip_start, size};
 use crate::toolbox::{Action, ApprovalRequest};
 
 /// With the bar before it, a row fits in 80 columns.
 const ROW_COLUMNS: usize = 76;
 const PLACES_SHOWN: usize = 3;
 /// For the headers, the content and the arguments together, with their titles.
-const DETAIL_ROWS: usize = 10;
+const ROWS_FOR_LEAK: usize = 9;
+const ROWS_FOR_CHANGE: usize = 13;
 
 /// Safe to print. All that a plugin or the model chose has a bar before it, so it cannot pass for ours.
 pub(crate) struct ShownAction {
@@ -19,12 +20,11 @@ pub(crate) struct ShownAction {
 }
 
 impl ShownAction {
-    /// At most 23 rows of 80 columns.
+    /// At most 22 rows of 80 columns, which leaves room for a title and a prompt.
     pub fn brief(request: &ApprovalRequest, action: &Action) -> Self {
         Self::new(request, action, true)
     }
 
-    #[cfg(feature = "cli")]
     pub fn whole(request: &ApprovalRequest, action: &Action) -> Self {
         Self::new(request, action, false)
     }
@@ -32,7 +32,7 @@ impl ShownAction {
     fn new(request: &ApprovalRequest, action: &Action, fits_a_screen: bool) -> Self {
         let mut shown = Self { text: String::new(), is_whole: true, fits_a_screen };
         shown.line(&format!("{} (plugin {}) wants to", request.tool, request.plugin));
-        shown.quote(&one_line(&action.what), 3);
+        shown.quote(&one_line(&action.what), 4);
         // A long name could hide whose host it is.
         if let Some(host) = action.host.as_ref().filter(|_| !shown.is_whole) {
             let end = host.floor_char_boundary(host.len().saturating_sub(ROW_COLUMNS - 8));
@@ -42,31 +42,43 @@ impl ShownAction {
             shown.line(super::chain_line(request).trim_end());
         }
         shown.details(request, action);
-        shown.reads(request);
+        shown.reads(request, action);
         shown
     }
 
+    /// Each part but the last gets a few rows, and the last gets the rest.
     fn details(&mut self, request: &ApprovalRequest, action: &Action) {
-        let content = format!("Content ({}):", size(action.content_bytes));
-        let mut parts =
-            vec![("Headers:", action.headers.join("; "), 2), (&content, action.content.clone(), 5)];
+        let mut content = format!("Content ({}):", size(action.content_bytes));
+        if action.content_bytes > Action::MAX_CONTENT_BYTES as u64 {
+            let shown = size(Action::MAX_CONTENT_BYTES as u64);
+            content = format!("Content (the first {shown} of {}):", size(action.content_bytes));
+        }
+        let headers = action.headers.join("; ");
+        let mut parts = vec![("Headers:", &*headers, 2), (&content, &action.content, 5)];
         // They tell what a yes to a change covers, and what a new file is likely to hold.
-        if request.reads.is_empty() || (action.host.is_none() && action.content.is_empty()) {
-            parts.push(("Arguments of the call:", request.arguments_text().into(), 2));
+        let is_new_file = action.is_write && action.content.is_empty();
+        if (request.reads.is_empty() || is_new_file) && action.content != request.arguments_text() {
+            parts.push(("Arguments of the call:", request.arguments_text(), 2));
         }
         parts.retain(|(_, text, _)| !text.is_empty());
-        parts.dedup_by(|arguments, content| arguments.1 == content.1);
-        let mut rows_left = DETAIL_ROWS + 2 * usize::from(request.reads.is_empty());
-        for (position, (title, text, rows)) in parts.iter().enumerate() {
-            let rows = if position + 1 == parts.len() { rows_left - 1 } else { *rows };
+        let mut rows_left = if request.reads.is_empty() { ROWS_FOR_CHANGE } else { ROWS_FOR_LEAK };
+        for (position, &(title, text, few)) in parts.iter().enumerate() {
+            let rest = rows_left.saturating_sub(1).max(few);
             self.line(title);
-            rows_left -= 1 + self.quote(text, rows);
+            let used = self.quote(text, if position + 1 == parts.len() { rest } else { few });
+            rows_left = rows_left.saturating_sub(1 + used);
         }
     }
 
-    fn reads(&mut self, request: &ApprovalRequest) {
+    fn reads(&mut self, request: &ApprovalRequest, action: &Action) {
         if request.reads.is_empty() {
             return self.line("A yes also allows this call's further changes.");
+        }
+        if action.is_write {
+            self.line(&format!(
+                "A yes covers all that the call writes to it, in {}",
+                action.to.name
+            ));
         }
         self.line("It could carry away what this conversation has read from:");
         let fits = !self.fits_a_screen || request.reads.len() <= PLACES_SHOWN + 1;
@@ -94,30 +106,42 @@ impl ShownAction {
         self.text.push('\n');
     }
 
-    /// Adds at most `max_rows` rows, of which the last may say that there is more. Returns how many.
+    /// Adds at most `max_rows` rows, and returns how many. A longer text loses its middle.
     fn quote(&mut self, text: &str, max_rows: usize) -> usize {
-        let max_rows = if self.fits_a_screen { max_rows } else { usize::MAX };
+        let (text, max_rows) =
+            (text.trim_end_matches('\n'), if self.fits_a_screen { max_rows } else { usize::MAX });
         // A character takes at most 4 bytes, so more than this cannot fit.
         let start = clip(text, max_rows.saturating_mul(4 * (ROW_COLUMNS + 1)));
-        let mut rows = Vec::new();
-        for mut line in printable(start.trim_end_matches('\n')).replace('\t', "  ").split('\n') {
-            loop {
-                let row = String::from_iter(within(line.chars(), ROW_COLUMNS));
-                line = &line[row.len()..];
-                rows.push(format!("  │ {row}\n"));
-                if line.is_empty() {
-                    break;
-                }
+        let mut shown = rows(&start);
+        if shown.len() > max_rows || start.len() != text.len() {
+            self.is_whole = false;
+            let has_room_for_the_end = max_rows > 2;
+            shown.truncate(max_rows - 1 - usize::from(has_room_for_the_end));
+            shown.push("  (some is left out here)\n".into());
+            if has_room_for_the_end {
+                let end = one_line(&clip_start(text, 4 * ROW_COLUMNS)).replace('\t', " ");
+                let end = within(end.chars().rev(), ROW_COLUMNS);
+                shown.extend(rows(&String::from_iter(end.into_iter().rev())));
             }
         }
-        if rows.len() > max_rows || start.len() != text.len() {
-            self.is_whole = false;
-            rows.truncate(max_rows - 1);
-            rows.push("  (there is more, which is not shown)\n".into());
-        }
-        self.text += &rows.concat();
-        rows.len()
+        self.text += &shown.concat();
+        shown.len()
     }
+}
+
+fn rows(text: &str) -> Vec<String> {
+    let mut rows = Vec::new();
+    for mut line in printable(text).replace('\t', "  ").split('\n') {
+        loop {
+            let row = String::from_iter(within(line.chars(), ROW_COLUMNS));
+            line = &line[row.len()..];
+            rows.push(format!("  │ {row}\n"));
+            if line.is_empty() {
+                break;
+            }
+        }
+    }
+    rows
 }
 
 /// As many as fit in so many columns.

@@ -63,6 +63,10 @@ pub struct ApprovalRequest {
 pub struct Action {
     /// Such as `send GET to https://example.com/?q=1`, or `create /out/a.txt`.
     pub what: String,
+    /// The grant that it uses.
+    pub to: Place,
+    /// It is a change to a file, and not a request or a call to an MCP server.
+    pub is_write: bool,
     /// For a request: its scheme, host and port.
     pub host: Option<String>,
     /// The headers that the plugin has set, each as `name: value`.
@@ -72,6 +76,10 @@ pub struct Action {
     pub content: String,
     /// The size of all of it.
     pub content_bytes: u64,
+}
+
+impl Action {
+    pub(crate) const MAX_CONTENT_BYTES: usize = 1 << 20;
 }
 
 impl ApprovalRequest {

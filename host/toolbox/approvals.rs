@@ -87,10 +87,10 @@ impl Approvals {
         Self { approver: self.approver.clone(), ..Self::default() }
     }
 
-    /// About a call, or about its changes.
-    pub(super) async fn decide(&self, question: &Question<'_>) -> Answer {
+    /// About a call, or about its changes. `None` if an earlier "always" covers it.
+    pub(super) async fn decide(&self, question: &Question<'_>) -> Option<Answer> {
         if question.tool.approved_in_advance {
-            return Approval::InAdvance.into();
+            return Some(Approval::InAdvance.into());
         }
         let always = StandingApproval {
             tool: ToolVersion::of(question.tool),
@@ -99,7 +99,7 @@ impl Approvals {
         };
         let stands = || lock(&self.standing).contains(&always);
         let remember = || _ = lock(&self.standing).insert(always.clone());
-        self.ask(question, &[], stands, remember).await.unwrap_or(Approval::YesForRun.into())
+        self.ask(question, &[], stands, remember).await
     }
 
     /// About a leak to the place `to`. `None` if its host has been allowed, so that nobody is asked.

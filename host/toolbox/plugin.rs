@@ -1,7 +1,6 @@
 //! One version of a plugin under one version of its policy, and its tools as they are offered.
 
 use std::num::NonZeroU32;
-use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -9,6 +8,7 @@ use governor::clock::Clock;
 use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
 
 use super::kinds::PluginFile;
+use super::state::OpenQuestions;
 use crate::backend::Backend;
 use crate::policy::{Asking, Limits, Policy, Settings, SettingsError, Variables};
 use crate::sandbox::queue::MAX_CHAIN;
@@ -32,8 +32,8 @@ pub(super) struct Limiters {
     rate: Mutex<Option<(NonZeroU32, DefaultDirectRateLimiter)>>,
     /// Held by the one call that has `[state]` open.
     pub state: tokio::sync::Mutex<()>,
-    /// Counts up when that call starts to wait for a person, and again when it stops.
-    pub state_holds: AtomicU64,
+    /// Those that this call, or one below it, waits to have answered.
+    pub state_questions: OpenQuestions,
     /// For each depth: held by the call that is next to get both `[state]` and a slot.
     pub next_in_line: [tokio::sync::Mutex<()>; MAX_CHAIN],
 }

@@ -5,6 +5,8 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use tokio::sync::watch;
+
 use super::plugin::Plugin;
 use crate::util::{LockableFile, create_private_dir};
 
@@ -33,5 +35,34 @@ impl<'a> StateLock<'a> {
                 Err(TryLockError::Error(error)) => return Err(error),
             }
         }
+    }
+}
+
+/// How many questions keep a plugin's state taken. The clocks of the calls that wait for the state
+/// stand still meanwhile.
+#[derive(Default)]
+pub(super) struct OpenQuestions(watch::Sender<usize>);
+
+/// It is open until this is dropped.
+pub(super) struct OpenQuestion<'a>(&'a OpenQuestions);
+
+impl OpenQuestions {
+    pub fn begin(&self) -> OpenQuestion<'_> {
+        self.0.send_modify(|count| *count += 1);
+        OpenQuestion(self)
+    }
+
+    pub async fn until_any(&self) {
+        let _ = self.0.subscribe().wait_for(|&count| count > 0).await;
+    }
+
+    pub async fn until_none(&self) {
+        let _ = self.0.subscribe().wait_for(|&count| count == 0).await;
+    }
+}
+
+impl Drop for OpenQuestion<'_> {
+    fn drop(&mut self) {
+        self.0.0.send_modify(|count| *count -= 1);
     }
 }

@@ -17,7 +17,7 @@ pub(super) enum RunError {
     OverTimeout(Duration),
     Panicked,
     /// It was held at a request or a write, and got no yes.
-    NotApproved(ToolError),
+    WhileHeld(ToolError),
     Failed(Failure),
 }
 
@@ -58,12 +58,12 @@ fn first_cause(
     // Text is cut only after it is redacted, or half a secret could be left.
     match (error, ledger.cause_of_failure()) {
         (RunError::Interrupted(how), _) => stopped(how.code(), how.describe(), changed_something),
-        (RunError::NotApproved(error), _) if changed_something => {
+        (RunError::WhileHeld(error), _) if changed_something => {
             let message =
                 format!("{}\nWhat it wrote or sent before that is not undone.", error.message);
             ToolError::permanent(error.error_code, message)
         }
-        (RunError::NotApproved(error), _) => error,
+        (RunError::WhileHeld(error), _) => error,
         (RunError::OverTimeout(timeout), _) => {
             let timeout = humantime::format_duration(timeout);
             let what =

@@ -50,16 +50,15 @@ fn paragraph(
     callers: &[Caller<'_>],
 ) -> Option<String> {
     let (to, mut ways) = (&exit.labelled, Vec::new());
-    let mut add = |way: &str, is_meant: &dyn Fn(&Place) -> bool| {
+    let way = |how: &str, is_meant: &dyn Fn(&Place) -> bool| {
         let mut places = sensitive.iter().filter(|place| is_meant(place));
         let mut names: Vec<_> =
             places.by_ref().take(MAX_PLACES_NAMED).map(Place::to_string).collect();
-        names.extend(
-            Some(places.count()).filter(|&more| more > 0).map(|more| format!("and {more} more")),
-        );
-        if !names.is_empty() {
-            ways.push(format!("{way}: {}", names.join(", ")));
+        let more = places.count();
+        if more > 0 {
+            names.push(format!("and {more} more"));
         }
+        (!names.is_empty()).then(|| format!("{how}: {}", names.join(", ")))
     };
     let is_given = |place: &Place| {
         let mut secrets =
@@ -69,17 +68,21 @@ fn paragraph(
     // A host can be told its own data, as in a public comment, only by a request that changes something.
     let is_own =
         |place: &Place| place.plugin == plugin.name && (*place != to.place || exit.can_be_changed);
-    add("within its plugin", &|place| is_own(place) && !is_given(place));
-    add("as its plugin's own secret, which is never asked about", &is_given);
+    ways.extend(way("within its plugin", &|place| is_own(place) && !is_given(place)));
     for caller in callers.iter().filter(|caller| caller.reaches.contains(&&*plugin.name)) {
         let is_reached =
             |place: &Place| place.plugin != plugin.name && caller.reaches.contains(&&*place.plugin);
-        add(&format!("through the calls of {}", caller.name), &is_reached);
+        ways.extend(way(&format!("through the calls of {}", caller.name), &is_reached));
     }
-    add("through the model", &|place| place.plugin != plugin.name);
+    ways.extend(way("through the model", &|place| place.plugin != plugin.name));
+    let is_ever_asked = !ways.is_empty();
+    ways.extend(way("as its plugin's own secret, which is never asked about", &is_given));
 
-    let guard =
-        if to.may_receive { "`may_receive` lets that pass" } else { "`--guard` asks first" };
-    let title = format!("{} could get private data; {guard}", to.place);
+    let guard = match (to.may_receive, is_ever_asked) {
+        (true, _) => "; `may_receive` lets that pass",
+        (false, true) => "; `--guard` asks first",
+        (false, false) => "",
+    };
+    let title = format!("{} could get private data{guard}", to.place);
     (!ways.is_empty()).then(|| format!("{title}\n{}", ways.join("\n")))
 }

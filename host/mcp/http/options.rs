@@ -13,7 +13,7 @@ pub struct HttpOptions {
     pub(super) token: Option<String>,
     pub(super) hosts: Vec<String>,
     pub(super) origins: Vec<Url>,
-    pub(in crate::mcp) stateless: bool,
+    pub(super) stateless: bool,
     pub(super) client_timeout: Duration,
     pub(super) drain_timeout: Duration,
     pub(super) metrics: Option<Metrics>,

@@ -2,8 +2,11 @@
 //!
 //! A session lets such a client be asked for approval, be told of changes, and cancel. A request
 //! for a session that another process holds is served without one.
+//!
+//! Under the guard, so is a request for a session that had to give way. After a 404 its client would
+//! go on with the same conversation in a new session, which has read nothing.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
@@ -23,6 +26,7 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 use super::HttpOptions;
 use crate::mcp::handler::Handler;
 use crate::mcp::{MAX_MESSAGE_BYTES, Server};
+use crate::toolbox::Entrance;
 use crate::util::lock;
 
 const MAX_SESSIONS: usize = 1024;
@@ -34,6 +38,9 @@ pub(super) struct HttpSessions {
     without_session: StreamableHttpService<Handler, NeverSessionManager>,
     server_closed: CancellationToken,
     open: Mutex<HashMap<String, OpenSession>>,
+    is_guarded: bool,
+    /// The latest sessions that their own clients have ended.
+    deleted: Mutex<VecDeque<String>>,
     /// What this process's ids start with, which tells an ended session from another replica's.
     mark: String,
 }
@@ -68,18 +75,26 @@ impl HttpSessions {
         let mut held = LocalSessionManager::default();
         // rmcp keeps each reply for a client that lost its connection, with no bound but this.
         held.session_config.completed_cache_ttl = options.client_timeout;
-        let (server_closed, server, held) = (server.closed.clone(), server.clone(), Arc::new(held));
-        let handler = move || Ok(Handler::new(&server));
+        let is_guarded = server.toolbox.is_guarded();
+        if is_guarded {
+            // rmcp would end a session after five idle minutes, and what it has read with it.
+            held.session_config.keep_alive = None;
+        }
+        let (server_closed, held) = (server.closed.clone(), Arc::new(held));
+        let (for_known, for_unknown) = (server.clone(), server.clone());
+        let handler = move || Ok(Handler::new(&for_known));
         Self {
-            with_session: StreamableHttpService::new(handler.clone(), held.clone(), config.clone()),
+            with_session: StreamableHttpService::new(handler, held.clone(), config.clone()),
             without_session: StreamableHttpService::new(
-                handler,
+                move || Ok(Handler::for_unknown_client(&for_unknown)),
                 Arc::default(),
                 config.with_legacy_session_mode(false),
             ),
             held: (!options.stateless).then_some(held),
             server_closed,
             open: Mutex::default(),
+            is_guarded,
+            deleted: Mutex::default(),
             mark: hex::encode(rand::random::<[u8; 4]>()),
         }
     }
@@ -102,7 +117,12 @@ impl HttpSessions {
             *header = rmcp_id;
             return self.handle_in_session(request, &id, end).await;
         }
-        if uuid::Uuid::try_parse(&id).is_err() || id.starts_with(&self.mark) {
+        let has_ended = if self.is_guarded {
+            lock(&self.deleted).contains(&id)
+        } else {
+            id.starts_with(&self.mark)
+        };
+        if uuid::Uuid::try_parse(&id).is_err() || has_ended {
             // The client then starts a new one.
             return (StatusCode::NOT_FOUND, "there is no such session\n").into_response();
         }
@@ -132,6 +152,9 @@ impl HttpSessions {
         let response = self.with_session.handle(request).await;
         if is_deletion && response.status().is_success() {
             lock(&self.open).remove(id);
+            let mut deleted = lock(&self.deleted);
+            deleted.push_front(id.into());
+            deleted.truncate(MAX_SESSIONS);
         }
         response.map(|body| {
             Body::new(body.map_frame(move |frame| {

@@ -8,7 +8,7 @@ use http::Method;
 use crate::activity::Ledger;
 use crate::backend::Grants;
 use crate::egress::{Egress, HttpError};
-use crate::guard::{Attempt, Checkpoint, Labelled, Step, Stopped};
+use crate::guard::{Checkpoint, Details, Labelled, Step, Stopped};
 use crate::json::Json;
 use crate::policy::{Command, Policy, Settings};
 use crate::service::error::ServiceError;
@@ -34,31 +34,31 @@ impl Access {
     /// Refuses a call that the policy gives no way to its server, in a replay too. Any other passes
     /// the guard here, before a process starts or a greeting is sent.
     pub async fn admit(&mut self, tool: &str, arguments: &Json) -> Result<(), ServiceError> {
-        let attempt = |server: &str| Attempt {
+        let details = |server: &str| Details {
             what: format!("call `{tool}` on the MCP server {server}"),
             content: Bytes::copy_from_slice(arguments.as_str().as_bytes()),
-            ..Attempt::default()
+            ..Details::default()
         };
         let passed = match (self.policy.command(), &self.settings.service) {
             (Some(command), _) => {
-                let attempt = attempt(&format!("`{}`", command.words()));
-                self.pass_to_command(command, attempt).await.map_err(HttpError::from)
+                let details = details(&format!("`{}`", command.words()));
+                self.pass_to_command(command, details).await.map_err(HttpError::from)
             }
             (None, Some(service)) => {
                 let url = service.url.as_str();
-                self.egress.pass_as_one(url, attempt(&format!("at {url}"))).await
+                self.egress.pass_as_one(url, details(&format!("at {url}"))).await
             }
             (None, None) => return Err(ServiceError::NoService),
         };
         passed.map_err(|error| ServiceError::of(error, false))
     }
 
-    async fn pass_to_command(&self, command: &Command, attempt: Attempt) -> Result<(), Stopped> {
+    async fn pass_to_command(&self, command: &Command, details: Details) -> Result<(), Stopped> {
         let Some(checkpoint) = &self.checkpoint else { return Ok(()) };
         let to = Labelled::command(&checkpoint.plugin, command);
         let step = Step { to: &to, is_change: self.is_change, file: None };
         let remedy = Some("under [service], set:\nmay_receive = true".into());
-        checkpoint.pass(step, || Attempt { remedy, ..attempt }).await?;
+        checkpoint.pass(step, || Details { remedy, ..details }).await?;
         checkpoint.read_own_secrets()?;
         checkpoint.read(&to)
     }

@@ -55,6 +55,7 @@ impl ActiveCall<'_> {
             Unanswered::Interrupted(how) => never_started(how),
             Unanswered::NoRoom => no_room(),
         })?;
+        let answer = answer.unwrap_or(Approval::YesForRun.into());
         self.info.approval = Some(answer.approval);
         if !answer.approval.is_granted() {
             return Err(not_approved(&tool.tool.name, answer));
@@ -72,8 +73,11 @@ impl ActiveCall<'_> {
     ) -> Result<T, Unanswered> {
         self.queued = None;
         let _paused = self.parent().map(Parent::pause);
+        let mut _told = Vec::new();
         if let Some(parent) = self.parent() {
             parent.give_up_slots(self.toolbox.runtime.queue(), 0);
+            let chain = parent.chain().into_iter();
+            _told.extend(chain.map(|tool| tool.plugin.limiters.state_questions.begin()));
         }
         // Over HTTP many callers may share a session.
         let owner = (std::ptr::from_ref(self.entrance.approvals()).addr(), &self.options.caller);
@@ -84,7 +88,7 @@ impl ActiveCall<'_> {
     }
 }
 
-pub(super) fn no_room() -> ToolError {
+fn no_room() -> ToolError {
     let limit = size(MAX_UNANSWERED_BYTES as u64);
     host_is_full(&format!("those that wait for approval are at the limit of {limit} together"))
 }

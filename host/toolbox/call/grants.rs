@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::ActiveCall;
-use super::hold::Holds;
+use super::hold::CallGuard;
 use crate::activity::{Place, Tape};
 use crate::backend::{Grants, Mount};
 use crate::guard::{Checkpoint, GuardedFolder, Labelled, Rules, secret_place};
@@ -21,7 +21,7 @@ impl ActiveCall<'_> {
         tool: &OfferedTool,
         settings: Arc<Settings>,
         state: Option<&StateLock<'_>>,
-    ) -> Result<(Grants, Option<Holds>), ToolError> {
+    ) -> Result<(Grants, Option<CallGuard>), ToolError> {
         let Inner { client, runtime, records, .. } = self.toolbox;
         let (plugin, policy) = (&tool.plugin, &tool.plugin.policy);
         let tape = self.options.replay.clone().or_else(|| records.then(|| Tape::record(&settings)));
@@ -29,11 +29,11 @@ impl ActiveCall<'_> {
         let mut grants =
             Grants::new(policy.clone(), settings, Vec::new(), client.clone(), tape, max_open);
         grants.egress.is_read_only = policy.tools.is_read_only(&tool.tool.own_name);
-        let mut holds = None;
+        let mut guard = None;
         if self.options.replay.is_none() && policy.grants_a_place() {
-            let holds = holds.insert(self.checkpoint(tool, &grants));
-            grants.egress.checkpoint = Some(holds.checkpoint.clone());
-            grants.mounts = self.mounts(plugin, state, holds)?;
+            let guard = guard.insert(self.checkpoint(tool, &grants));
+            grants.egress.checkpoint = Some(guard.checkpoint.clone());
+            grants.mounts = self.mounts(plugin, state, guard)?;
         }
         if policy.has_tmp {
             let tmp = TmpFolder::new()
@@ -41,11 +41,11 @@ impl ActiveCall<'_> {
             grants.mounts.push(Mount::Tmp { path: tmp.path.clone() });
             self.tmp = Some(tmp);
         }
-        Ok((grants, holds))
+        Ok((grants, guard))
     }
 
     /// Reads are remembered and logged whether or not the guard is on.
-    fn checkpoint(&self, tool: &OfferedTool, grants: &Grants) -> Holds {
+    fn checkpoint(&self, tool: &OfferedTool, grants: &Grants) -> CallGuard {
         let (toolbox, plugin) = (self.toolbox, &tool.plugin);
         let (reads, is_guarded) = (self.entrance.reads(), self.entrance.is_guarded());
         if is_guarded {
@@ -66,7 +66,7 @@ impl ActiveCall<'_> {
         let ledger = grants.ledger.clone();
         let (checkpoint, receiver) =
             Checkpoint::new(&plugin.name, rules, reads.clone(), ledger.clone(), Box::new(log));
-        Holds { checkpoint, receiver, ledger, state: None }
+        CallGuard { checkpoint, receiver, ledger, state: None }
     }
 
     /// Folders are resolved again for each call, since a link on the way to one may have changed.
@@ -74,7 +74,7 @@ impl ActiveCall<'_> {
         &mut self,
         plugin: &Plugin,
         state: Option<&StateLock<'_>>,
-        holds: &mut Holds,
+        guard: &mut CallGuard,
     ) -> Result<Vec<Mount>, ToolError> {
         let (name, policy, snapshot) = (&plugin.name, &plugin.policy, self.toolbox.snapshot.load());
         let paths = snapshot.protected.resolve(&policy.dirs).map_err(|error| {
@@ -84,13 +84,13 @@ impl ActiveCall<'_> {
         let mut mounts = Vec::new();
         for (grant, resolved) in policy.dirs.iter().zip(paths) {
             let place = Labelled::folder(name, grant, &resolved, &snapshot.sensitive_folders);
-            let guard = GuardedFolder::new(holds.checkpoint.clone(), place, Some(grant.clone()));
-            mounts.push(Mount::Granted { grant: grant.clone(), resolved, guard: Some(guard) });
+            let folder = GuardedFolder::new(guard.checkpoint.clone(), place, Some(grant.clone()));
+            mounts.push(Mount::Granted { grant: grant.clone(), resolved, guard: Some(folder) });
         }
         if let (Some(state), Some(grant)) = (state, policy.state) {
             let place = Labelled::state(name, grant);
-            holds.state = Some(GuardedFolder::new(holds.checkpoint.clone(), place, None));
-            let (path, guard) = (state.path.clone(), holds.state.clone());
+            guard.state = Some(GuardedFolder::new(guard.checkpoint.clone(), place, None));
+            let (path, guard) = (state.path.clone(), guard.state.clone());
             mounts.push(Mount::State { path, size: grant.size, guard });
         }
         Ok(mounts)

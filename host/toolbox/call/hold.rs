@@ -1,20 +1,19 @@
-//! Holds a running call at a request or a write, until a person has answered.
+//! CallGuard a running call at a request or a write, until a person has answered.
 //!
 //! Its tool is not polled meanwhile, so it does nothing. After a no it is dropped, so that it can
 //! neither try another way nor claim that it has succeeded.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use futures_util::future::{OptionFuture, poll_immediate};
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::time::Instant;
 
 use super::ActiveCall;
-use super::approve::{Unanswered, no_room, not_approved, refusal};
-use super::wait::Admission;
-use crate::activity::Ledger;
-use crate::guard::{Attempt, Checkpoint, GuardedFolder, Hold};
+use super::approve::{Unanswered, not_approved, refusal};
+use super::wait::{Admission, host_is_full};
+use crate::activity::{Approval, Ledger};
+use crate::guard::{Checkpoint, GuardedFolder, HeldStep};
 use crate::sandbox::queue::HELD_SLOTS;
 use crate::tool::text::clip;
 use crate::toolbox::approvals::{MAX_UNANSWERED_BYTES, Question};
@@ -24,14 +23,13 @@ use crate::toolbox::state::StateLock;
 use crate::toolbox::verdict::RunError;
 use crate::toolbox::{Action, Answer};
 
-/// What a held call counts as among those that wait, so that each has a slot of its own. It is also
-/// the most that a question has of the content.
+/// What a held call counts as among those that wait, so that each has a slot of its own.
 const HELD_BYTES: usize = MAX_UNANSWERED_BYTES / HELD_SLOTS;
 
 /// The toolbox's side of a call's [`Checkpoint`].
-pub(super) struct Holds {
+pub(super) struct CallGuard {
     pub checkpoint: Arc<Checkpoint>,
-    pub receiver: UnboundedReceiver<Hold>,
+    pub receiver: UnboundedReceiver<HeldStep>,
     pub ledger: Arc<Ledger>,
     pub state: Option<Arc<GuardedFolder>>,
 }
@@ -40,7 +38,7 @@ pub(super) struct Holds {
 pub(super) struct Running<'r, 'p> {
     pub tool: &'p OfferedTool,
     pub admission: &'r mut Admission<'p>,
-    pub holds: Option<Holds>,
+    pub guard: Option<CallGuard>,
     /// The call itself, if it calls others. Its clock and its slot are then there.
     pub as_parent: Option<&'r Parent>,
 }
@@ -57,7 +55,7 @@ impl<'a> ActiveCall<'a> {
     {
         let mut work = std::pin::pin!(work);
         loop {
-            let next = OptionFuture::from(call.holds.as_mut().map(|holds| holds.receiver.recv()));
+            let next = OptionFuture::from(call.guard.as_mut().map(|guard| guard.receiver.recv()));
             let hold = tokio::select! {
                 biased;
                 Some(Some(hold)) = next => hold,
@@ -72,14 +70,17 @@ impl<'a> ActiveCall<'a> {
     }
 
     /// One question does for a step that is both a leak and a change.
-    async fn settle<'p>(&mut self, hold: Hold, call: &mut Running<'_, 'p>) -> Result<(), RunError>
+    async fn settle<'p>(
+        &mut self,
+        hold: HeldStep,
+        call: &mut Running<'_, 'p>,
+    ) -> Result<(), RunError>
     where
         'a: 'p,
     {
-        let Some(Holds { checkpoint, ledger, .. }) = &call.holds else { return Ok(()) };
+        let Some(CallGuard { checkpoint, ledger, .. }) = &call.guard else { return Ok(()) };
         let (checkpoint, ledger, tool) = (checkpoint.clone(), ledger.clone(), call.tool);
-        let (action, arguments) =
-            (masked(&hold.attempt, &ledger), self.request.arguments.json.clone());
+        let (action, arguments) = (masked(&hold, &ledger), self.request.arguments.json.clone());
         let question = Question {
             tool,
             arguments: &arguments,
@@ -105,7 +106,7 @@ impl<'a> ActiveCall<'a> {
                     return Ok(());
                 }
                 let what = format!("{}, after a sensitive place was read", clip(&action.what, 800));
-                ledger.note_denial(&what, hold.attempt.remedy.clone());
+                ledger.note_denial(&what, hold.details.remedy.clone());
                 if checkpoint.is_unapproved_change(&hold) && !tool.approved_in_advance {
                     note_change_denied();
                 }
@@ -115,11 +116,12 @@ impl<'a> ActiveCall<'a> {
         if checkpoint.is_unapproved_change(&hold) {
             let answered = self.hold_for(approvals.decide(&question), call).await;
             let answer = answered.inspect_err(|_| ledger.note_held(&action.what, false, None))?;
+            let answer = answer.unwrap_or(Approval::YesForRun.into());
             ledger.note_held(&action.what, false, Some(answer.approval));
             self.info.approval = Some(answer.approval);
             if !answer.approval.is_granted() {
                 note_change_denied();
-                return Err(RunError::NotApproved(not_approved(&tool.tool.name, answer)));
+                return Err(RunError::WhileHeld(not_approved(&tool.tool.name, answer)));
             }
             checkpoint.approve_changes();
         }
@@ -127,12 +129,12 @@ impl<'a> ActiveCall<'a> {
         Ok(())
     }
 
-    /// Waits with the call's clock stopped, and lets other calls have what it can do without.
-    async fn hold_for<'p, T>(
+    /// Waits with the call's clock stopped. `None` stands for a yes that was given earlier.
+    async fn hold_for<'p>(
         &mut self,
-        decision: impl Future<Output = T>,
+        decision: impl Future<Output = Option<Answer>>,
         call: &mut Running<'_, 'p>,
-    ) -> Result<T, RunError>
+    ) -> Result<Option<Answer>, RunError>
     where
         'a: 'p,
     {
@@ -141,7 +143,7 @@ impl<'a> ActiveCall<'a> {
         let _paused = call.as_parent.map(Parent::pause);
         let answer = match poll_immediate(&mut decision).await {
             Some(answer) => Ok(answer),
-            None => self.wait_aside(decision, call).await,
+            None => self.wait_without_state(decision, call).await,
         };
         if call.as_parent.is_none() {
             self.time_on_approval += since.elapsed();
@@ -151,75 +153,87 @@ impl<'a> ActiveCall<'a> {
         answer
     }
 
-    async fn wait_aside<T>(
+    /// A call that has not looked at its `[state]` yet takes its turn there later. One that has must
+    /// keep it, or another call could change what it has read.
+    async fn wait_without_state(
         &mut self,
-        decision: impl Future<Output = T>,
+        decision: impl Future<Output = Option<Answer>>,
         call: &mut Running<'_, '_>,
-    ) -> Result<T, RunError> {
-        let (plugin, queue) = (&*call.tool.plugin, self.toolbox.runtime.queue());
-        // A call that has not looked at its state yet can take its turn there later.
-        let state = call.holds.as_ref().and_then(|holds| holds.state.as_ref());
-        let is_unused = state.is_some_and(|state| !state.is_used());
-        let root =
-            call.admission.state.take_if(|_| is_unused).and_then(|_| self.state_root(plugin));
-        let _counted =
-            call.admission.state.as_ref().map(|_| StateHold::new(&plugin.limiters.state_holds));
-
-        let mut slot = self.slot.take().or_else(|| call.as_parent?.take_slot());
-        let answer = {
-            let mut waiting = std::pin::pin!(self.wait_for_answer(decision, HELD_BYTES));
-            let swapping = OptionFuture::from(slot.as_mut().map(|slot| queue.swap_for_held(slot)));
-            tokio::select! {
-                biased;
-                answer = &mut waiting => answer,
-                _ = swapping => waiting.await,
-            }
+    ) -> Result<Option<Answer>, RunError> {
+        let plugin = &*call.tool.plugin;
+        let state = call.guard.as_ref().and_then(|guard| guard.state.as_ref());
+        let Some((state, root)) = state.zip(self.state_root(plugin)) else {
+            return self.wait_without_slot(decision, call).await;
         };
-        self.slot = slot;
-        let answer = answer.map_err(|why| match why {
-            Unanswered::Interrupted(how) => RunError::Interrupted(how),
-            Unanswered::NoRoom => RunError::NotApproved(no_room()),
-        })?;
-        if let Some(root) = root {
+        if state.is_used() {
+            let _told = plugin.limiters.state_questions.begin();
+            return self.wait_without_slot(decision, call).await;
+        }
+        call.admission.state = None;
+        let answer = self.wait_without_slot(decision, call).await?;
+        if is_yes(answer.as_ref()) {
             let _paused = self.parent().map(Parent::pause);
             let locked = self.deadline(None).enforce(StateLock::acquire(plugin, root)).await;
-            let locked = locked.map_err(RunError::Interrupted)?;
-            let failed =
-                |error: std::io::Error| self.host_error("open the tool's state", error.to_string());
-            call.admission.state = Some(locked.map_err(failed).map_err(RunError::NotApproved)?);
+            call.admission.state =
+                Some(locked.map_err(RunError::Interrupted)?.map_err(|error| {
+                    RunError::WhileHeld(self.host_error("open the tool's state", error.to_string()))
+                })?);
         }
         Ok(answer)
     }
-}
 
-/// Tells the calls that wait for a plugin's `[state]` that a person is why.
-struct StateHold<'a>(&'a AtomicU64);
-
-impl<'a> StateHold<'a> {
-    fn new(count: &'a AtomicU64) -> Self {
-        count.fetch_add(1, Relaxed);
-        Self(count)
+    /// The call waits in a slot for held calls, and after a yes for an ordinary one.
+    async fn wait_without_slot(
+        &mut self,
+        decision: impl Future<Output = Option<Answer>>,
+        call: &Running<'_, '_>,
+    ) -> Result<Option<Answer>, RunError> {
+        let (queue, depth) = (self.toolbox.runtime.queue(), self.depth());
+        // Whoever has the ordinary slots may be waiting for this plugin's state.
+        let takes_a_slot_again = call.tool.plugin.policy.state.is_none();
+        let mut slot = self.slot.take().or_else(|| call.as_parent?.take_slot());
+        let waiting = async {
+            let mut decision = std::pin::pin!(decision);
+            let Some(slot) = &mut slot else { return decision.await };
+            let answer = tokio::select! {
+                biased;
+                answer = &mut decision => return answer,
+                () = queue.swap_for_held(slot) => decision.await,
+            };
+            if takes_a_slot_again && is_yes(answer.as_ref()) {
+                *slot = queue.slot(depth).await;
+            }
+            answer
+        };
+        let answer = self.wait_for_answer(waiting, HELD_BYTES).await;
+        self.slot = slot;
+        answer.map_err(|why| match why {
+            Unanswered::Interrupted(how) => RunError::Interrupted(how),
+            Unanswered::NoRoom => RunError::WhileHeld(host_is_full(&format!(
+                "at most {HELD_SLOTS} running calls can wait for approval"
+            ))),
+        })
     }
 }
 
-impl Drop for StateHold<'_> {
-    fn drop(&mut self) {
-        self.0.fetch_add(1, Relaxed);
-    }
+fn is_yes(answer: Option<&Answer>) -> bool {
+    answer.is_none_or(|answer| answer.approval.is_granted())
 }
 
-fn masked(attempt: &Attempt, ledger: &Ledger) -> Action {
+fn masked(HeldStep { details, to, file, .. }: &HeldStep, ledger: &Ledger) -> Action {
     let text = |text: &String| ledger.redactor.text(text).into_owned();
-    let (whole, mut stream) = (&attempt.content, ledger.redactor.stream());
-    let mut content = stream.push(&whole[..whole.len().min(HELD_BYTES)]);
+    let (whole, mut stream) = (&details.content, ledger.redactor.stream());
+    let mut content = stream.push(&whole[..whole.len().min(Action::MAX_CONTENT_BYTES)]);
     // A cut may fall inside a secret, so what could start one is dropped.
-    if whole.len() <= HELD_BYTES {
+    if whole.len() <= Action::MAX_CONTENT_BYTES {
         content.extend(stream.finish());
     }
     Action {
-        what: text(&attempt.what),
-        host: attempt.host.as_ref().map(text),
-        headers: attempt.headers.iter().map(text).collect(),
+        what: text(&details.what),
+        to: to.clone(),
+        is_write: file.is_some(),
+        host: details.host.as_ref().map(text),
+        headers: details.headers.iter().map(text).collect(),
         content: String::from_utf8_lossy(&content).into_owned(),
         content_bytes: whole.len() as u64,
     }
@@ -236,5 +250,5 @@ fn leak_refused(tool: &str, action: &Action, answer: Answer) -> RunError {
     let unasked = format!(
         "`{tool}` needs approval to {step}, {risk}, and nobody could be asked; the operator can allow it with `may_receive` in its policy"
     );
-    RunError::NotApproved(refusal(answer, refused, unasked))
+    RunError::WhileHeld(refusal(answer, refused, unasked))
 }

@@ -135,9 +135,9 @@ impl<'a> ActiveCall<'a> {
             return Ok(Attempt::PluginChanged);
         }
         self.deadline(None).check().map_err(never_started)?;
-        let (grants, holds) = self.grants(&tool, settings, admission.state.as_ref())?;
+        let (grants, guard) = self.grants(&tool, settings, admission.state.as_ref())?;
         self.announce().await?;
-        self.run(&tool, grants, holds, &mut admission).await.map(Attempt::Finished)
+        self.run(&tool, grants, guard, &mut admission).await.map(Attempt::Finished)
     }
 
     fn parent(&self) -> Option<&'a Parent> {

@@ -7,7 +7,7 @@ use futures_util::FutureExt;
 use tokio::time::Instant;
 
 use super::ActiveCall;
-use super::hold::{Holds, Running};
+use super::hold::{CallGuard, Running};
 use super::wait::Admission;
 use crate::activity::CallsMade;
 use crate::backend::{Backend, Failure, Grants, Invocation, Printed};
@@ -25,7 +25,7 @@ impl<'a> ActiveCall<'a> {
         &mut self,
         tool: &'p Arc<OfferedTool>,
         mut grants: Grants,
-        holds: Option<Holds>,
+        guard: Option<CallGuard>,
         admission: &mut Admission<'p>,
     ) -> Result<Output, ToolError>
     where
@@ -49,7 +49,7 @@ impl<'a> ActiveCall<'a> {
         };
         let work = run_backend(&*tool.plugin.backend, invocation);
         let as_parent = nested.as_ref().map(|nested| &*nested.parent);
-        let mut running = Running { tool, admission, holds, as_parent };
+        let mut running = Running { tool, admission, guard, as_parent };
         let (mut ended, made, deadline);
         if let Some(nested) = &nested {
             let callers = self.deadline(None);

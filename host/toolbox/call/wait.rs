@@ -1,7 +1,6 @@
 //! What a call may wait for: its policy, its plugin's state, and a slot.
 
 use std::path::Path;
-use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use futures_util::future::poll_immediate;
@@ -12,6 +11,7 @@ use crate::sandbox::queue::{Full, MAX_QUEUED_BYTES, Slot};
 use crate::tool::text::size;
 use crate::tool::{ErrorCode, ToolError};
 use crate::toolbox::deadline::{Deadline, Interrupted};
+use crate::toolbox::nested::Parent;
 use crate::toolbox::plugin::Plugin;
 use crate::toolbox::state::StateLock;
 
@@ -64,32 +64,32 @@ impl<'a> ActiveCall<'a> {
     {
         loop {
             let timeout = plugin.policy.limits.timeout.saturating_sub(self.time_on_checks);
-            let mut deadline = self.deadline(Some(timeout));
+            let deadline = self.deadline(Some(timeout));
             let (mut state, mut slot) = (None, None);
             if let Some(root) = self.state_root(plugin) {
                 let parent = self.parent().filter(|_| plugin.policy.calls.is_some());
                 let queue = self.toolbox.runtime.queue();
-                let holds_before = plugin.limiters.state_holds.load(Relaxed);
+                let questions = &plugin.limiters.state_questions;
                 let mut waiting = Box::pin(self.wait_for_state_and_slot(plugin, root, deadline));
-                let both = match poll_immediate(&mut waiting).await {
-                    Some(both) => both,
-                    None => {
-                        // Whoever has the state may need a slot for a call of its own.
-                        parent.inspect(|parent| parent.give_up_slots(queue, 1));
-                        (&mut waiting).await
-                    }
-                };
-                drop(waiting);
-                // The call that had the state has waited for a person, so the `timeout` starts again.
-                let holds = plugin.limiters.state_holds.load(Relaxed);
-                if holds % 2 == 1 || holds != holds_before {
-                    if both.as_ref().is_err_and(|error| error.error_code == ErrorCode::RATE_LIMITED)
-                    {
-                        continue;
-                    }
-                    deadline = self.deadline(Some(timeout));
+                let mut both = poll_immediate(&mut waiting).await;
+                if both.is_none() {
+                    // Whoever has the state may need a slot for a call of its own.
+                    parent.inspect(|parent| parent.give_up_slots(queue, 1));
+                    both = tokio::select! {
+                        both = &mut waiting => Some(both),
+                        () = questions.until_any() => None,
+                    };
                 }
-                let both = both?;
+                drop(waiting);
+                // The call that has the state waits for a person, so the `timeout` starts again afterwards.
+                let Some(both) = both.transpose()? else {
+                    let _paused = self.parent().map(Parent::pause);
+                    self.deadline(None)
+                        .enforce(questions.until_none())
+                        .await
+                        .map_err(never_started)?;
+                    continue;
+                };
                 (state, slot) = (Some(both.0), Some(both.1));
             } else if plugin.backend.is_queued() {
                 slot = Some(self.next_slot(deadline).await?);
