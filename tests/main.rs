@@ -3,6 +3,7 @@
 mod agent;
 mod authoring;
 mod cli;
+mod guard;
 mod install;
 mod kinds;
 mod log;

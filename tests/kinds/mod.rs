@@ -16,7 +16,7 @@ use crate::sandbox::{error_of, report};
 use crate::support::Project;
 
 /// Each is installed as `act`, and has a tool of that name.
-const ALL: [&str; 7] = [
+pub const ALL: [&str; 7] = [
     "program_p1",
     "program_p2",
     "extism_plain",
@@ -38,7 +38,7 @@ async fn with_secret(project: &Project) -> Toolbox {
 }
 
 /// The arguments that make a guest of this kind do `action`.
-fn arguments(kind: &str, action: Value) -> Value {
+pub fn arguments(kind: &str, action: Value) -> Value {
     match kind {
         "program_p1" | "program_p2" => json!({"stdin": action.to_string()}),
         "extism_plain" => json!({"input": action.to_string()}),
@@ -62,7 +62,7 @@ fn own(what: &str) -> Value {
     json!({"do": "own", "what": what})
 }
 
-fn fetch(method: &str, url: &str) -> Value {
+pub fn fetch(method: &str, url: &str) -> Value {
     json!({"do": "fetch", "request": {"method": method, "url": url}, "times": 1})
 }
 
