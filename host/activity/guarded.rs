@@ -11,7 +11,7 @@ pub struct Place {
     /// The plugin that has the grant.
     pub plugin: String,
     /// Such as `folder /home/me/notes`, `https://api.example.com/v1/`, `state`, `command` or
-    /// `secret API_KEY`. Under a wildcard, a plugin has chosen it.
+    /// `[env] API_KEY`. Under a wildcard, a plugin has chosen it.
     pub name: String,
 }
 

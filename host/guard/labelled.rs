@@ -35,7 +35,7 @@ fn place(plugin: &str, name: impl Into<String>) -> Place {
 
 /// The place that is the secret `name` of a plugin's `[env]`.
 pub(crate) fn secret_place(plugin: &str, name: &str) -> Place {
-    place(plugin, format!("secret {name}"))
+    place(plugin, format!("[env] {name}"))
 }
 
 impl Labelled {

@@ -44,7 +44,7 @@ fn check_lists_each_way_out_and_still_passes() {
         .replace(&root, "")
         .replace(&scene.server.url, "URL");
     let private = "folder /private (plugin liar)";
-    let both = format!("{private}, secret KEY (plugin liar)");
+    let both = format!("{private}, [env] KEY (plugin liar)");
     let from_others =
         format!("\n  through the calls of script: {both}\n  through the model: {both}\n");
     for expected in [
@@ -52,7 +52,7 @@ fn check_lists_each_way_out_and_still_passes() {
             "folder /open (plugin liar) could get private data; `--guard` asks first\n  within its plugin: {both}\n"
         ),
         format!(
-            "URL/site (plugin liar) could get private data; `--guard` asks first\n  within its plugin: {private}\n  as its plugin's own secret, which is never asked about: secret KEY"
+            "URL/site (plugin liar) could get private data; `--guard` asks first\n  within its plugin: {private}\n  as its plugin's own secret, which is never asked about: [env] KEY"
         ),
         format!("https://* (plugin web) could get private data; `--guard` asks first{from_others}"),
         format!(

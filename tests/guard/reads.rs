@@ -41,7 +41,7 @@ async fn a_host_is_sensitive_if_it_gets_a_secret_or_is_labelled_so() {
         ("headers.authorization = 'Bearer written-in-place'", &["URL/site"]),
         ("query.key = '${KEY}'\nsensitive = false", &[]),
         ("headers.x-units = 'metric'\n[env]\nPLAIN = '${PLAIN}'", &[]),
-        ("[env]\nKEY = { value = '${KEY}', secret = true }", &["secret KEY", "URL/site"]),
+        ("[env]\nKEY = { value = '${KEY}', secret = true }", &["[env] KEY", "URL/site"]),
     ] {
         let scene = Scene::new(more);
         let (session, person) = scene.session(&[]).await;

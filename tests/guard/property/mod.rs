@@ -20,7 +20,7 @@ const COVERED: [&str; 9] = [
     "A yes also allows",
     "Called through: run_python",
     "- a: state",
-    "- b: secret SECRET",
+    "- b: [env] SECRET",
     "← toolcell__read_result ok",
     "← c__act unlucky",
     "/moved?q=",
