@@ -57,7 +57,7 @@ fn a_person_chooses_the_folder_and_keeps_their_comments() {
     let project = asking(REQUEST).policy("p", own);
     let mut grant = Running::on_terminal(project.command(&["grant", "p"]));
     grant.until("Which folder may it read and write, as /data?");
-    let shown = grant.send("work\n").until("Ask you before each of its calls? [Y/n]");
+    let shown = grant.send("work\n").until("Ask you before each call that does? [Y/n]");
     mentions(&shown, "send POST to https://a.test/v1, with the secret A_TOKEN");
     grant.send("\n").until("Write this policy? [y/N]");
     grant.send("y\n");
@@ -68,7 +68,7 @@ fn a_person_chooses_the_folder_and_keeps_their_comments() {
     let policy = written(&project);
     assert_eq!(
         (&policy["dirs"][0]["path"], &policy["tools"]),
-        (&json!(project.path("work")), &json!({"*": {"approval": true}}))
+        (&json!(project.path("work")), &json!({"*": {"approval": "changes"}}))
     );
     project.run(&["grant", "p", "--yes"]).exits(0).says("nothing to add");
 }
@@ -97,6 +97,27 @@ fn a_request_cannot_set_what_is_the_operators() {
         .run(&["grant", "p", "--yes"])
         .exits(2)
         .says("the requested policy:2");
+}
+
+#[test]
+fn a_request_may_tighten_the_guard_and_never_loosen_it() {
+    for (request, key) in [
+        ("[[http]]\nurl = 'https://a.test'\nmay_receive = true", "may_receive"),
+        ("[[dirs]]\npath = 'a'\nsensitive = false", "sensitive = false"),
+        ("state.sensitive = false", "sensitive = false"),
+        ("tools.run.read_only = true", "read_only"),
+        ("tools.'*'.preapproved = {}", "preapproved"),
+    ] {
+        let refused = asking(request).run(&["grant", "p", "--yes"]).exits(2);
+        refused.says(&format!("`{key}` cannot be requested"));
+    }
+    let request =
+        "tools.run.approval = 'changes'\n[[http]]\nurl = 'https://a.test'\nsensitive = true";
+    let project =
+        asking(request).policy("p", "tools.'*'.approval = true\n[[http]]\nurl = 'https://a.test'");
+    project.run(&["grant", "p", "--yes"]).exits(0).says("`approval` for `run` is left out");
+    let rule = json!({"url": "https://a.test", "sensitive": true});
+    assert_eq!(written(&project), json!({"tools": {"*": {"approval": true}}, "http": [rule]}));
 }
 
 #[test]

@@ -35,7 +35,7 @@ fn a_rule_gains_methods_and_keeps_its_own() {
     ] {
         let expected = json!({
             "http": [{"url": "https://a.test/v1", "methods": methods}],
-            "tools": {"*": {"approval": true}},
+            "tools": {"*": {"approval": "changes"}},
         });
         assert_eq!(widened(own, request), expected);
     }
@@ -112,8 +112,8 @@ fn a_folder_becomes_writable_only_if_it_is_named_or_a_person_agrees() {
     project.write("policies/p.toml", own);
     let mut grant = Running::on_terminal(project.command(&["grant", "p"]));
     grant.until("May it write there too? [y/N]");
-    grant.send("y\n").until("Ask you before each of its calls? [Y/n]");
-    mentions(&grant.send("\n").until("Write this policy? [y/N]"), "+ approval = true");
+    grant.send("y\n").until("Ask you before each call that does? [Y/n]");
+    mentions(&grant.send("\n").until("Write this policy? [y/N]"), "+ approval = \"changes\"");
     grant.send("y\n");
     grant.finish().exits(0);
     assert_eq!(written(&project)["dirs"], writable);

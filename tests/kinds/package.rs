@@ -102,7 +102,11 @@ fn its_hosts_credentials_and_permissions_become_a_request() {
         {"url": "https://posts.test/", "methods": all},
     ]);
     assert_eq!(policy["http"], rules);
-    assert_eq!(policy["tools"], json!({"post": {"approval": true}, "*": {"approval": true}}));
+    let always = json!({"approval": true});
+    assert_eq!(
+        policy["tools"],
+        json!({"post": always, "pay": always, "*": {"approval": "changes"}})
+    );
 }
 
 #[test]

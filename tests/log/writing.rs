@@ -21,11 +21,21 @@ fn a_run_is_logged_by_default_for_its_owner_alone() {
     let logged = events(&project, run.as_str().unwrap());
     assert_eq!(
         types(&logged),
-        ["start", "session", "user", "turn", "call_started", "call_finished", "turn", "ended"]
+        [
+            "start",
+            "session",
+            "user",
+            "turn",
+            "call_started",
+            "read",
+            "call_finished",
+            "turn",
+            "ended"
+        ]
     );
     assert_eq!(logged[0]["format"], 1);
     assert!(logged[3]["turn"]["usage"]["input_tokens"].as_u64().unwrap() > 0);
-    let (call, activity) = (&logged[5]["call"], &logged[5]["activity"]);
+    let (call, activity) = (&logged[6]["call"], &logged[6]["activity"]);
     assert_eq!(
         (&call["caller"], &call["approval"], &call["arguments"]["line"]),
         (&json!("model"), &json!("in_advance"), &json!("x"))
@@ -116,12 +126,12 @@ fn serve_reopens_its_log_on_hangup_and_stops_calls_while_it_cannot() {
     client.server.signal(Signal::HUP);
     eventually("the new log", || project.path("calls.jsonl").exists());
     assert_eq!(append(&mut client), "done");
-    for file in ["calls.1", "calls.jsonl"] {
+    for (file, expected) in [
+        ("calls.1", vec!["start", "call_started", "read", "call_finished"]),
+        ("calls.jsonl", vec!["start", "call_started", "call_finished"]),
+    ] {
         let logged = events(&project, file);
-        assert_eq!(
-            (types(&logged), &logged[1]["call"]["caller"]),
-            (vec!["start", "call_started", "call_finished"], &json!("mcp:bare"))
-        );
+        assert_eq!((types(&logged), &logged[1]["call"]["caller"]), (expected, &json!("mcp:bare")));
     }
 
     std::fs::remove_file(project.path("calls.jsonl")).unwrap();

@@ -24,7 +24,7 @@ fn shop() -> (Project, Served) {
     )
     .exits(0)
     .says("SHOP_API_KEY, SHOP_URL");
-    let policy = project.read("policies/shop.toml").replace("approval = true", "approval = false");
+    let policy = project.read("policies/shop.toml").replace("\"changes\"", "false");
     (project.policy("shop", &policy), shop)
 }
 
