@@ -1,7 +1,7 @@
 //! `make bench`: toolcell beside bare wasmtime and beside unsandboxed MCP servers.
 //!
 //! Arguments choose parts: library, extism, stdio, http, start, fairness, cold, authoring, service,
-//! scripts, rounds.
+//! scripts, rounds, guard.
 
 #[allow(dead_code, reason = "the tests use the rest")]
 #[path = "../../tests/agent"]
@@ -14,6 +14,7 @@ mod authoring;
 mod bare;
 mod cold;
 mod extism;
+mod guard;
 mod http;
 mod library;
 mod rounds;
@@ -28,7 +29,7 @@ mod support;
 mod table;
 
 fn main() {
-    let parts: [(&str, fn()); 11] = [
+    let parts: [(&str, fn()); 12] = [
         ("library", library::run),
         ("extism", extism::run),
         ("stdio", stdio::run),
@@ -40,6 +41,7 @@ fn main() {
         ("service", service::run),
         ("scripts", scripts::run),
         ("rounds", rounds::run),
+        ("guard", guard::run),
     ];
     let chosen: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
     println!(
