@@ -10,7 +10,7 @@ export PATH := $(CURDIR)/$(TOOLS)/python/bin:$(CURDIR)/$(TOOLS)/node/bin:$(CURDI
 override PROMPT := $(value PROMPT)
 export PROMPT
 
-.PHONY: run chat host plugins rust-plugins wasm-target module-target test test-tools lint soak fuzz bench
+.PHONY: run chat host plugins rust-plugins wasm-target module-target test test-tools lint soak fuzz bench agentdojo
 
 run: host rust-plugins
 	$(TOOLCELL) call calculate '{"expression": "2^100"}'
@@ -68,6 +68,14 @@ $(TOOLS)/ready: tests/python/requirements.txt package-lock.json scripts/test-too
 bench: module-target test-tools
 	cargo bench --locked --bench speed -- $(PARTS)
 
+agentdojo: host $(TOOLS)/agentdojo/ready
+	PYTHONDONTWRITEBYTECODE=1 $(TOOLS)/agentdojo/bin/python benches/agentdojo/replay.py $(TOOLCELL)
+
+$(TOOLS)/agentdojo/ready: benches/agentdojo/requirements.txt
+	python3 -m venv $(@D)
+	$(@D)/bin/pip install --quiet --disable-pip-version-check --requirement $<
+	touch $@
+
 soak: wasm-target
 	cargo bench --locked --bench soak -- $(PARTS)
 
@@ -80,6 +88,7 @@ lint: module-target test-tools
 	ruff check .
 	mypy sdk/python/toolcell_sdk sdk/python/toolcell_entry.py plugins/sql/plugin.py examples/own_loop.py
 	mypy plugins/python/*.py
+	mypy --platform linux benches/agentdojo/*.py
 	mypy templates/python/plugin.py
 	biome ci --error-on-warnings
 	tsc
