@@ -62,6 +62,7 @@ impl ShownAction {
         }
         parts.retain(|(_, text, _)| !text.is_empty());
         let mut rows_left = if request.reads.is_empty() { ROWS_FOR_CHANGE } else { ROWS_FOR_LEAK };
+        rows_left -= usize::from(action.is_write);
         for (position, &(title, text, few)) in parts.iter().enumerate() {
             let rest = rows_left.saturating_sub(1).max(few);
             self.line(title);
@@ -75,10 +76,8 @@ impl ShownAction {
             return self.line("A yes also allows this call's further changes.");
         }
         if action.is_write {
-            self.line(&format!(
-                "A yes covers all that the call writes to it, in {}",
-                action.to.name
-            ));
+            self.line(&format!("In: {}", action.to.name));
+            self.line("A yes covers all that the call writes to this file.");
         }
         self.line("It could carry away what this conversation has read from:");
         let fits = !self.fits_a_screen || request.reads.len() <= PLACES_SHOWN + 1;
@@ -108,8 +107,10 @@ impl ShownAction {
 
     /// Adds at most `max_rows` rows, and returns how many. A longer text loses its middle.
     fn quote(&mut self, text: &str, max_rows: usize) -> usize {
-        let (text, max_rows) =
-            (text.trim_end_matches('\n'), if self.fits_a_screen { max_rows } else { usize::MAX });
+        let (text, max_rows) = (
+            text.strip_suffix('\n').unwrap_or(text),
+            if self.fits_a_screen { max_rows } else { usize::MAX },
+        );
         // A character takes at most 4 bytes, so more than this cannot fit.
         let start = clip(text, max_rows.saturating_mul(4 * (ROW_COLUMNS + 1)));
         let mut shown = rows(&start);
@@ -119,7 +120,7 @@ impl ShownAction {
             shown.truncate(max_rows - 1 - usize::from(has_room_for_the_end));
             shown.push("  (some is left out here)\n".into());
             if has_room_for_the_end {
-                let end = one_line(&clip_start(text, 4 * ROW_COLUMNS)).replace('\t', " ");
+                let end = visible(&one_line(&clip_start(text, 4 * ROW_COLUMNS)));
                 let end = within(end.chars().rev(), ROW_COLUMNS);
                 shown.extend(rows(&String::from_iter(end.into_iter().rev())));
             }
@@ -129,9 +130,28 @@ impl ShownAction {
     }
 }
 
+/// Also escapes what other text may keep, since emoji and some scripts need it. Here it could carry
+/// data that nobody sees.
+fn visible(text: &str) -> String {
+    let mut shown = String::new();
+    for c in text.chars() {
+        match c {
+            '\t'
+            | '\u{61c}'
+            | '\u{180b}'..='\u{180f}'
+            | '\u{200c}'..='\u{200f}'
+            | '\u{fe00}'..='\u{fe0f}' => {
+                shown.extend(c.escape_default());
+            }
+            _ => shown.push(c),
+        }
+    }
+    shown
+}
+
 fn rows(text: &str) -> Vec<String> {
     let mut rows = Vec::new();
-    for mut line in printable(text).replace('\t', "  ").split('\n') {
+    for mut line in visible(&printable(text)).split('\n') {
         loop {
             let row = String::from_iter(within(line.chars(), ROW_COLUMNS));
             line = &line[row.len()..];
@@ -157,4 +177,13 @@ fn within(characters: impl Iterator<Item = char>, room: usize) -> Vec<char> {
 /// At the most: no script before Hangul has wide characters.
 fn columns(character: char) -> usize {
     if character < '\u{1100}' { 1 } else { 2 }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn nothing_hides_in_a_row() {
+        let rows = super::rows("hi\u{fe01}\u{200d}\u{200b}\t茶\n");
+        assert_eq!(rows, ["  │ hi\\u{fe01}\\u{200d}\\u{200b}\\t茶\n", "  │ \n"]);
+    }
 }

@@ -65,10 +65,11 @@ fn paragraph(
             plugin.policy.env.iter().map(|entry| secret_place(&plugin.name, &entry.name));
         to.takes_own_secrets() && secrets.any(|secret| secret == *place)
     };
-    // A host can be told its own data, as in a public comment, only by a request that changes something.
-    let is_own =
-        |place: &Place| place.plugin == plugin.name && (*place != to.place || exit.can_be_changed);
+    let is_own = |place: &Place| place.plugin == plugin.name && *place != to.place;
     ways.extend(way("within its plugin", &|place| is_own(place) && !is_given(place)));
+    if to.is_sensitive && exit.can_be_changed {
+        ways.push("from itself, by a change such as a public comment".into());
+    }
     for caller in callers.iter().filter(|caller| caller.reaches.contains(&&*plugin.name)) {
         let is_reached =
             |place: &Place| place.plugin != plugin.name && caller.reaches.contains(&&*place.plugin);
