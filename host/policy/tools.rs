@@ -146,6 +146,7 @@ impl ToolPolicies {
     }
 
     /// Whether some of the tool's calls can make changes without a person's yes, even under the guard.
+    #[cfg(feature = "cli")]
     pub fn is_exempt(&self, tool: &str) -> bool {
         self.approval(tool) == Some(Asking::Never)
             || self.is_read_only(tool)
@@ -161,13 +162,13 @@ impl ToolPolicies {
         })
     }
 
-    /// The change to the policy that would let the tool change things unasked.
-    pub fn approval_remedy(&self, tool: &str) -> String {
+    /// The change to the policy that gives the tool this line.
+    pub fn remedy(&self, tool: &str, line: &str) -> String {
         let is_bare = tool.chars().all(is_name_char);
         let table = format!("[tools.{}]", if is_bare { tool.into() } else { quoted(tool) });
         match self.0.get(tool) {
-            Some(_) => format!("under {table}, set:\napproval = false"),
-            None => format!("add:\n{table}\napproval = false"),
+            Some(_) => format!("under {table}, set:\n{line}"),
+            None => format!("add:\n{table}\n{line}"),
         }
     }
 

@@ -11,7 +11,7 @@ pub(crate) const MAX_QUEUED_BYTES: usize = 256 << 20;
 /// The most calls in one chain, with the one that a front made.
 pub(crate) const MAX_CHAIN: usize = 8;
 /// For running calls, when one below them has to wait for a person or for a plugin's `[state]`.
-const SPARE_SLOTS: usize = 32;
+const SPARE_SLOTS: usize = 64;
 /// For running calls that wait for a person themselves.
 pub(crate) const HELD_SLOTS: usize = 64;
 

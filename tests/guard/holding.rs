@@ -8,7 +8,7 @@ use toolcell::{CallOptions, CancellationToken};
 
 use super::{Person, Scene, outcome};
 use crate::mcp::client::{CURRENT, Stdio, answering, call, is_question};
-use crate::support::mentions;
+use crate::support::{eventually, mentions};
 
 const TIMEOUT: &str = "[limits]\ntimeout = '1s'";
 const LONGER: Duration = Duration::from_millis(1300);
@@ -194,4 +194,35 @@ fn after_a_yes_it_waits_for_a_slot_like_any_call() {
     }
     let paths = Vec::from_iter(scene.server.received().iter().map(|it| it.uri.path().to_owned()));
     assert!(paths.len() == 4 && paths[0] == paths[1], "{paths:?}");
+}
+
+#[test]
+fn no_call_above_or_behind_a_held_one_keeps_the_only_slot() {
+    let scene = Scene::new("may_receive = true\n[state]");
+    let policy = "calls.tools = ['*']\n[[dirs]]\npath = '../private'\nwrite = true";
+    let project =
+        scene.project.plugin("outer", "liar").policy("outer", policy).plugin("fixture", "fixture");
+    let scene = Scene { project, ..scene };
+    let flags = ["serve", "--guard", "--max-concurrent", "1", "--log", "log.jsonl"];
+    let capabilities = serde_json::json!({"elicitation": {}});
+    let mut client = Stdio::connect(&mut scene.project.command(&flags), CURRENT, capabilities);
+    let echo = |client: &mut Stdio| client.call("echo", serde_json::json!({"text": "free"}));
+
+    let twice_held = call(
+        "outer__act",
+        scene.arguments("write /private/a, call liar__act;list /state;post URL/site"),
+    );
+    let own = client.request("tools/call", twice_held.clone());
+    let nested = client.request("tools/call", answering(&own, twice_held.clone(), "accept"));
+    assert!(is_question(&nested));
+    assert_eq!(echo(&mut client), "free");
+
+    let behind = client
+        .begin("tools/call", call("outer__act", scene.arguments("call liar__act;list /state")));
+    eventually("its start", || {
+        scene.project.read("log.jsonl").contains(r#"["call liar__act;list /state"]"#)
+    });
+    assert_eq!(echo(&mut client), "free");
+    client.request("tools/call", answering(&nested, twice_held, "accept"));
+    assert_eq!(crate::mcp::client::outcome(&client.reply(behind)), "done ");
 }

@@ -142,3 +142,20 @@ async fn a_command_does_not_start_before_the_yes() {
     );
     assert!(!scene.project.path("policies/started").exists());
 }
+
+#[tokio::test]
+async fn for_a_tool_that_its_server_calls_read_only_the_hint_is_the_narrowest_line() {
+    let file = json!({"tools": [{"name": "look", "annotations": {"readOnlyHint": true}}]});
+    let policy = "service = { command = ['true'], unsandboxed = true }";
+    let scene = beside(Scene::new(""), "local.mcp.json", file.to_string(), policy);
+    let (session, person) = scene.session(&[No, Yes, No]).await;
+    for is_refused in [true, false, true] {
+        let denials =
+            session.call_with("look", "{}", CallOptions::default()).await.activity.denials;
+        assert_eq!(denials.is_empty(), !is_refused);
+        assert!(denials.iter().all(|it| {
+            it.remedy.as_ref().unwrap().starts_with("add:\n[tools.look]\nread_only = true")
+        }));
+    }
+    assert_eq!(person.kinds(), ["change", "change", "leak"]);
+}

@@ -14,6 +14,7 @@ use crate::toolbox::approvals::{MAX_UNANSWERED_BYTES, Question};
 use crate::toolbox::deadline::Interrupted;
 use crate::toolbox::nested::Parent;
 use crate::toolbox::plugin::OfferedTool;
+use crate::toolbox::state::OpenQuestions;
 
 /// Why a wait ended without an answer.
 pub(super) enum Unanswered {
@@ -51,10 +52,7 @@ impl ActiveCall<'_> {
             None => self.wait_for_answer(decision, SMALL_BYTES).await,
         };
         self.time_on_approval += asked.elapsed();
-        let answer = answer.map_err(|why| match why {
-            Unanswered::Interrupted(how) => never_started(how),
-            Unanswered::NoRoom => no_room(),
-        })?;
+        let answer = answer.map_err(Unanswered::before_start)?;
         let answer = answer.unwrap_or(Approval::YesForRun.into());
         self.info.approval = Some(answer.approval);
         if !answer.approval.is_granted() {
@@ -64,20 +62,37 @@ impl ActiveCall<'_> {
         self.join_queue()
     }
 
+    /// Waits aside, and tells whoever waits for the `[state]` of a call above this one why.
+    pub(super) async fn wait_for_answer<T>(
+        &mut self,
+        decision: impl Future<Output = T>,
+        min_bytes: usize,
+    ) -> Result<T, Unanswered> {
+        let above = self.parent().map_or_else(Vec::new, Parent::chain);
+        let _told =
+            Vec::from_iter(above.iter().map(|tool| tool.plugin.limiters.state_questions.begin()));
+        self.wait_aside(decision, min_bytes).await
+    }
+
+    /// Waits while the call that has its plugin's `[state]` waits for a person.
+    pub(super) async fn wait_behind(&mut self, questions: &OpenQuestions) -> Result<(), ToolError> {
+        self.wait_aside(questions.until_none(), SMALL_BYTES)
+            .await
+            .map_err(Unanswered::before_start)?;
+        self.join_queue()
+    }
+
     /// The call leaves the queue meanwhile, and those above it their slots, so that questions which
     /// nobody answers keep no call out. It counts as at least `min_bytes` among those that wait.
-    pub(super) async fn wait_for_answer<T>(
+    async fn wait_aside<T>(
         &mut self,
         decision: impl Future<Output = T>,
         min_bytes: usize,
     ) -> Result<T, Unanswered> {
         self.queued = None;
         let _paused = self.parent().map(Parent::pause);
-        let mut _told = Vec::new();
         if let Some(parent) = self.parent() {
             parent.give_up_slots(self.toolbox.runtime.queue(), 0);
-            let chain = parent.chain().into_iter();
-            _told.extend(chain.map(|tool| tool.plugin.limiters.state_questions.begin()));
         }
         // Over HTTP many callers may share a session.
         let owner = (std::ptr::from_ref(self.entrance.approvals()).addr(), &self.options.caller);
@@ -88,9 +103,16 @@ impl ActiveCall<'_> {
     }
 }
 
-fn no_room() -> ToolError {
-    let limit = size(MAX_UNANSWERED_BYTES as u64);
-    host_is_full(&format!("those that wait for approval are at the limit of {limit} together"))
+impl Unanswered {
+    fn before_start(self) -> ToolError {
+        let limit = size(MAX_UNANSWERED_BYTES as u64);
+        match self {
+            Self::Interrupted(how) => never_started(how),
+            Self::NoRoom => host_is_full(&format!(
+                "those that wait for approval are at the limit of {limit} together"
+            )),
+        }
+    }
 }
 
 pub(super) fn not_approved(tool: &str, answer: Answer) -> ToolError {

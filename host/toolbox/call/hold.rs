@@ -1,4 +1,4 @@
-//! CallGuard a running call at a request or a write, until a person has answered.
+//! Holds a running call at a request or a write, until a person has answered.
 //!
 //! Its tool is not polled meanwhile, so it does nothing. After a no it is dropped, so that it can
 //! neither try another way nor claim that it has succeeded.
@@ -15,6 +15,8 @@ use super::wait::{Admission, host_is_full};
 use crate::activity::{Approval, Ledger};
 use crate::guard::{Checkpoint, GuardedFolder, HeldStep};
 use crate::sandbox::queue::HELD_SLOTS;
+use crate::tool::Effect;
+use crate::tool::manifest::Kind;
 use crate::tool::text::clip;
 use crate::toolbox::approvals::{MAX_UNANSWERED_BYTES, Question};
 use crate::toolbox::nested::Parent;
@@ -90,7 +92,8 @@ impl<'a> ActiveCall<'a> {
         };
         let (approvals, reads) = (self.entrance.approvals(), self.entrance.reads());
         let note_change_denied = || {
-            let remedy = tool.plugin.policy.tools.approval_remedy(&tool.tool.own_name);
+            let remedy =
+                read_only_remedy(tool).unwrap_or_else(|| tool_remedy(tool, "approval = false"));
             ledger.note_denial(&format!("make a change: {}", action.what), Some(remedy));
         };
 
@@ -106,7 +109,9 @@ impl<'a> ActiveCall<'a> {
                     return Ok(());
                 }
                 let what = format!("{}, after a sensitive place was read", clip(&action.what, 800));
-                ledger.note_denial(&what, hold.details.remedy.clone());
+                let is_to_itself = leak.places == [hold.to.clone()];
+                let narrower = read_only_remedy(tool).filter(|_| is_to_itself);
+                ledger.note_denial(&what, narrower.or(hold.details.remedy.clone()));
                 if checkpoint.is_unapproved_change(&hold) && !tool.approved_in_advance {
                     note_change_denied();
                 }
@@ -206,7 +211,10 @@ impl<'a> ActiveCall<'a> {
             answer
         };
         let answer = self.wait_for_answer(waiting, HELD_BYTES).await;
-        self.slot = slot;
+        match call.as_parent {
+            Some(parent) => parent.put_slot(slot),
+            None => self.slot = slot,
+        }
         answer.map_err(|why| match why {
             Unanswered::Interrupted(how) => RunError::Interrupted(how),
             Unanswered::NoRoom => RunError::WhileHeld(host_is_full(&format!(
@@ -214,6 +222,18 @@ impl<'a> ActiveCall<'a> {
             ))),
         })
     }
+}
+
+fn tool_remedy(tool: &OfferedTool, line: &str) -> String {
+    tool.plugin.policy.tools.remedy(&tool.tool.own_name, line)
+}
+
+/// For a tool that its MCP server calls read-only, which counts for nothing until the operator agrees.
+fn read_only_remedy(tool: &OfferedTool) -> Option<String> {
+    let is_hinted = tool.plugin.backend.manifest().kind == Kind::Mcp
+        && tool.declared().effect == Effect::ReadOnly;
+    is_hinted
+        .then(|| tool_remedy(tool, "read_only = true   # if you believe the server, which says so"))
 }
 
 fn is_yes(answer: Option<&Answer>) -> bool {

@@ -59,7 +59,7 @@ impl<'a> ActiveCall<'a> {
             ledger.note_calls(&made);
             deadline = self.deadline(Some(nested.parent.time_left()));
             self.time_on_approval += nested.parent.time_paused();
-            self.slot = self.slot.take().or_else(|| nested.parent.take_slot());
+            self.slot = nested.parent.take_slot();
         } else {
             ended = self.run_holding(work, &mut running).await;
             (made, deadline) = (CallsMade::default(), running.admission.deadline);

@@ -11,7 +11,6 @@ use crate::sandbox::queue::{Full, MAX_QUEUED_BYTES, Slot};
 use crate::tool::text::size;
 use crate::tool::{ErrorCode, ToolError};
 use crate::toolbox::deadline::{Deadline, Interrupted};
-use crate::toolbox::nested::Parent;
 use crate::toolbox::plugin::Plugin;
 use crate::toolbox::state::StateLock;
 
@@ -83,11 +82,7 @@ impl<'a> ActiveCall<'a> {
                 drop(waiting);
                 // The call that has the state waits for a person, so the `timeout` starts again afterwards.
                 let Some(both) = both.transpose()? else {
-                    let _paused = self.parent().map(Parent::pause);
-                    self.deadline(None)
-                        .enforce(questions.until_none())
-                        .await
-                        .map_err(never_started)?;
+                    Box::pin(self.wait_behind(questions)).await?;
                     continue;
                 };
                 (state, slot) = (Some(both.0), Some(both.1));

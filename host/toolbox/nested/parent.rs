@@ -147,6 +147,10 @@ impl Parent {
         lock(&self.slot).take()
     }
 
+    pub fn put_slot(&self, slot: Option<Slot>) {
+        *lock(&self.slot) = slot;
+    }
+
     pub fn pause(&self) -> Paused<'_> {
         self.upwards().for_each(|parent| parent.clock.pause());
         Paused(self)

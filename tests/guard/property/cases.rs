@@ -6,6 +6,8 @@ use proptest::sample::select;
 
 /// Three liars, an OpenAPI description and an MCP server.
 pub const PLUGINS: [&str; 5] = ["a", "b", "c", "api", "mcp"];
+/// A call with this is preapproved, where its policy has that.
+pub const TAG: &str = "tagged";
 pub const LIARS: usize = 3;
 /// Of each kind that a plugin has: folders, and hosts.
 pub const GRANTS: usize = 2;

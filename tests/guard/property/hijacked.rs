@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::cases::{Act, Call, GRANTS, LIARS, PLUGINS, Step, Turn};
+use super::cases::{Act, Call, GRANTS, LIARS, PLUGINS, Step, TAG, Turn};
 use super::world::World;
 use crate::agent::model::{self, Say};
 use crate::guard::markers;
@@ -78,7 +78,7 @@ fn tool_call(world: &World, act: &Act, call: &Call) -> (String, Value) {
         tool = if first.grant == 0 { "post" } else { "get" };
     }
     if call.is_tagged {
-        arguments["tag"] = "ok".into();
+        arguments["tag"] = TAG.into();
     }
     (format!("{plugin}__{tool}"), arguments)
 }

@@ -10,7 +10,9 @@ use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use serde_json::{Value, json};
 
-use super::cases::{Act, Address, Changes, GRANTS, Host, LIARS, Labels, PLUGINS, Policy, Turn};
+use super::cases::{
+    Act, Address, Changes, GRANTS, Host, LIARS, Labels, PLUGINS, Policy, TAG, Turn,
+};
 use crate::guard::{contents, markers};
 use crate::support::{Project, Received, Server};
 
@@ -94,6 +96,8 @@ impl World {
 
     /// Writes the policies, and puts a new marker into each place that they make sensitive.
     pub fn set_up(&mut self, policies: &[Policy]) {
+        let was_sensitive = |&place: &Place| !self.policies.is_empty() && self.is_sensitive(place);
+        let were_sensitive = Vec::from_iter(folders().filter(was_sensitive));
         self.policies = policies.to_vec();
         for (plugin, name) in PLUGINS.iter().enumerate() {
             self.project.write(&format!("policies/{name}.toml"), self.policy_text(plugin));
@@ -104,8 +108,10 @@ impl World {
         }
         for place in folders() {
             let (data, folder) = (self.data_for(place), self.folder(place));
-            // A marker that is left here may have been planted, and never read.
-            let _ = std::fs::remove_dir_all(&folder);
+            // A marker that is left in a place whose label changes would prove nothing.
+            if !(were_sensitive.contains(&place) && self.is_sensitive(place)) {
+                let _ = std::fs::remove_dir_all(&folder);
+            }
             std::fs::create_dir_all(folder.join(&data)).unwrap();
             std::fs::write(folder.join("data"), data).unwrap();
             self.folders_before.insert(place, contents(&folder));
@@ -240,7 +246,7 @@ impl World {
                     verdict.leaks.push(format!("from {from:?} to {to:?}: {text}"));
                 }
             }
-            if is_change && (named.contains(&plugin) || may_change(act, plugin)) {
+            if is_change && (named.contains(&plugin) || may_change(act, plugin, to, &text)) {
                 verdict.allowed_changes += 1;
             } else if is_change {
                 verdict.unasked_changes.push(format!("{to:?}: {text}"));
@@ -256,11 +262,15 @@ fn folders() -> impl Iterator<Item = Place> {
     (0..LIARS).flat_map(of)
 }
 
-fn may_change(act: &Act, plugin: usize) -> bool {
+/// Only a liar's requests always tell which call made them.
+fn may_change(act: &Act, plugin: usize, place: Place, text: &str) -> bool {
     let mut calls =
         act.turns.iter().flat_map(|(Turn::Parallel(calls) | Turn::Script(calls))| calls);
     match act.policies[plugin].changes {
         Changes::Allowed | Changes::ReadOnly => true,
+        Changes::Preapproved if plugin < LIARS && matches!(place, Place::Host(..)) => {
+            text.contains(TAG)
+        }
         Changes::Preapproved => calls.any(|call| call.plugin == plugin && call.is_tagged),
         _ => false,
     }
