@@ -73,11 +73,10 @@ impl Ledger {
         state.closed = true;
         let mut activity = std::mem::take(&mut state.activity);
         if !state.printed.is_empty() {
-            let mut stream = self.redactor.stream();
-            let mut bytes = stream.push(&state.printed);
-            // The cut may have fallen inside a secret, so what could start one is dropped.
-            bytes.extend(if state.printed_more { "…".into() } else { stream.finish() });
-            activity.printed = String::from_utf8_lossy(&bytes).into_owned();
+            activity.printed = self.redactor.start_of(&state.printed, state.printed_more);
+            if state.printed_more {
+                activity.printed.push('…');
+            }
         }
         Closed { activity, refusal: state.refusal.take(), denied: state.denied.take() }
     }

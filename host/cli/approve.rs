@@ -62,7 +62,7 @@ impl Approver for TerminalApprover {
 
 /// About a running call, which is held at this action.
 async fn ask_about(request: &ApprovalRequest, action: &Action) -> Answer {
-    let (is_leak, brief) = (!request.reads.is_empty(), ShownAction::brief(request, action));
+    let (is_leak, brief) = (request.is_leak(), ShownAction::brief(request, action));
     let mut choices = vec!["[y]es".to_owned(), "[n]o".into()];
     if !is_leak {
         choices.push(always(request));

@@ -118,7 +118,7 @@ impl Question {
         let field = |name| reply.content.as_ref().and_then(|content| content.get(name));
         let reason = field(REASON).and_then(|reason| reason.as_str()).unwrap_or_default();
         let is_ticked = |name| field(name).is_some_and(|value| *value == true);
-        let unsaid = reason.trim().is_empty() && !self.is_leak() && !is_ticked(SHOW_ALL);
+        let unsaid = reason.trim().is_empty() && !self.request.is_leak() && !is_ticked(SHOW_ALL);
         let is_yes = field(YES_OR_NO).map_or(unsaid, |yes| *yes == true);
         let is_accepted = reply.action == ElicitationAction::Accept;
         if is_accepted && !is_yes && is_ticked(SHOW_ALL) {
@@ -133,12 +133,9 @@ impl Question {
         })
     }
 
-    fn is_leak(&self) -> bool {
-        !self.request.reads.is_empty()
-    }
-
     fn is_leak_to_a_host(&self) -> bool {
-        self.is_leak() && self.request.action.as_ref().is_some_and(|action| action.host.is_some())
+        self.request.is_leak()
+            && self.request.action.as_ref().is_some_and(|action| action.host.is_some())
     }
 
     /// Its call has stopped waiting.
@@ -165,7 +162,7 @@ impl Question {
             Some(action) => {
                 let shown = if shows_all { ShownAction::whole } else { ShownAction::brief };
                 let ShownAction { text, is_whole, .. } = shown(&request, action);
-                let title = if request.reads.is_empty() { "" } else { "Possible leak: " };
+                let title = if request.is_leak() { "Possible leak: " } else { "" };
                 (outbox.text(format!("{title}{text}")), is_whole)
             }
             None => (outbox.text(message(&request)), true),

@@ -112,6 +112,17 @@ impl Redactor {
         };
     }
 
+    /// `bytes` as masked text. If they were cut, that may have been inside a secret, so what could
+    /// start one is dropped.
+    pub fn start_of(self: &Arc<Self>, bytes: &[u8], is_cut: bool) -> String {
+        let mut stream = self.stream();
+        let mut masked = stream.push(bytes);
+        if !is_cut {
+            masked.extend(stream.finish());
+        }
+        String::from_utf8_lossy(&masked).into_owned()
+    }
+
     pub fn stream(self: &Arc<Self>) -> RedactingStream {
         RedactingStream { redactor: self.clone(), held: Vec::new(), held_masked: 0 }
     }

@@ -35,8 +35,7 @@ impl ShownAction {
         shown.quote(&one_line(&action.what), 4);
         // A long name could hide whose host it is.
         if let Some(host) = action.host.as_ref().filter(|_| !shown.is_whole) {
-            let end = host.floor_char_boundary(host.len().saturating_sub(ROW_COLUMNS - 8));
-            shown.line(&format!("Host: {}{}", if end > 0 { "…" } else { "" }, &host[end..]));
+            shown.line(&format!("Host: {}", clip_start(host, ROW_COLUMNS - 8)));
         }
         if !request.chain.is_empty() {
             shown.line(super::chain_line(request).trim_end());
@@ -57,11 +56,11 @@ impl ShownAction {
         let mut parts = vec![("Headers:", &*headers, 2), (&content, &action.content, 5)];
         // They tell what a yes to a change covers, and what a new file is likely to hold.
         let is_new_file = action.is_write && action.content.is_empty();
-        if (request.reads.is_empty() || is_new_file) && action.content != request.arguments_text() {
+        if (!request.is_leak() || is_new_file) && action.content != request.arguments_text() {
             parts.push(("Arguments of the call:", request.arguments_text(), 2));
         }
         parts.retain(|(_, text, _)| !text.is_empty());
-        let mut rows_left = if request.reads.is_empty() { ROWS_FOR_CHANGE } else { ROWS_FOR_LEAK };
+        let mut rows_left = if request.is_leak() { ROWS_FOR_LEAK } else { ROWS_FOR_CHANGE };
         rows_left -= usize::from(action.is_write);
         for (position, &(title, text, few)) in parts.iter().enumerate() {
             let rest = rows_left.saturating_sub(1).max(few);
@@ -72,7 +71,7 @@ impl ShownAction {
     }
 
     fn reads(&mut self, request: &ApprovalRequest, action: &Action) {
-        if request.reads.is_empty() {
+        if !request.is_leak() {
             return self.line("A yes also allows this call's further changes.");
         }
         if action.is_write {

@@ -87,6 +87,10 @@ impl ApprovalRequest {
     pub fn arguments_text(&self) -> &str {
         self.exact_arguments.as_str()
     }
+
+    pub(crate) fn is_leak(&self) -> bool {
+        !self.reads.is_empty()
+    }
 }
 
 /// An [`Approval`], and for a refusal perhaps the reason.

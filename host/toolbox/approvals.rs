@@ -155,9 +155,10 @@ impl Approvals {
             return None;
         }
         let request = question.request(reads).await;
-        let answer = match reads {
-            [] => approver.answer(&request).await,
-            _ => approver.answer_leak(&request).await,
+        let answer = if request.is_leak() {
+            approver.answer_leak(&request).await
+        } else {
+            approver.answer(&request).await
         };
         if answer.approval == Approval::YesForRun {
             remember();

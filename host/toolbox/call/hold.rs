@@ -242,19 +242,15 @@ fn is_yes(answer: Option<&Answer>) -> bool {
 
 fn masked(HeldStep { details, to, file, .. }: &HeldStep, ledger: &Ledger) -> Action {
     let text = |text: &String| ledger.redactor.text(text).into_owned();
-    let (whole, mut stream) = (&details.content, ledger.redactor.stream());
-    let mut content = stream.push(&whole[..whole.len().min(Action::MAX_CONTENT_BYTES)]);
-    // A cut may fall inside a secret, so what could start one is dropped.
-    if whole.len() <= Action::MAX_CONTENT_BYTES {
-        content.extend(stream.finish());
-    }
+    let whole = &details.content;
+    let start = &whole[..whole.len().min(Action::MAX_CONTENT_BYTES)];
     Action {
         what: text(&details.what),
         to: to.clone(),
         is_write: file.is_some(),
         host: details.host.as_ref().map(text),
         headers: details.headers.iter().map(text).collect(),
-        content: String::from_utf8_lossy(&content).into_owned(),
+        content: ledger.redactor.start_of(start, start.len() < whole.len()),
         content_bytes: whole.len() as u64,
     }
 }
