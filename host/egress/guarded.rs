@@ -22,11 +22,15 @@ impl Egress {
 
     /// For a protocol that needs several POSTs to `url` for one call. They pass the guard here, as
     /// one, and `details` is the call. A redirect to another place is judged like any request.
-    pub async fn pass_as_one(&mut self, url: &str, details: Details) -> Result<(), HttpError> {
+    pub async fn pass_as_one(
+        &mut self,
+        url: &str,
+        details: impl FnOnce() -> Details,
+    ) -> Result<(), HttpError> {
         let exchange = self.renewed().admit(&Method::POST, url)?;
         let Some(checkpoint) = &self.checkpoint else { return Ok(()) };
         let to = exchange.labelled(checkpoint, false);
-        let details = || exchange.addressed(details);
+        let details = || exchange.addressed(details());
         checkpoint.pass(exchange.step(&to), details).await?;
         self.passed = Some(to.place);
         Ok(())

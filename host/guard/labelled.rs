@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use super::SensitiveFolders;
+use super::overlap::Overlap;
 use crate::activity::Place;
 use crate::policy::http::HttpRule;
 use crate::policy::target::Target;
@@ -41,13 +42,16 @@ pub(crate) fn secret_place(plugin: &str, name: &str) -> Place {
 impl Labelled {
     /// `path` is the grant's, without links.
     pub fn folder(plugin: &str, grant: &DirGrant, path: &Path, others: &SensitiveFolders) -> Self {
-        let is_private = grant.labels.sensitive != Some(false) || others.contain(path);
+        let overlap = match grant.labels.sensitive {
+            Some(false) => others.overlap(path),
+            _ => Overlap::Inside,
+        };
         Self {
             place: place(plugin, format!("folder {}", path.display())),
             // A folder around a sensitive one can be read for what is in that. But what is written
             // beside that stays in the open.
-            is_sensitive: is_private || others.are_inside(path),
-            keeps_private: is_private,
+            is_sensitive: overlap != Overlap::None,
+            keeps_private: overlap == Overlap::Inside,
             may_receive: grant.labels.may_receive,
             kind: Kind::Files,
         }

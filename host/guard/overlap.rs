@@ -25,17 +25,27 @@ impl SensitiveFolders {
         }
     }
 
-    /// Whether `path`, which has no links, is in one of them.
-    pub(super) fn contain(&self, path: &Path) -> bool {
-        self.resolved().any(|folder| path.starts_with(folder))
+    /// `path` has no links.
+    pub(super) fn overlap(&self, path: &Path) -> Overlap {
+        let mut overlap = Overlap::None;
+        for folder in self.0.values().flatten().filter_map(|folder| folder.canonicalize().ok()) {
+            if path.starts_with(&folder) {
+                return Overlap::Inside;
+            }
+            if folder.starts_with(path) {
+                overlap = Overlap::Around;
+            }
+        }
+        overlap
     }
+}
 
-    /// Whether one of them is in `path`, which has no links.
-    pub(super) fn are_inside(&self, path: &Path) -> bool {
-        self.resolved().any(|folder| folder.starts_with(path))
-    }
-
-    fn resolved(&self) -> impl Iterator<Item = PathBuf> {
-        self.0.values().flatten().filter_map(|path| path.canonicalize().ok())
-    }
+/// Where a folder is, to the sensitive ones.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Overlap {
+    /// It is one of them, or in one.
+    Inside,
+    /// Only that one of them is in it.
+    Around,
+    None,
 }

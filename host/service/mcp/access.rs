@@ -8,7 +8,7 @@ use http::Method;
 use crate::activity::Ledger;
 use crate::backend::Grants;
 use crate::egress::{Egress, HttpError};
-use crate::guard::{Checkpoint, Details, Labelled, Step, Stopped};
+use crate::guard::{Details, Labelled, Step, Stopped};
 use crate::json::Json;
 use crate::policy::{Command, Policy, Settings};
 use crate::service::error::ServiceError;
@@ -21,14 +21,13 @@ pub(super) struct Access {
     pub ledger: Arc<Ledger>,
     /// A call counts as a change, unless the operator has said that its tool makes none.
     pub is_change: bool,
-    checkpoint: Option<Arc<Checkpoint>>,
 }
 
 impl Access {
     pub fn new(grants: Grants) -> Self {
         let Grants { policy, settings, egress, ledger, .. } = grants;
-        let (is_change, checkpoint) = (egress.is_change(&Method::POST), egress.checkpoint.clone());
-        Self { policy, settings, egress: egress.for_protocol(), ledger, is_change, checkpoint }
+        let is_change = egress.is_change(&Method::POST);
+        Self { policy, settings, egress: egress.for_protocol(), ledger, is_change }
     }
 
     /// Refuses a call that the policy gives no way to its server, in a replay too. Any other passes
@@ -41,24 +40,28 @@ impl Access {
         };
         let passed = match (self.policy.command(), &self.settings.service) {
             (Some(command), _) => {
-                let details = details(&format!("`{}`", command.words()));
+                let details = || details(&format!("`{}`", command.words()));
                 self.pass_to_command(command, details).await.map_err(HttpError::from)
             }
             (None, Some(service)) => {
                 let url = service.url.as_str();
-                self.egress.pass_as_one(url, details(&format!("at {url}"))).await
+                self.egress.pass_as_one(url, || details(&format!("at {url}"))).await
             }
             (None, None) => return Err(ServiceError::NoService),
         };
         passed.map_err(|error| ServiceError::of(error, false))
     }
 
-    async fn pass_to_command(&self, command: &Command, details: Details) -> Result<(), Stopped> {
-        let Some(checkpoint) = &self.checkpoint else { return Ok(()) };
+    async fn pass_to_command(
+        &self,
+        command: &Command,
+        details: impl FnOnce() -> Details,
+    ) -> Result<(), Stopped> {
+        let Some(checkpoint) = &self.egress.checkpoint else { return Ok(()) };
         let to = Labelled::command(&checkpoint.plugin, command);
         let step = Step { to: &to, is_change: self.is_change, file: None };
-        let remedy = Some("under [service], set:\nmay_receive = true".into());
-        checkpoint.pass(step, || Details { remedy, ..details }).await?;
+        let remedy = "under [service], set:\nmay_receive = true";
+        checkpoint.pass(step, || Details { remedy: Some(remedy.into()), ..details() }).await?;
         checkpoint.read_own_secrets()?;
         checkpoint.read(&to)
     }
