@@ -21,6 +21,9 @@ pub(super) struct AgentArgs {
     /// The server, if it is not the provider's own [env: TOOLCELL_BASE_URL]
     #[arg(long, value_name = "URL")]
     base_url: Option<String>,
+    /// A header for the model's server, as in 'api-key: ${MY_KEY}'; repeatable
+    #[arg(long, value_name = "NAME: VALUE")]
+    header: Vec<String>,
     /// The system prompt
     #[arg(long, value_name = "TEXT")]
     system: Option<String>,
@@ -104,6 +107,12 @@ impl AgentArgs {
         }
         if let Some(url) = &self.base_url {
             model = model.base_url(url);
+        }
+        // Not parsed by clap, whose error would quote the value.
+        for header in &self.header {
+            let (name, value) =
+                header.split_once(':').context("`--header` must be written as 'NAME: VALUE'")?;
+            model = model.header(name, value);
         }
         for (key, value) in &self.param {
             model = model.param(key, value.clone());

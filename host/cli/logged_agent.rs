@@ -29,6 +29,9 @@ impl LoggedAgent {
         let printer = CallPrinter::new(&setup.policies, Show::Calls);
         let builder = setup.calling_from_terminal(&args.calling, log.as_ref())?.own_events(printer);
         let model = args.model(setup).await?;
+        if let Some(log) = &log {
+            model.secrets().for_each(|secret| log.hide(secret));
+        }
         let toolbox = setup.load(builder).await?;
 
         let model_name = model.to_string();

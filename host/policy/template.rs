@@ -20,6 +20,10 @@ enum Piece {
     Variable { name: String, default: Option<String> },
 }
 
+#[derive(Debug, thiserror::Error)]
+#[error("has a stray `$`: write `${{NAME}}`, `${{NAME:-default}}`, or `$$` for a dollar")]
+pub(crate) struct StrayDollar;
+
 impl Template {
     /// The value of a header or a parameter: a text, or a table that may declare it a secret.
     pub(super) fn read_injected(item: Item<'_>) -> Result<Self> {
@@ -46,9 +50,10 @@ impl Template {
     }
 
     fn parse(text: &str, item: Item<'_>) -> Result<Self> {
-        let malformed = || {
-            item.fault("has a stray `$`: write `${NAME}`, `${NAME:-default}`, or `$$` for a dollar")
-        };
+        Self::new(text).map_err(|stray| item.fault(stray.to_string()))
+    }
+
+    pub fn new(text: &str) -> std::result::Result<Self, StrayDollar> {
         let mut pieces = Vec::new();
         let mut rest = text;
         while let Some((literal, after)) = rest.split_once('$') {
@@ -61,14 +66,14 @@ impl Template {
             let (inside, after) = after
                 .strip_prefix('{')
                 .and_then(|after| after.split_once('}'))
-                .ok_or_else(malformed)?;
+                .ok_or(StrayDollar)?;
             let (name, default) = inside
                 .split_once(":-")
                 .map_or((inside, None), |(name, default)| (name, Some(default)));
             let is_name =
                 !name.is_empty() && name.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'_');
             if !is_name || inside.contains("${") {
-                return Err(malformed());
+                return Err(StrayDollar);
             }
             let default = default.map(|default| default.replace("$$", "$"));
             pieces.push(Piece::Variable { name: name.into(), default });

@@ -6,6 +6,8 @@ mod fault;
 #[cfg(feature = "fuzzing")]
 pub(super) mod fuzzing;
 mod gemini;
+mod headers;
+mod provider;
 mod reply;
 mod responses;
 mod settings;
@@ -21,7 +23,9 @@ use serde_json::{Map, Value};
 use url::Url;
 
 use self::fault::{Fault, Kind};
-pub use self::settings::{Provider, RemoteModelBuilder};
+use self::headers::Headers;
+pub use self::provider::Provider;
+pub use self::settings::RemoteModelBuilder;
 use self::wire::Options;
 use super::{Ending, Message, Model, ModelError, Progress, ProgressFn, Request, Turn, Usage};
 use crate::diagnostic::Diagnostic;
@@ -34,7 +38,7 @@ const MAX_RETRY_WAIT: Duration = Duration::from_mins(1);
 pub struct RemoteModel {
     provider: Provider,
     base: Url,
-    key: Option<String>,
+    headers: Headers,
     model: String,
     http: reqwest::Client,
     stream: bool,
@@ -121,6 +125,11 @@ impl RemoteModel {
         &self.model
     }
 
+    /// The key, and the secrets in the headers. Give each to `Log::hide` to keep it out of a log.
+    pub fn secrets(&self) -> impl Iterator<Item = &str> {
+        self.headers.secrets.iter().map(String::as_str)
+    }
+
     async fn attempt(
         &self,
         request: Request<'_>,
@@ -188,21 +197,22 @@ impl RemoteModel {
             self.base.origin().ascii_serialization(),
             self.base.path().trim_end_matches('/')
         );
-        let text = self.without_key(&format!("the model server at {address} {}", fault.what));
+        let text = self.without_secrets(&format!("the model server at {address} {}", fault.what));
         crate::tool::text::clip(&text, 2000).into_owned()
     }
 
     /// Placeholders such as `x` are no secret, and masking them would garble the text.
-    fn without_key(&self, text: &str) -> String {
-        self.key
-            .as_ref()
-            .filter(|key| is_long_enough_to_mask(key))
-            .map_or_else(|| text.into(), |key| text.replace(key, "***"))
+    fn without_secrets(&self, text: &str) -> String {
+        let secrets = self.secrets().filter(|secret| is_long_enough_to_mask(secret));
+        secrets.fold(text.into(), |text: String, secret| text.replace(secret, "***"))
     }
 
     fn give_up(&self, fault: &Fault) -> ModelError {
         let hint = match (fault.kind, fault.status) {
             (Kind::Unreachable, _) => Some("start the server, or correct `--base-url`".into()),
+            (_, Some(401 | 403)) if self.headers.has_own_key => {
+                Some("check the key in `--header`".into())
+            }
             (_, Some(401 | 403)) => Some(format!("check the key in `{}`", self.key_variable())),
             (_, Some(300..=399 | 404 | 405)) => Some(
                 "check `--model` and `--base-url`, which most servers want to end in /v1".into(),

@@ -1,131 +1,17 @@
 //! Which provider, at which address, with which key.
 
-use std::fmt;
-use std::str::FromStr;
 use std::time::Duration;
 
-use http::{HeaderMap, HeaderValue};
 use serde_json::{Map, Value};
 use url::Url;
 
-use super::wire::Wire;
-use super::{RemoteModel, anthropic, chat, gemini, responses};
+use super::headers::Headers;
+use super::provider::OTHER_KEY;
+use super::{Provider, RemoteModel};
 use crate::agent::ModelError;
 use crate::diagnostic::Diagnostic;
 use crate::policy::Variables;
-use crate::tool::text::{suggestion, with_causes};
-
-/// The key for a server that is no provider's own.
-const OTHER_KEY: &str = "TOOLCELL_API_KEY";
-
-/// A service, which settles the wire format, the default address and the key's variable.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Provider {
-    /// Chat Completions, at OpenAI or any compatible server.
-    OpenAiChat,
-    /// DeepSeek's Chat Completions.
-    DeepSeek,
-    /// OpenRouter's Chat Completions.
-    OpenRouter,
-    /// Ollama's Chat Completions.
-    Ollama,
-    /// OpenAI's Responses.
-    OpenAi,
-    /// Anthropic's Messages.
-    Anthropic,
-    /// Gemini's generateContent.
-    Gemini,
-}
-
-/// What is fixed for each provider.
-struct Facts {
-    name: &'static str,
-    address: &'static str,
-    key_variable: Option<&'static str>,
-}
-
-impl Provider {
-    const ALL: [Self; 7] = [
-        Self::OpenAiChat,
-        Self::DeepSeek,
-        Self::OpenRouter,
-        Self::Ollama,
-        Self::OpenAi,
-        Self::Anthropic,
-        Self::Gemini,
-    ];
-
-    /// Its name, address and own key.
-    fn facts(self) -> Facts {
-        let (name, address, key_variable) = match self {
-            Self::OpenAiChat => {
-                ("openai-chat", "https://api.openai.com/v1", Some("OPENAI_API_KEY"))
-            }
-            Self::DeepSeek => ("deepseek", "https://api.deepseek.com/", Some("DEEPSEEK_API_KEY")),
-            Self::OpenRouter => {
-                ("openrouter", "https://openrouter.ai/api/v1", Some("OPENROUTER_API_KEY"))
-            }
-            Self::Ollama => ("ollama", "http://127.0.0.1:11434/v1", None),
-            Self::OpenAi => ("openai", "https://api.openai.com/v1", Some("OPENAI_API_KEY")),
-            Self::Anthropic => {
-                ("anthropic", "https://api.anthropic.com/v1", Some("ANTHROPIC_API_KEY"))
-            }
-            Self::Gemini => (
-                "gemini",
-                "https://generativelanguage.googleapis.com/v1beta",
-                Some("GEMINI_API_KEY"),
-            ),
-        };
-        Facts { name, address, key_variable }
-    }
-
-    /// The variables that may hold a model's key.
-    pub(crate) fn key_variables() -> impl Iterator<Item = &'static str> {
-        Self::ALL.iter().filter_map(|provider| provider.facts().key_variable).chain([OTHER_KEY])
-    }
-
-    pub(super) fn address(self) -> &'static str {
-        self.facts().address
-    }
-
-    pub(super) fn key_variable(self, has_base_url: bool) -> &'static str {
-        self.facts()
-            .key_variable
-            .filter(|_| self != Self::OpenAiChat || !has_base_url)
-            .unwrap_or(OTHER_KEY)
-    }
-
-    pub(super) fn wire(self) -> &'static dyn Wire {
-        match self {
-            Self::OpenAi => &responses::Responses,
-            Self::Anthropic => &anthropic::Messages,
-            Self::Gemini => &gemini::GenerateContent,
-            _ => &chat::ChatCompletions,
-        }
-    }
-}
-
-impl fmt::Display for Provider {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.facts().name)
-    }
-}
-
-impl FromStr for Provider {
-    type Err = ModelError;
-
-    fn from_str(name: &str) -> Result<Self, ModelError> {
-        let names = Self::ALL.map(|provider| provider.facts().name);
-        Self::ALL
-            .into_iter()
-            .find(|provider| provider.facts().name.eq_ignore_ascii_case(name.trim()))
-            .ok_or_else(|| {
-                let message = format!("there is no provider `{name}`{}", suggestion(name, names));
-                wrong_setting(message, format!("use one of {}", names.join(", ")))
-            })
-    }
-}
+use crate::tool::text::with_causes;
 
 /// Settings for a [`RemoteModel`].
 #[derive(Default)]
@@ -135,6 +21,7 @@ pub struct RemoteModelBuilder {
     base_url: Option<String>,
     model: Option<String>,
     key: Option<String>,
+    headers: Vec<(String, String)>,
     whole: bool,
     params: Map<String, Value>,
     max_retries: Option<usize>,
@@ -164,6 +51,13 @@ impl RemoteModelBuilder {
     /// By default the provider's variable, such as `ANTHROPIC_API_KEY`.
     pub fn key(self, key: impl Into<String>) -> Self {
         Self { key: Some(key.into()), ..self }
+    }
+
+    /// Adds a header to every request. The value may hold `${NAME}` and `${NAME:-default}`, and `$$`
+    /// for a dollar. `authorization`, `api-key`, `x-api-key` and `x-goog-api-key` replace the key.
+    pub fn header(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
+        self.headers.push((name.into(), value.into()));
+        self
     }
 
     /// Whether replies are streamed. By default they are.
@@ -210,26 +104,14 @@ impl RemoteModelBuilder {
         let base_url = self.base_url.clone().or_else(|| self.variable("TOOLCELL_BASE_URL"));
         let provider = self.choose_provider(base_url.is_some())?;
         let base = parse_base(base_url.as_deref().unwrap_or(provider.address()), provider)?;
-        let variable = provider.key_variable(base_url.is_some());
-        let key = self
-            .key
-            .clone()
-            .or_else(|| self.variable(variable).filter(|_| provider != Provider::Ollama));
-        if key.is_none() && variable != OTHER_KEY {
-            return Err(wrong_setting(
-                format!("the provider `{provider}` needs a key, and `{variable}` is not set"),
-                "export it, or put it in a file for `--env-file`",
-            ));
-        }
-        let headers = headers(provider, key.as_deref()).ok_or_else(|| {
-            ModelError::Setting(format!(
-                "the key in `{variable}` has characters that a header cannot hold"
-            ))
-        })?;
+        let headers = self.headers(provider, base_url.is_some())?;
         let http = crate::egress::base_client::for_operator(&base, self.authorities.as_deref())
             // A redirect would take the key along.
             .and_then(|client| {
-                client.default_headers(headers).redirect(reqwest::redirect::Policy::none()).build()
+                client
+                    .default_headers(headers.map.clone())
+                    .redirect(reqwest::redirect::Policy::none())
+                    .build()
             })
             .map_err(|error| {
                 ModelError::Setting(format!("cannot set up HTTP: {}", with_causes(&error)))
@@ -242,7 +124,7 @@ impl RemoteModelBuilder {
                 .unwrap_or_default(),
             provider,
             base,
-            key,
+            headers,
             http,
             stream: !self.whole,
             params: self.params,
@@ -257,13 +139,38 @@ impl RemoteModelBuilder {
         }
         let known = match model.model_names().await {
             Ok(names) if names.is_empty() => "the server has none".into(),
-            Ok(names) => model.without_key(&format!("the server has:\n{}", names.join("\n"))),
+            Ok(names) => model.without_secrets(&format!("the server has:\n{}", names.join("\n"))),
             Err(fault) => model.explain(&fault),
         };
         Err(wrong_setting(
             format!("no model is named, and {known}"),
             "pass `--model NAME`, or set `TOOLCELL_MODEL`",
         ))
+    }
+
+    fn headers(&self, provider: Provider, has_base_url: bool) -> Result<Headers, ModelError> {
+        let mut headers = Headers::new(provider, &self.headers, &|name| self.variable(name))?;
+        if headers.has_own_key {
+            return Ok(headers);
+        }
+        let variable = provider.key_variable(has_base_url);
+        // Ollama's key is for its hosted service.
+        let is_local = provider == Provider::Ollama && !has_base_url;
+        // A gateway may hold the key itself, and know its callers by some other header.
+        let is_optional = provider == Provider::Ollama
+            || variable == OTHER_KEY
+            || (has_base_url && !self.headers.is_empty());
+        match self.key.clone().or_else(|| self.variable(variable).filter(|_| !is_local)) {
+            Some(key) => headers.add_key(provider, variable, key)?,
+            None if is_optional => {}
+            None => {
+                return Err(wrong_setting(
+                    format!("the provider `{provider}` needs a key, and `{variable}` is not set"),
+                    "export it, or put it in a file for `--env-file`",
+                ));
+            }
+        }
+        Ok(headers)
     }
 
     fn variable(&self, name: &str) -> Option<String> {
@@ -317,7 +224,7 @@ impl RemoteModelBuilder {
     }
 }
 
-fn wrong_setting(message: impl Into<String>, hint: impl Into<String>) -> ModelError {
+pub(super) fn wrong_setting(message: impl Into<String>, hint: impl Into<String>) -> ModelError {
     ModelError::setting(Diagnostic::new(message).with_hint(hint))
 }
 
@@ -340,22 +247,4 @@ fn parse_base(text: &str, provider: Provider) -> Result<Url, ModelError> {
         url.set_path(&format!("{path}/{version}"));
     }
     Ok(url)
-}
-
-fn headers(provider: Provider, key: Option<&str>) -> Option<HeaderMap> {
-    let mut headers = HeaderMap::new();
-    let (name, prefix) = match provider {
-        Provider::Anthropic => {
-            headers.insert("anthropic-version", HeaderValue::from_static("2023-06-01"));
-            ("x-api-key", "")
-        }
-        Provider::Gemini => ("x-goog-api-key", ""),
-        _ => ("authorization", "Bearer "),
-    };
-    if let Some(key) = key {
-        let mut value = HeaderValue::from_str(&format!("{prefix}{key}")).ok()?;
-        value.set_sensitive(true);
-        headers.insert(name, value);
-    }
-    Some(headers)
 }
