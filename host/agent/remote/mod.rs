@@ -7,6 +7,7 @@ mod fault;
 pub(super) mod fuzzing;
 mod gemini;
 mod headers;
+mod listing;
 mod provider;
 mod reply;
 mod responses;
@@ -174,15 +175,6 @@ impl RemoteModel {
             };
         }
         Ok(turn)
-    }
-
-    async fn model_names(&self) -> Result<Vec<String>, Fault> {
-        let request = self.http.get(self.url(&["models".into()])).timeout(Duration::from_secs(30));
-        let listing = reply::whole(reply::open(request, self.idle_timeout).await?).await?;
-        let models =
-            listing["data"].as_array().or(listing["models"].as_array()).into_iter().flatten();
-        let names = models.filter_map(|model| model["id"].as_str().or(model["name"].as_str()));
-        Ok(names.map(|name| name.trim_start_matches("models/").to_owned()).collect())
     }
 
     fn url(&self, segments: &[String]) -> Url {
