@@ -1,5 +1,7 @@
 //! Rounds of a model's turn and its calls, until there is an answer or a limit is reached.
 
+use std::sync::Mutex;
+
 use tokio_util::sync::CancellationToken;
 
 use super::dispatch::run_calls;
@@ -8,11 +10,13 @@ use super::outcome::{Outcome, Stop, Totals};
 use super::warnings::warn_of_oddities;
 use super::{
     Ending, Message, Model, ModelError, Progress, ProgressFn, Recorder, Request, ToolChoice, Turn,
+    Usage,
 };
 use crate::session::Session;
 use crate::session::repeats::FailedCalls;
 use crate::tool::{ErrorCode, Tool, ToolError};
 use crate::toolbox::{Entrance, Toolbox};
+use crate::util::lock;
 
 const MAX_CALLS_PER_TURN: usize = 1024;
 
@@ -26,7 +30,8 @@ pub struct Agent {
     max_rounds: u32,
     token_budget: Option<u64>,
     pub(super) history: Vec<Message>,
-    totals: Totals,
+    /// Locked, since a model tells of dropped replies while it has the history borrowed.
+    totals: Mutex<Totals>,
     journal: Option<Box<Journal>>,
     recorder: Option<Box<dyn Recorder>>,
     /// The recorder has the system prompt and the tools as they are now.
@@ -55,7 +60,7 @@ impl Agent {
             max_rounds: 16,
             token_budget: None,
             history: Vec::new(),
-            totals: Totals::default(),
+            totals: Mutex::default(),
             journal: None,
             recorder: None,
             offer_is_recorded: false,
@@ -150,7 +155,7 @@ impl Agent {
 
     /// Rounds, calls and tokens so far.
     pub fn totals(&self) -> Totals {
-        self.totals
+        *lock(&self.totals)
     }
 
     /// Works one question to its answer. Whatever happens, the conversation can go on afterwards.
@@ -245,9 +250,7 @@ impl Agent {
                 tools: &tools,
                 tool_choice,
             };
-            let Some(turn) =
-                cancel.run_until_cancelled(self.model.respond(request, progress)).await
-            else {
+            let Some(turn) = cancel.run_until_cancelled(self.send(request, progress)).await else {
                 return ended(Stop::Cancelled, String::new());
             };
             let turn = self.accept(turn?, tool_choice)?;
@@ -299,22 +302,44 @@ impl Agent {
     }
 
     fn is_over_budget(&self) -> bool {
-        self.token_budget.is_some_and(|budget| self.totals.usage.total() >= budget)
+        self.token_budget.is_some_and(|budget| self.totals().usage.total() >= budget)
+    }
+
+    async fn send(
+        &self,
+        request: Request<'_>,
+        progress: &ProgressFn<'_>,
+    ) -> Result<Turn, ModelError> {
+        let counting = |event: Progress<'_>| {
+            if let Progress::Billed(usage) = event {
+                self.count_without_turn(usage);
+            }
+            progress(event);
+        };
+        self.model.respond(request, &counting).await
+    }
+
+    fn count_without_turn(&self, usage: Usage) {
+        lock(&self.totals).usage += usage;
+        if let Some(recorder) = &self.recorder {
+            recorder.billed(usage);
+        }
     }
 
     /// Counts the turn and adds it to the history.
     fn accept(&mut self, mut turn: Turn, tool_choice: &ToolChoice) -> Result<Turn, ModelError> {
-        self.totals.rounds += 1;
-        self.totals.usage += turn.usage;
+        lock(&self.totals).rounds += 1;
         if turn.calls.len() > MAX_CALLS_PER_TURN {
+            self.count_without_turn(turn.usage);
             return Err(ModelError::failed(format!(
                 "the model asked for more than {MAX_CALLS_PER_TURN} calls at once"
             )));
         }
+        lock(&self.totals).usage += turn.usage;
+        lock(&self.totals).calls += turn.calls.len() as u64;
         if turn.is_empty() && matches!(turn.ending, Ending::Complete | Ending::Other(_)) {
             return Err(ModelError::failed("the model's reply is empty"));
         }
-        self.totals.calls += turn.calls.len() as u64;
         turn.give_ids();
         warn_of_oddities(&turn, tool_choice);
         self.add(Message::Assistant(turn.clone()))?;

@@ -4,7 +4,7 @@ use std::io;
 use std::sync::Arc;
 
 use super::dispatch::for_model;
-use super::{Agent, Call, CallResult, Message, ModelError, Outcome, Turn};
+use super::{Agent, Call, CallResult, Message, ModelError, Outcome, Turn, Usage};
 use crate::activity::{CallMade, CallsMade, Place};
 use crate::session::repeats::{CallKey, Change, Ended};
 use crate::tool::{Catalog, Effect, ErrorCode, Output, Tool, ToolError};
@@ -23,6 +23,8 @@ pub(crate) trait Recorder: Send + Sync {
         guard: GuardState,
     ) -> io::Result<()>;
     fn message(&self, message: &Message) -> io::Result<()>;
+    /// A request that was billed, and gave no turn.
+    fn billed(&self, usage: Usage);
     fn ending(&self, ended: &Result<Outcome, ModelError>);
 }
 

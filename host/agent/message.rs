@@ -116,6 +116,10 @@ pub enum Ending {
 pub struct Usage {
     /// Cached tokens included.
     pub input_tokens: u64,
+    /// The part of the input that was read from the provider's prompt cache.
+    pub cached_tokens: u64,
+    /// The part of the input that was written to that cache, where the provider bills for it.
+    pub cache_write_tokens: u64,
     /// Reasoning included.
     pub output_tokens: u64,
     /// The server reported none, so they were reckoned at four bytes to a token.
@@ -125,7 +129,12 @@ pub struct Usage {
 impl Usage {
     /// As a server reported it.
     pub fn new(input_tokens: u64, output_tokens: u64) -> Self {
-        Self { input_tokens, output_tokens, estimated: false }
+        Self { input_tokens, output_tokens, ..Self::default() }
+    }
+
+    /// The part of the input that was not read from the cache.
+    pub fn new_tokens(self) -> u64 {
+        self.input_tokens.saturating_sub(self.cached_tokens)
     }
 
     /// Input and output together.
@@ -137,6 +146,8 @@ impl Usage {
 impl std::ops::AddAssign for Usage {
     fn add_assign(&mut self, other: Self) {
         self.input_tokens = self.input_tokens.saturating_add(other.input_tokens);
+        self.cached_tokens = self.cached_tokens.saturating_add(other.cached_tokens);
+        self.cache_write_tokens = self.cache_write_tokens.saturating_add(other.cache_write_tokens);
         self.output_tokens = self.output_tokens.saturating_add(other.output_tokens);
         self.estimated = self.estimated || other.estimated;
     }

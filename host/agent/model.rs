@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Message, Turn};
+use super::{Message, Turn, Usage};
 use crate::diagnostic::{Diagnostic, HINT_SEPARATOR};
 use crate::tool::Tool;
 
@@ -76,6 +76,8 @@ pub enum Progress<'a> {
         /// How long the wait is.
         wait: Duration,
     },
+    /// A reply is dropped, though it was billed. The loop counts it.
+    Billed(Usage),
     /// A turn has come whole. Its calls run next.
     Turn(&'a Turn),
 }

@@ -25,7 +25,7 @@ pub(super) async fn answer(
             streamed.store(true, Relaxed);
             terminal::out(text);
         }
-        Progress::Text(_) => {}
+        Progress::Text(_) | Progress::Billed(_) => {}
         Progress::Retrying { cause, wait } => {
             terminal::end_line();
             let dropped =

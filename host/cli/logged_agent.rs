@@ -63,10 +63,8 @@ impl LoggedAgent {
             Some(log) if rounds > 0 => format!("; run {}", terminal::one_line(log.run())),
             _ => String::new(),
         };
-        let about = if usage.estimated { "about " } else { "" };
         let (rounds, calls) = (counted(rounds, "round"), counted(calls, "call"));
-        let (total, input, output) = (usage.total(), usage.input_tokens, usage.output_tokens);
-        let tokens = format!("{about}{total} tokens ({input} in, {output} out)");
+        let tokens = super::usage::total(usage);
         terminal::status(format!("{DIM}{rounds}, {calls}, {tokens}{run}{DIM:#}"));
     }
 }

@@ -28,6 +28,7 @@ mod status;
 mod stderr;
 mod table;
 mod terminal;
+mod usage;
 
 use std::path::PathBuf;
 

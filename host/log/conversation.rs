@@ -9,7 +9,7 @@ use super::format::{StoredEntry, convert};
 use super::{Entry, Log, LogError, Reader, Record};
 use crate::agent::{
     Agent, CallState, GuardState, Message, ModelError, NestedCall, Outcome, Recorder, Step,
-    Transcript, Turn, stop_name,
+    Transcript, Turn, Usage, stop_name,
 };
 use crate::session::repeats::Change;
 use crate::tool::manifest::is_too_deep;
@@ -188,6 +188,11 @@ impl Recorder for ConversationRecorder {
             Message::Results(_) => return Ok(()),
         };
         self.log.write(entry).map_err(io::Error::other)
+    }
+
+    fn billed(&self, usage: Usage) {
+        // A log that has failed stops the question at its next turn.
+        let _ = self.log.write(StoredEntry::Billed { usage: (&usage).into() });
     }
 
     fn ending(&self, ended: &Result<Outcome, ModelError>) {

@@ -46,6 +46,9 @@ pub enum Entry {
     /// The model replied.
     #[cfg(feature = "agent")]
     Turn(crate::agent::Turn),
+    /// A request was billed and gave no turn: it failed part-way, or it asked for a summary.
+    #[cfg(feature = "agent")]
+    Billed(crate::agent::Usage),
     /// A call passed every check.
     CallStarted(CallInfo),
     /// A session was about to read a sensitive place for the first time.

@@ -5,7 +5,7 @@ use serde_json::{Map, Value, json};
 use super::fault::Fault;
 use super::wire::{
     Assembler, Echo, OnText, Options, Wire, append, arguments_text, check_parts, items,
-    result_text, text, tokens,
+    result_text, text,
 };
 use crate::agent::{Call, CallResult, Ending, Message, Request, ToolChoice, Turn, Usage};
 use crate::tool::{Format, is_name_char};
@@ -164,7 +164,21 @@ impl Assembler for Reply {
         Ok(false)
     }
 
+    fn usage(&self) -> Usage {
+        let count = |key| self.usage.get(key).and_then(Value::as_u64).unwrap_or(0);
+        let (read, written) =
+            (count("cache_read_input_tokens"), count("cache_creation_input_tokens"));
+        // Unlike the other formats, this one leaves the cache out of `input_tokens`.
+        let input = count("input_tokens").saturating_add(read).saturating_add(written);
+        Usage {
+            cached_tokens: read,
+            cache_write_tokens: written,
+            ..Usage::new(input, count("output_tokens"))
+        }
+    }
+
     fn finish(self: Box<Self>, is_closed: bool) -> Result<Turn, Fault> {
+        let usage = self.usage();
         let ending = match &*self.reason {
             "" if !is_closed => return Err(Fault::unfinished()),
             "" => Ending::Other("none was given".into()),
@@ -193,15 +207,6 @@ impl Assembler for Reply {
             }
             blocks.push(value);
         }
-        let usage = self.usage.into();
-        let input = tokens(
-            &usage,
-            &["input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens"],
-        );
-        Ok(Turn {
-            usage: Usage::new(input, tokens(&usage, &["output_tokens"])),
-            raw: blocks.into(),
-            ..turn
-        })
+        Ok(Turn { usage, raw: blocks.into(), ..turn })
     }
 }

@@ -6,7 +6,7 @@ use super::Provider;
 use super::fault::Fault;
 use super::wire::{
     Assembler, Echo, OnText, Options, Wire, append, arguments_text, check_parts, data_url, items,
-    result_text, text, tokens,
+    result_text, text, tokens, with_cache_details,
 };
 use crate::agent::{Call, CallResult, Ending, Message, Request, ToolChoice, Turn, Usage};
 use crate::tool::Format;
@@ -126,12 +126,14 @@ impl PartialCall {
 
 impl Assembler for Reply {
     fn push(&mut self, event: Value, on_text: &OnText<'_>) -> Result<bool, Fault> {
-        let usage = Usage::new(
-            tokens(&event["usage"], &["prompt_tokens"]),
-            tokens(&event["usage"], &["completion_tokens"]),
-        );
+        let counts = &event["usage"];
+        let usage =
+            Usage::new(tokens(counts, &["prompt_tokens"]), tokens(counts, &["completion_tokens"]));
         if usage.total() > 0 {
-            self.usage = usage;
+            self.usage = with_cache_details(usage, &counts["prompt_tokens_details"]);
+            // DeepSeek's own name for it.
+            let hits = tokens(counts, &["prompt_cache_hit_tokens"]);
+            self.usage.cached_tokens = self.usage.cached_tokens.max(hits);
         }
         let first = items(&event["choices"])
             .iter()
@@ -177,6 +179,10 @@ impl Assembler for Reply {
             check_parts(self.calls.len())?;
         }
         Ok(false)
+    }
+
+    fn usage(&self) -> Usage {
+        self.usage
     }
 
     fn finish(mut self: Box<Self>, is_closed: bool) -> Result<Turn, Fault> {

@@ -16,6 +16,7 @@ pub(crate) fn fuzz_events(input: &[u8]) {
             stream::iter(packets).map(Ok).boxed(),
             provider.wire().assembler(),
             &|_| {},
+            &|_| {},
         );
         let Ok(mut turn) = reading.now_or_never().expect("every packet is there") else { continue };
         turn.origin = provider.to_string();

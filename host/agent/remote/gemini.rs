@@ -121,7 +121,8 @@ impl Assembler for Reply {
         let usage =
             Usage::new(input, tokens(counts, &["candidatesTokenCount", "thoughtsTokenCount"]));
         if usage.total() > 0 {
-            self.turn.usage = usage;
+            self.turn.usage =
+                Usage { cached_tokens: tokens(counts, &["cachedContentTokenCount"]), ..usage };
         }
         if let Some(reason) = candidate["finishReason"].as_str() {
             self.reason = reason.to_uppercase();
@@ -151,6 +152,10 @@ impl Assembler for Reply {
             }
         }
         check_parts(self.turn.calls.len()).map(|()| false)
+    }
+
+    fn usage(&self) -> Usage {
+        self.turn.usage
     }
 
     fn finish(self: Box<Self>, _: bool) -> Result<Turn, Fault> {

@@ -1,6 +1,7 @@
 //! Models behind HTTP, in four wire formats.
 
 mod anthropic;
+mod bill;
 mod chat;
 mod fault;
 #[cfg(feature = "fuzzing")]
@@ -23,12 +24,13 @@ use backon::{BackoffBuilder, ExponentialBuilder};
 use serde_json::{Map, Value};
 use url::Url;
 
+use self::bill::Bill;
 use self::fault::{Fault, Kind};
 use self::headers::Headers;
 pub use self::provider::Provider;
 pub use self::settings::RemoteModelBuilder;
 use self::wire::Options;
-use super::{Ending, Message, Model, ModelError, Progress, ProgressFn, Request, Turn, Usage};
+use super::{Ending, Message, Model, ModelError, Progress, ProgressFn, Request, Turn};
 use crate::diagnostic::Diagnostic;
 use crate::json::verbatim;
 use crate::policy::is_long_enough_to_mask;
@@ -143,7 +145,7 @@ impl RemoteModel {
         let mut body = wire.body(request, options);
         merge(&mut body, &self.params);
         let body = verbatim::to_string(&body);
-        let sent_bytes = body.len();
+        let bill = Bill::new(body.len(), progress);
         let mut url = self.url(&wire.path(options));
         if self.provider == Provider::Gemini && self.stream {
             url.query_pairs_mut().append_pair("alt", "sse");
@@ -153,8 +155,9 @@ impl RemoteModel {
         // A whole reply is silent until it is done.
         let idle = if self.stream { self.idle_timeout } else { self.timeout };
         let body = reply::open(post, idle).await?;
+        let on_text = |text: &str| progress(Progress::Text(text));
         let mut turn =
-            reply::assemble(body, wire.assembler(), &|text| progress(Progress::Text(text))).await?;
+            reply::assemble(body, wire.assembler(), &on_text, &|usage| bill.update(usage)).await?;
         if turn.is_empty() && matches!(turn.ending, Ending::Complete | Ending::Other(_)) {
             let reason = if let Ending::Other(reason) = &turn.ending {
                 format!(", ending with `{reason}`")
@@ -166,14 +169,7 @@ impl RemoteModel {
         turn.origin = self.provider.to_string();
         // Its calls are sent back from their own text, which has every digit.
         verbatim::round(&mut turn.raw);
-        if turn.usage.total() == 0 {
-            let written =
-                turn.text.len() + turn.calls.iter().map(|call| call.arguments.len()).sum::<usize>();
-            turn.usage = Usage {
-                estimated: true,
-                ..Usage::new(sent_bytes.div_ceil(4) as u64, written.div_ceil(4) as u64)
-            };
-        }
+        turn.usage = bill.settle(&turn);
         Ok(turn)
     }
 

@@ -11,7 +11,7 @@ use sse_stream::SseStream;
 
 use super::fault::Fault;
 use super::wire::{Assembler, OnText};
-use crate::agent::Turn;
+use crate::agent::{Turn, Usage};
 use crate::json::verbatim;
 use crate::tool::text::clip;
 use crate::util::lock;
@@ -71,10 +71,12 @@ fn parse(text: &str) -> Result<Value, Fault> {
 }
 
 /// Servers stream when asked not to, and the reverse, so the first byte decides how it is read.
+/// `on_event` gets the usage so far, which counts even if the reply comes to nothing.
 pub(super) async fn assemble(
     body: Body,
     mut assembler: Box<dyn Assembler>,
     on_text: &OnText<'_>,
+    on_event: &(dyn Fn(Usage) + Sync),
 ) -> Result<Turn, Fault> {
     let mut body =
         body.try_skip_while(|chunk| std::future::ready(Ok(chunk.trim_ascii().is_empty())));
@@ -84,7 +86,7 @@ pub(super) async fn assemble(
     let body = stream::iter([Ok(first)]).chain(body).boxed();
     let mut push = |event: Value, on_text| match Fault::inside(&event) {
         Some(fault) => Err(fault),
-        None => assembler.push(event, on_text),
+        None => assembler.push(event, on_text).inspect(|_| on_event(assembler.usage())),
     };
     match opening {
         b'<' => Err(Fault {

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::fault::Fault;
 use super::wire::{
     Assembler, Echo, OnText, Options, Wire, append, arguments_text, check_parts, data_url, items,
-    result_text, text, tokens,
+    result_text, text, tokens, with_cache_details,
 };
 use crate::agent::{Call, CallResult, Ending, Message, Request, ToolChoice, Turn, Usage};
 use crate::tool::Format;
@@ -146,7 +146,15 @@ impl Assembler for Reply {
         Ok(self.response.is_some())
     }
 
+    fn usage(&self) -> Usage {
+        let counts = self.response.as_ref().map_or(&Value::Null, |response| &response["usage"]);
+        let usage =
+            Usage::new(tokens(counts, &["input_tokens"]), tokens(counts, &["output_tokens"]));
+        with_cache_details(usage, &counts["input_tokens_details"])
+    }
+
     fn finish(self: Box<Self>, _: bool) -> Result<Turn, Fault> {
+        let usage = self.usage();
         let response = self.response.ok_or_else(Fault::unfinished)?;
         let mut output = match items(&response["output"]) {
             [] => self.items.into_iter().map(|(_, item)| item).collect(),
@@ -189,10 +197,6 @@ impl Assembler for Reply {
                 )
             })
             .collect();
-        let usage = Usage::new(
-            tokens(&response["usage"], &["input_tokens"]),
-            tokens(&response["usage"], &["output_tokens"]),
-        );
         Ok(Turn { ending, usage, raw: output.into(), ..Turn::new(answer, calls) })
     }
 }

@@ -12,7 +12,7 @@ use crate::agent::{Call, ToolChoice};
 
 fn assemble(provider: Provider, packets: Vec<Bytes>) -> Result<Turn, Fault> {
     let body = stream::iter(packets).map(Ok).boxed();
-    reply::assemble(body, provider.wire().assembler(), &|_| {}).now_or_never().unwrap()
+    reply::assemble(body, provider.wire().assembler(), &|_| {}, &|_| {}).now_or_never().unwrap()
 }
 
 fn frames(events: &[Value]) -> String {

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::Provider;
 use super::fault::Fault;
-use crate::agent::{Call, CallResult, Image, Request, Turn};
+use crate::agent::{Call, CallResult, Image, Request, Turn, Usage};
 use crate::json::verbatim;
 use crate::tool::is_name_char;
 
@@ -43,6 +43,8 @@ pub(super) trait Wire: Sync {
 pub(super) trait Assembler: Send {
     /// Returns whether this was the stream's last event.
     fn push(&mut self, event: Value, on_text: &OnText<'_>) -> Result<bool, Fault>;
+    /// What the server has reported so far.
+    fn usage(&self) -> Usage;
     /// `is_closed` tells that the reply was seen to end, and did not just break off.
     fn finish(self: Box<Self>, is_closed: bool) -> Result<Turn, Fault>;
 }
@@ -104,6 +106,15 @@ pub(super) fn items(value: &Value) -> &[Value] {
 /// The sum of these counts, where they are given.
 pub(super) fn tokens(usage: &Value, keys: &[&str]) -> u64 {
     keys.iter().filter_map(|key| usage[key].as_u64()).fold(0, u64::saturating_add)
+}
+
+/// Usage with what OpenAI's `details` of the input say of the cache.
+pub(super) fn with_cache_details(usage: Usage, details: &Value) -> Usage {
+    Usage {
+        cached_tokens: tokens(details, &["cached_tokens"]),
+        cache_write_tokens: tokens(details, &["cache_write_tokens"]),
+        ..usage
+    }
 }
 
 /// Adds a streamed piece to a text field.

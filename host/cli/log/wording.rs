@@ -5,6 +5,7 @@ use std::time::SystemTime;
 use jiff::Timestamp;
 
 use crate::cli::terminal::counted;
+use crate::cli::usage;
 use crate::log::{Entry, Record};
 use crate::tool::text::{clip, size};
 use crate::{Activity, Approval, CallInfo, CallReport, Held, Place};
@@ -33,8 +34,10 @@ pub(super) fn message(record: &Record) -> Option<(String, &str)> {
         Entry::User(text) => ("user".into(), text),
         Entry::Turn(turn) => {
             let calls = counted(turn.calls.len() as u64, "call");
-            let (input, output) = (turn.usage.input_tokens, turn.usage.output_tokens);
-            (format!("model: {calls}; {input} tokens in, {output} out"), &turn.text)
+            (format!("model: {calls}; {}", usage::of_request(turn.usage)), &turn.text)
+        }
+        Entry::Billed(billed) => {
+            (format!("a request that gave no turn: {}", usage::of_request(*billed)), "")
         }
         Entry::Ended { stop, error } => {
             (format!("ended: {stop}"), error.as_deref().unwrap_or_default())

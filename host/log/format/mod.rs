@@ -57,6 +57,10 @@ pub(super) enum StoredEntry {
     Turn {
         turn: turn::Turn,
     },
+    #[cfg(feature = "agent")]
+    Billed {
+        usage: turn::Usage,
+    },
     CallStarted {
         call: Call,
     },
@@ -107,6 +111,8 @@ impl From<Line> for Record {
             StoredEntry::User { text } => Entry::User(text),
             #[cfg(feature = "agent")]
             StoredEntry::Turn { turn } => Entry::Turn(turn.into()),
+            #[cfg(feature = "agent")]
+            StoredEntry::Billed { usage } => Entry::Billed(usage.into()),
             StoredEntry::CallStarted { call } => Entry::CallStarted(call.into()),
             StoredEntry::Read { call_id, place } => Entry::Read { call_id, place: place.into() },
             StoredEntry::CallFinished(finished) => Entry::CallFinished(finished.into()),

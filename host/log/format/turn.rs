@@ -96,8 +96,10 @@ impl From<Ending> for agent::Ending {
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
-struct Usage {
+pub(in crate::log) struct Usage {
     input_tokens: u64,
+    cached_tokens: u64,
+    cache_write_tokens: u64,
     output_tokens: u64,
     estimated: bool,
 }
@@ -106,6 +108,8 @@ impl From<&agent::Usage> for Usage {
     fn from(usage: &agent::Usage) -> Self {
         Self {
             input_tokens: usage.input_tokens,
+            cached_tokens: usage.cached_tokens,
+            cache_write_tokens: usage.cache_write_tokens,
             output_tokens: usage.output_tokens,
             estimated: usage.estimated,
         }
@@ -116,6 +120,8 @@ impl From<Usage> for agent::Usage {
     fn from(usage: Usage) -> Self {
         Self {
             input_tokens: usage.input_tokens,
+            cached_tokens: usage.cached_tokens,
+            cache_write_tokens: usage.cache_write_tokens,
             output_tokens: usage.output_tokens,
             estimated: usage.estimated,
         }
