@@ -381,6 +381,9 @@ fn final_stop(ending: &Ending) -> Stop {
     match ending {
         Ending::Refused(_) => Stop::Refused,
         Ending::TokenLimit => Stop::TokenLimit,
-        _ => Stop::Answered,
+        Ending::Complete => Stop::Answered,
+        // Some servers never give one.
+        Ending::Other(_) if *ending == Ending::without_reason() => Stop::Answered,
+        Ending::Other(_) => Stop::Unfinished,
     }
 }

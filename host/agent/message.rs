@@ -105,8 +105,15 @@ pub enum Ending {
     TokenLimit,
     /// It, or the provider's filter, refused.
     Refused(String),
-    /// A reason that is not known here.
+    /// Any other reason. Its text does not count as a finished answer.
     Other(String),
+}
+
+impl Ending {
+    /// The reply was seen to its end, but the server did not say why it ended.
+    pub(super) fn without_reason() -> Self {
+        Self::Other("none was given".into())
+    }
 }
 
 /// Tokens that a model took in and put out.

@@ -31,6 +31,8 @@ pub enum Stop {
     Refused,
     /// The caller cancelled.
     Cancelled,
+    /// The provider ended the answer for another reason than that it was done.
+    Unfinished,
 }
 
 /// What a conversation has used so far.

@@ -17,7 +17,7 @@ const CALL_MARKUP: [&str; 7] = [
 pub(super) fn warn_of_oddities(turn: &Turn, tool_choice: &ToolChoice) {
     match &turn.ending {
         Ending::Other(reason) => {
-            tracing::warn!("the model's turn has an unknown ending: {}", clip(reason, 100))
+            tracing::warn!("the provider's reason for ending the turn: {}", clip(reason, 100))
         }
         Ending::Refused(reason) => {
             tracing::warn!("the provider's reason for refusing: {}", clip(reason, 500))

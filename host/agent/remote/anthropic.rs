@@ -181,10 +181,14 @@ impl Assembler for Reply {
         let usage = self.usage();
         let ending = match &*self.reason {
             "" if !is_closed => return Err(Fault::unfinished()),
-            "" => Ending::Other("none was given".into()),
+            "" => Ending::without_reason(),
             "end_turn" | "tool_use" | "stop_sequence" => Ending::Complete,
             "max_tokens" | "model_context_window_exceeded" => Ending::TokenLimit,
             "refusal" => Ending::Refused(self.reason),
+            // Its calls may break their schemas, and must not run.
+            reason @ "schema_enforcement_failed" => {
+                return Err(Fault::transient(format!("ended its reply with `{reason}`")));
+            }
             _ => Ending::Other(self.reason),
         };
         let mut turn = Turn { ending, ..Turn::default() };

@@ -190,10 +190,10 @@ impl Assembler for Reply {
             _ if !self.refusal.is_empty() => Ending::Refused(self.refusal),
             None if !is_closed => return Err(Fault::unfinished()),
             None if self.is_whole => Ending::Complete,
-            None => Ending::Other("none was given".into()),
+            None => Ending::without_reason(),
             Some(
                 "stop" | "tool_calls" | "function_call" | "end_turn" | "tool_use" | "stop_sequence"
-                | "eos" | "eos_token",
+                | "eos" | "eos_token" | "complete" | "completed" | "end" | "tool_call",
             ) => Ending::Complete,
             Some("length" | "max_tokens" | "model_length") => Ending::TokenLimit,
             Some(reason @ ("content_filter" | "sensitive")) => Ending::Refused(reason.into()),

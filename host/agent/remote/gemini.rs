@@ -12,7 +12,17 @@ use crate::tool::Format;
 
 /// What Google says to send with a call that another model made.
 const NO_SIGNATURE: &str = "skip_thought_signature_validator";
-const FILTERS: [&str; 6] = ["SAFETY", "RECITATION", "LANGUAGE", "BLOCKLIST", "PROHIBITED", "SPII"];
+const FILTERS: [&str; 9] = [
+    "SAFETY",
+    "RECITATION",
+    "LANGUAGE",
+    "BLOCKLIST",
+    "PROHIBITED",
+    "SPII",
+    "ESCALATION",
+    "MODEL_ARMOR",
+    "PUP_LIMITED",
+];
 
 pub(super) struct GenerateContent;
 
@@ -163,7 +173,7 @@ impl Assembler for Reply {
             _ if !self.blocked.is_empty() => Ending::Refused(self.blocked),
             "" => return Err(Fault::unfinished()),
             "STOP" => Ending::Complete,
-            "MAX_TOKENS" => Ending::TokenLimit,
+            "MAX_TOKENS" | "CONTINUATION" => Ending::TokenLimit,
             reason if reason.starts_with("MALFORMED") => {
                 return Err(Fault::transient(format!("ended its reply with `{reason}`")));
             }
