@@ -70,7 +70,7 @@ pub(super) fn why_stopped(stop: Stop) -> Option<Diagnostic> {
             "stopped at `--max-rounds` while the model was still calling tools; the answer may be incomplete".into()
         }
         Stop::TokenBudget => "stopped at `--token-budget`".into(),
-        Stop::TokenLimit => with_hint("the answer was cut off by the model's token limit", "raise it with `--param`, as in max_tokens=16000"),
+        Stop::TokenLimit => with_hint("the answer was cut off by the model's token limit", "raise it with `--param`, as in max_tokens=64000"),
         Stop::Refused => "the model refused".into(),
         Stop::Unfinished => "the provider ended the answer before it was finished".into(),
         Stop::Cancelled => "cancelled".into(),

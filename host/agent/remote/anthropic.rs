@@ -10,9 +10,6 @@ use super::wire::{
 use crate::agent::{Call, CallResult, Ending, Message, Request, ToolChoice, Turn, Usage};
 use crate::tool::{Format, is_name_char};
 
-/// The field is required. `--param max_tokens=N` changes it.
-const MAX_TOKENS: u32 = 8192;
-
 pub(super) struct Messages;
 
 impl Wire for Messages {
@@ -29,7 +26,7 @@ impl Wire for Messages {
             }
         });
         let messages: Value = messages.collect();
-        let mut body = json!({"model": options.model, "max_tokens": MAX_TOKENS, "messages": messages, "stream": options.stream});
+        let mut body = json!({"model": options.model, "max_tokens": options.features.max_tokens, "messages": messages, "stream": options.stream});
         if let Some(system) = request.system {
             body["system"] = system.into();
         }

@@ -133,9 +133,19 @@ impl Fault {
         }
     }
 
+    /// `words` are in lower case.
+    pub fn mentions(&self, words: &[&str]) -> bool {
+        let what = self.what.to_lowercase();
+        words.iter().any(|word| what.contains(word))
+    }
+
+    /// No change to the request can mend it.
+    pub fn is_about_the_account(&self) -> bool {
+        matches!(self.status, Some(401 | 402 | 429)) || self.mentions(&BILLING)
+    }
+
     pub fn may_concern_images(&self) -> bool {
-        matches!(self.status, Some(400 | 413 | 415 | 422))
-            || self.what.to_lowercase().contains("image")
+        matches!(self.status, Some(400 | 413 | 415 | 422)) || self.mentions(&["image"])
     }
 }
 

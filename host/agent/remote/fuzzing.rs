@@ -3,6 +3,7 @@
 use bytes::Bytes;
 use futures_util::{FutureExt, StreamExt, stream};
 
+use super::features::Features;
 use super::wire::Options;
 use super::{Provider, reply};
 use crate::agent::{Message, Request, ToolChoice};
@@ -23,6 +24,7 @@ pub(crate) fn fuzz_events(input: &[u8]) {
         let messages = &[Message::Assistant(turn)];
         let request =
             Request { system: None, messages, tools: &[], tool_choice: &ToolChoice::Auto };
-        provider.wire().body(request, Options { provider, model: "m", stream: true, images: true });
+        let features = Features::of(provider, "m", true, false);
+        provider.wire().body(request, Options { provider, model: "m", stream: true, features });
     }
 }

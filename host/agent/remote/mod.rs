@@ -4,6 +4,7 @@ mod anthropic;
 mod bill;
 mod chat;
 mod fault;
+mod features;
 #[cfg(feature = "fuzzing")]
 pub(super) mod fuzzing;
 mod gemini;
@@ -17,6 +18,7 @@ mod settings;
 mod tests;
 mod wire;
 
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
@@ -26,14 +28,16 @@ use url::Url;
 
 use self::bill::Bill;
 use self::fault::{Fault, Kind};
+use self::features::Features;
 use self::headers::Headers;
 pub use self::provider::Provider;
 pub use self::settings::RemoteModelBuilder;
 use self::wire::Options;
-use super::{Ending, Message, Model, ModelError, Progress, ProgressFn, Request, Turn};
+use super::{Ending, Message, Model, ModelError, Progress, ProgressFn, Request, ToolChoice, Turn};
 use crate::diagnostic::Diagnostic;
 use crate::json::verbatim;
 use crate::policy::is_long_enough_to_mask;
+use crate::util::lock;
 
 const MAX_RETRY_WAIT: Duration = Duration::from_mins(1);
 
@@ -49,7 +53,8 @@ pub struct RemoteModel {
     max_retries: usize,
     timeout: Duration,
     idle_timeout: Duration,
-    takes_images: AtomicBool,
+    /// Those that the server has not refused.
+    features: Mutex<Features>,
     has_answered: AtomicBool,
 }
 
@@ -71,27 +76,29 @@ impl Model for RemoteModel {
             ExponentialBuilder::new().with_min_delay(Duration::from_millis(250)).with_jitter();
         let mut backoff =
             backoff.with_max_delay(MAX_RETRY_WAIT).with_max_times(self.max_retries).build();
-        let mut images = self.takes_images.load(Relaxed) && has_images(request.messages);
-        let mut dropped_images = false;
+        let mut features = *lock(&self.features);
+        // What the request does not use cannot be why it is refused.
+        features.images &= has_images(request.messages);
+        features.tool_choice = *request.tool_choice != ToolChoice::Auto;
+        let had_images = features.images;
         loop {
             let attempt =
-                tokio::time::timeout(self.timeout, self.attempt(request, images, progress)).await;
+                tokio::time::timeout(self.timeout, self.attempt(request, features, progress)).await;
             let fault =
                 match attempt.unwrap_or_else(|_| Err(Fault::too_slow("finish", self.timeout))) {
                     Ok(turn) => {
                         self.has_answered.store(true, Relaxed);
-                        if dropped_images {
-                            self.takes_images.store(false, Relaxed);
-                        }
+                        // Only success shows that what was given up was the cause.
+                        let mut kept = lock(&self.features);
+                        let images = if had_images { features.images } else { kept.images };
+                        *kept = Features { images, ..features };
                         return Ok(turn);
                     }
                     Err(fault) => fault,
                 };
             let cause = self.explain(&fault);
-            // No listing tells which models take images, so a refusal does.
-            if images && fault.may_concern_images() {
-                tracing::warn!("images are sent as notes from here on, since {cause}");
-                (images, dropped_images) = (false, true);
+            if let Some(change) = features.give_up_one(&fault) {
+                tracing::warn!("{change}, since {cause}");
                 continue;
             }
             // A server that has never been reached is more likely misnamed than restarting.
@@ -135,14 +142,20 @@ impl RemoteModel {
 
     async fn attempt(
         &self,
-        request: Request<'_>,
-        images: bool,
+        mut request: Request<'_>,
+        features: Features,
         progress: &ProgressFn<'_>,
     ) -> Result<Turn, Fault> {
         let wire = self.provider.wire();
         let options =
-            Options { provider: self.provider, model: &self.model, stream: self.stream, images };
+            Options { provider: self.provider, model: &self.model, stream: self.stream, features };
+        if !features.tool_choice {
+            request.tool_choice = &ToolChoice::Auto;
+        }
         let mut body = wire.body(request, options);
+        if features.caching {
+            body["cache_control"] = serde_json::json!({"type": "ephemeral"});
+        }
         merge(&mut body, &self.params);
         let body = verbatim::to_string(&body);
         let bill = Bill::new(body.len(), progress);

@@ -5,6 +5,7 @@ use std::time::Duration;
 use serde_json::{Map, Value};
 use url::Url;
 
+use super::features::Features;
 use super::headers::Headers;
 use super::provider::OTHER_KEY;
 use super::{Provider, RemoteModel};
@@ -116,12 +117,12 @@ impl RemoteModelBuilder {
             .map_err(|error| {
                 ModelError::Setting(format!("cannot set up HTTP: {}", with_causes(&error)))
             })?;
+        let name =
+            self.model.clone().or_else(|| self.variable("TOOLCELL_MODEL")).unwrap_or_default();
+        let features =
+            Features::of(provider, &name, !self.whole, self.params.contains_key("max_tokens"));
         let model = RemoteModel {
-            model: self
-                .model
-                .clone()
-                .or_else(|| self.variable("TOOLCELL_MODEL"))
-                .unwrap_or_default(),
+            model: name,
             provider,
             base,
             headers,
@@ -131,7 +132,7 @@ impl RemoteModelBuilder {
             max_retries: self.max_retries.unwrap_or(4),
             timeout: self.timeout.unwrap_or(Duration::from_mins(10)),
             idle_timeout: self.idle_timeout.unwrap_or(Duration::from_mins(3)),
-            takes_images: (provider != Provider::DeepSeek).into(),
+            features: features.into(),
             has_answered: false.into(),
         };
         if !model.model.is_empty() {

@@ -128,7 +128,16 @@ fn reasoning_and_signatures_go_back_as_they_came() {
         tool_choice: &ToolChoice::Auto,
     };
     let echo = |provider: Provider| {
-        provider.wire().body(request, Options { provider, model: "m", stream: false, images: false })["messages"][0].take()
+        provider.wire().body(
+            request,
+            Options {
+                provider,
+                model: "m",
+                stream: false,
+                features: Features::of(provider, "m", false, false),
+            },
+        )["messages"][0]
+            .take()
     };
     let mut call =
         json!({"id": "a", "type": "function", "function": {"name": "f", "arguments": "{}"}});
@@ -237,7 +246,7 @@ proptest! {
             let Ok(mut turn) = assemble(provider, vec![frames(&events).into(), text.trim_start_matches('\u{feff}').to_owned().into()]) else { continue };
             turn.origin = provider.to_string();
             let request = Request { system: None, messages: &[Message::Assistant(turn)], tools: &[], tool_choice: &ToolChoice::Auto };
-            let body = provider.wire().body(request, Options { provider, model: "m", stream: true, images: true });
+            let body = provider.wire().body(request, Options { provider, model: "m", stream: true, features: Features::of(provider, "m", true, false) });
             prop_assert!(body.is_object());
         }
     }

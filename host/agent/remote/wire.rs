@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use super::Provider;
 use super::fault::Fault;
+use super::features::Features;
 use crate::agent::{Call, CallResult, Image, Request, Turn, Usage};
 use crate::json::verbatim;
 use crate::tool::is_name_char;
@@ -18,7 +19,7 @@ pub(super) struct Options<'a> {
     pub provider: Provider,
     pub model: &'a str,
     pub stream: bool,
-    pub images: bool,
+    pub features: Features,
 }
 
 impl Options<'_> {
@@ -28,7 +29,7 @@ impl Options<'_> {
     }
 
     pub fn images_of(self, result: &CallResult) -> &[Image] {
-        if self.images { &result.images } else { &[] }
+        if self.features.images { &result.images } else { &[] }
     }
 }
 
