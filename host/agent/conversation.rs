@@ -5,36 +5,45 @@ use std::sync::Mutex;
 use tokio_util::sync::CancellationToken;
 
 use super::dispatch::run_calls;
-use super::history::{GuardState, not_run};
+use super::edits::Edit;
+use super::history::not_run;
 use super::outcome::{Outcome, Stop, Totals};
-use super::warnings::warn_of_oddities;
+use super::window::Window;
 use super::{
-    Ending, Message, Model, ModelError, Progress, ProgressFn, Recorder, Request, ToolChoice, Turn,
-    Usage,
+    Call, CallResult, Ending, Message, Model, ModelError, Progress, ProgressFn, Recorder,
+    ToolChoice,
 };
 use crate::session::Session;
 use crate::session::repeats::FailedCalls;
-use crate::tool::{ErrorCode, Tool, ToolError};
+use crate::tool::{ErrorCode, Pager, Tool, ToolError};
 use crate::toolbox::{Entrance, Toolbox};
 use crate::util::lock;
 
-const MAX_CALLS_PER_TURN: usize = 1024;
-
 /// A conversation between a user, a model and a toolbox.
 pub struct Agent {
-    model: Box<dyn Model>,
+    pub(super) model: Box<dyn Model>,
     pub(super) session: Session,
     pub(super) failed: FailedCalls,
     pub(super) system: Option<String>,
-    tool_choice: ToolChoice,
+    pub(super) tool_choice: ToolChoice,
     max_rounds: u32,
     token_budget: Option<u64>,
+    /// `None` leaves the size of a page to the window.
+    pub(super) max_result: Option<usize>,
+    pub(super) window: Window,
+    /// The list that the model is sent, and its size.
+    pub(super) offered: Vec<Tool>,
+    pub(super) tools_bytes: usize,
     pub(super) history: Vec<Message>,
+    /// How many edits have been made to it.
+    pub(super) edits: usize,
+    /// Where it is set, it collects the calls that trimming would otherwise lose.
+    pub(crate) all_calls: Option<Vec<(Call, CallResult)>>,
     /// Locked, since a model tells of dropped replies while it has the history borrowed.
-    totals: Mutex<Totals>,
-    journal: Option<Box<Journal>>,
-    recorder: Option<Box<dyn Recorder>>,
-    /// The recorder has the system prompt and the tools as they are now.
+    pub(super) totals: Mutex<Totals>,
+    pub(super) journal: Option<Box<Journal>>,
+    pub(super) recorder: Option<Box<dyn Recorder>>,
+    /// The recorder has the system prompt, the tools and the limits as they are now.
     pub(super) offer_is_recorded: bool,
 }
 
@@ -53,13 +62,19 @@ impl Agent {
         let failed = session.failed.insert(FailedCalls::default()).clone();
         Self {
             model: Box::new(model),
+            max_result: Some(session.pager.limit()).filter(|&bytes| bytes != Pager::DEFAULT_LIMIT),
             session,
             failed,
             system: None,
             tool_choice: ToolChoice::Auto,
             max_rounds: 16,
             token_budget: None,
+            window: Window::default(),
+            offered: Vec::new(),
+            tools_bytes: 0,
             history: Vec::new(),
+            edits: 0,
+            all_calls: None,
             totals: Mutex::default(),
             journal: None,
             recorder: None,
@@ -96,10 +111,22 @@ impl Agent {
         self
     }
 
-    /// The most bytes of one result that the model gets at once. By default 16 KiB.
+    /// Keeps requests under this many tokens: old results give way to notes, and then old rounds to a
+    /// summary. By default that happens only once the model has refused a request as too long.
+    #[must_use]
+    pub fn context(mut self, tokens: u64) -> Self {
+        self.window.context = Some(tokens);
+        self.window.learned = None;
+        self.offer_is_recorded = false;
+        self
+    }
+
+    /// The most bytes of one result that the model gets at once. By default 16 KiB, or a tenth of
+    /// the model's window if that is known and is less.
     #[must_use]
     pub fn max_result(mut self, bytes: usize) -> Self {
-        self.session = self.session.max_result(bytes);
+        self.max_result = Some(bytes);
+        self.offer_is_recorded = false;
         self
     }
 
@@ -148,9 +175,17 @@ impl Agent {
         self.offer_is_recorded = false;
     }
 
-    /// Every message so far.
+    /// Every message so far, until the conversation outgrows the model's window: from then on, what
+    /// the model is sent. [`Self::journal`] gets every message whole.
     pub fn history(&self) -> &[Message] {
         &self.history
+    }
+
+    /// Starts afresh, with the same system prompt and tools. The totals stay, and so do the session's
+    /// standing approvals and what the guard knows it to have read.
+    pub fn clear(&mut self) -> Result<(), ModelError> {
+        self.prepare()?;
+        self.edit(&Edit::Clear)
     }
 
     /// Rounds, calls and tokens so far.
@@ -210,9 +245,8 @@ impl Agent {
         cancel: &CancellationToken,
         progress: &ProgressFn<'_>,
     ) -> Result<Outcome, ModelError> {
-        let (tools, mut first_choice) = self.advertise()?;
-        self.record_offer()?;
-        self.close_open_calls();
+        let mut first_choice = self.first_choice()?;
+        self.prepare()?;
         match (prompt, self.history.last()) {
             (Some(prompt), _) => {
                 self.close_last_exchange();
@@ -235,25 +269,19 @@ impl Agent {
         let mut round = 0;
         loop {
             let ended = |stop, answer| Ok(Outcome { answer, stop });
-            if self.is_over_budget() {
-                return ended(Stop::TokenBudget, String::new());
-            }
             let is_last = round == self.max_rounds;
             let tool_choice = match &first_choice {
                 choice if is_last || *choice == ToolChoice::None => &ToolChoice::None,
                 choice if round == 0 => choice,
                 _ => &ToolChoice::Auto,
             };
-            let request = Request {
-                system: self.system.as_deref(),
-                messages: &self.history,
-                tools: &tools,
-                tool_choice,
+            let turn = match cancel.run_until_cancelled(self.next_turn(tool_choice, progress)).await
+            {
+                Some(Ok(Some(turn))) => turn,
+                Some(Ok(None)) => return ended(Stop::TokenBudget, String::new()),
+                Some(Err(error)) => return Err(error),
+                None => return ended(Stop::Cancelled, String::new()),
             };
-            let Some(turn) = cancel.run_until_cancelled(self.send(request, progress)).await else {
-                return ended(Stop::Cancelled, String::new());
-            };
-            let turn = self.accept(turn?, tool_choice)?;
             progress(Progress::Turn(&turn));
 
             let stop = match turn.ending {
@@ -281,100 +309,17 @@ impl Agent {
         }
     }
 
-    /// The list for the model, and the first round's choice with its tool under the advertised name.
-    fn advertise(&self) -> Result<(Vec<Tool>, ToolChoice), ModelError> {
-        let mut tools = self.session.tools();
-        let name = match &self.tool_choice {
-            ToolChoice::Tool(name) => name,
-            ToolChoice::Required if self.tools().is_empty() => {
-                return Err(ModelError::setting("a call is required, but there are no tools"));
-            }
-            choice => return Ok((tools, choice.clone())),
-        };
-        let found = self.session.find(name).map_err(|error| ModelError::setting(error.message))?;
-        let forced =
-            self.tools().iter().find(|tool| tool.is_same(&found.tool)).unwrap_or(&found.tool);
-        // Where the model searches, the list lacks it.
-        if !tools.iter().any(|tool| tool.is_same(forced)) {
-            tools.insert(tools.len().saturating_sub(1), forced.clone());
-        }
-        Ok((tools, ToolChoice::Tool(forced.name.clone())))
-    }
-
-    fn is_over_budget(&self) -> bool {
-        self.token_budget.is_some_and(|budget| self.totals().usage.total() >= budget)
-    }
-
-    async fn send(
-        &self,
-        request: Request<'_>,
-        progress: &ProgressFn<'_>,
-    ) -> Result<Turn, ModelError> {
-        let counting = |event: Progress<'_>| {
-            if let Progress::Billed(usage) = event {
-                self.count_without_turn(usage);
-            }
-            progress(event);
-        };
-        self.model.respond(request, &counting).await
-    }
-
-    fn count_without_turn(&self, usage: Usage) {
-        lock(&self.totals).usage += usage;
-        if let Some(recorder) = &self.recorder {
-            recorder.billed(usage);
-        }
-    }
-
-    /// Counts the turn and adds it to the history.
-    fn accept(&mut self, mut turn: Turn, tool_choice: &ToolChoice) -> Result<Turn, ModelError> {
-        lock(&self.totals).rounds += 1;
-        if turn.calls.len() > MAX_CALLS_PER_TURN {
-            self.count_without_turn(turn.usage);
-            return Err(ModelError::failed(format!(
-                "the model asked for more than {MAX_CALLS_PER_TURN} calls at once"
-            )));
-        }
-        lock(&self.totals).usage += turn.usage;
-        lock(&self.totals).calls += turn.calls.len() as u64;
-        if turn.is_empty() && matches!(turn.ending, Ending::Complete | Ending::Other(_)) {
-            return Err(ModelError::failed("the model's reply is empty"));
-        }
-        turn.give_ids();
-        warn_of_oddities(&turn, tool_choice);
-        self.add(Message::Assistant(turn.clone()))?;
-        Ok(turn)
-    }
-
-    fn record_offer(&mut self) -> Result<(), ModelError> {
-        if let Some(recorder) = &self.recorder
-            && !self.offer_is_recorded
-        {
-            recorder.check(self.session.toolbox())?;
-            let salt = &self.session.pager.salt;
-            let knows_all_reads = !self.session.reads().has_gaps();
-            let guard = GuardState { is_on: self.session.is_guarded, knows_all_reads };
-            recorder
-                .offer(self.system.as_deref(), self.tools(), salt, guard)
-                .map_err(not_logged)?;
-            self.offer_is_recorded = true;
-        }
+    /// Comes before anything is asked or edited.
+    pub(super) fn prepare(&mut self) -> Result<(), ModelError> {
+        self.record_offer()?;
+        self.close_open_calls();
+        self.fit_offer();
         Ok(())
     }
 
-    fn add(&mut self, message: Message) -> Result<(), ModelError> {
-        let journaled = self.journal.as_ref().map_or(Ok(()), |journal| journal(&message));
-        let recorded = self.recorder.as_ref().map_or(Ok(()), |recorder| recorder.message(&message));
-        // Providers refuse an empty turn in the history.
-        if !matches!(&message, Message::Assistant(turn) if turn.is_empty()) {
-            self.history.push(message);
-        }
-        journaled.and(recorded).map_err(not_logged)
+    pub(super) fn is_over_budget(&self) -> bool {
+        self.token_budget.is_some_and(|budget| self.totals().usage.total() >= budget)
     }
-}
-
-fn not_logged(error: std::io::Error) -> ModelError {
-    ModelError::failed(format!("stopped, since the log cannot be written: {error}"))
 }
 
 fn final_stop(ending: &Ending) -> Stop {

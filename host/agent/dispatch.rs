@@ -73,10 +73,7 @@ pub(super) fn for_model(
     call: &Call,
     result: Result<Output, ToolError>,
 ) -> CallResult {
-    let mut told =
-        CallResult::new(call, &result.map_err(|error| session.pager.shorten_error(error)));
-    if !told.is_error {
-        told.text = session.pager.shorten(told.text);
-    }
+    let mut told = CallResult::new(call, &result);
+    told.cut(&session.pager);
     told
 }

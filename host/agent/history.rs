@@ -1,41 +1,26 @@
 //! Gives an agent a conversation that began elsewhere. No call in it is run again.
 
-use std::io;
 use std::sync::Arc;
 
 use super::dispatch::for_model;
-use super::{Agent, Call, CallResult, Message, ModelError, Outcome, Turn, Usage};
+use super::edits::{Edit, summary_in};
+use super::{Agent, Call, CallResult, Message, Turn};
 use crate::activity::{CallMade, CallsMade, Place};
 use crate::session::repeats::{CallKey, Change, Ended};
 use crate::tool::{Catalog, Effect, ErrorCode, Output, Tool, ToolError};
-use crate::toolbox::{CallInfo, Entrance, Toolbox};
-
-/// Takes down a conversation as it goes on, for a log. An error ends the question.
-pub(crate) trait Recorder: Send + Sync {
-    /// Refuses to record a conversation whose calls would go unrecorded.
-    fn check(&self, toolbox: &Toolbox) -> Result<(), ModelError>;
-    /// What the model is offered from the next message on.
-    fn offer(
-        &self,
-        system: Option<&str>,
-        tools: &[Tool],
-        result_salt: &str,
-        guard: GuardState,
-    ) -> io::Result<()>;
-    fn message(&self, message: &Message) -> io::Result<()>;
-    /// A request that was billed, and gave no turn.
-    fn billed(&self, usage: Usage);
-    fn ending(&self, ended: &Result<Outcome, ModelError>);
-}
+use crate::toolbox::{CallInfo, Entrance};
 
 /// A conversation as a log has it.
-#[derive(Clone)]
 pub(crate) struct Transcript {
+    /// The name of the model that it was last held with.
+    pub model: String,
     pub system: Option<String>,
     /// The tools that the model was last offered.
     pub tools: Vec<Tool>,
     /// What the ids of its cut results were made with.
     pub result_salt: String,
+    pub context: Option<u64>,
+    pub max_result: Option<usize>,
     pub steps: Vec<Step>,
     pub guard: GuardState,
     /// The sensitive places that it is known to have read.
@@ -53,6 +38,9 @@ pub(crate) struct GuardState {
 pub(crate) enum Step {
     Question(String),
     ToolsChanged,
+    /// Another model or another `context`, to which earlier refusals do not apply.
+    WindowChanged,
+    Edit(Edit),
     /// With one state for each call, and the calls that those started in their turn.
     Turn(Turn, Vec<CallState>, Vec<NestedCall>),
 }
@@ -94,7 +82,10 @@ impl Agent {
     pub fn with_history(mut self, history: Vec<Message>) -> Self {
         self.history.clear();
         self.failed.clear();
-        if history.iter().any(|message| matches!(message, Message::Results(_))) {
+        let may_have_read = |message: &Message| {
+            matches!(message, Message::Results(_)) || summary_in(message).is_some()
+        };
+        if history.iter().any(may_have_read) {
             self.session.reads().assume_all();
             self.offer_is_recorded = false;
         }
@@ -105,24 +96,42 @@ impl Agent {
     }
 
     /// Takes up the conversation in a log. Its results are cut again, so that they can be read on in.
-    pub(crate) fn take_up(&mut self, transcript: Transcript) {
-        self.take_up_reads(&transcript);
-        self.system = self.system.take().or(transcript.system);
-        self.session.fixed_tools = Some(Arc::new(Catalog::new(transcript.tools)));
-        self.session.pager.salt = transcript.result_salt.into();
+    pub(crate) fn take_up(&mut self, transcript: &Transcript) {
+        self.take_up_reads(transcript);
+        self.system = self.system.take().or_else(|| transcript.system.clone());
+        self.max_result = self.max_result.or(transcript.max_result);
+        self.window.context = self.window.context.or(transcript.context);
+        self.session.fixed_tools = Some(Arc::new(Catalog::new(transcript.tools.clone())));
+        self.session.pager.salt = transcript.result_salt.as_str().into();
         self.offer_is_recorded = false;
         self.history.clear();
-        for step in transcript.steps {
+        self.fit_offer();
+        for step in transcript.steps.iter().cloned() {
             match step {
                 Step::Question(text) => {
                     self.close_last_exchange();
                     self.add_past(Message::User(text));
                 }
                 Step::ToolsChanged => self.drop_signed_reasoning(),
-                Step::Turn(turn, ..) if turn.is_empty() => {}
-                Step::Turn(turn, states, nested) => self.add_past_turn(turn, states, &nested),
+                Step::WindowChanged => self.forget_window(),
+                Step::Edit(edit) => self.apply(&edit),
+                Step::Turn(turn, states, nested) => {
+                    self.window.observe(self.request_bytes(), turn.usage);
+                    if !turn.is_empty() {
+                        self.add_past_turn(turn, states, &nested);
+                    }
+                }
             }
         }
+        if self.window.context != transcript.context {
+            self.forget_window();
+        }
+    }
+
+    /// Forgets what refusals have shown of the model's window.
+    pub(crate) fn forget_window(&mut self) {
+        self.window.learned = None;
+        self.fit_offer();
     }
 
     fn take_up_reads(&mut self, Transcript { guard, reads, tools, .. }: &Transcript) {
@@ -158,7 +167,7 @@ impl Agent {
         self.add_past(Message::Assistant(turn));
         if !results.is_empty() {
             self.note_failures(&results, &changes);
-            self.history.push(Message::Results(results));
+            self.push(Message::Results(results));
         }
     }
 
@@ -215,7 +224,7 @@ impl Agent {
             Message::Results(results) => self.note_failures(results, &[]),
             Message::Assistant(_) => {}
         }
-        self.history.push(message);
+        self.push(message);
     }
 
     /// Notes which of the last turn's calls must not be repeated. `changes` tells, as far as it is
@@ -257,17 +266,6 @@ impl Agent {
         self.close_open_calls();
         if matches!(self.history.last(), Some(Message::User(_) | Message::Results(_))) {
             self.history.push(Message::Assistant(Turn::new("(interrupted)", Vec::new())));
-        }
-    }
-
-    /// Anthropic refuses thinking that was signed for another list of tools.
-    pub(super) fn drop_signed_reasoning(&mut self) {
-        for message in &mut self.history {
-            if let Message::Assistant(turn) = message
-                && turn.origin == "anthropic"
-            {
-                turn.origin.clear();
-            }
         }
     }
 }

@@ -1,5 +1,6 @@
 //! A conversation's history, in a form that belongs to no provider.
 
+use std::borrow::Cow;
 use std::collections::HashSet;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -175,6 +176,9 @@ pub struct CallResult {
     /// The text has a note for each, which stands in where a model takes no images.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub images: Vec<Image>,
+    /// The id under which the session keeps the whole of it, if the text is less than that.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) kept_as: Option<String>,
 }
 
 impl CallResult {
@@ -193,7 +197,21 @@ impl CallResult {
             text,
             is_error: result.is_err(),
             images,
+            kept_as: None,
         }
+    }
+
+    /// The output, or the error's message.
+    pub(super) fn body(&self) -> Cow<'_, str> {
+        self.error().map_or(self.text.as_str().into(), |error| error.message.into())
+    }
+
+    /// An error stays an error object.
+    pub(super) fn set_body(&mut self, body: String) {
+        self.text = match self.error() {
+            Some(error) => ToolError { message: body, ..error }.to_json(),
+            None => body,
+        };
     }
 
     /// The error, if the call failed. Any other text than the error object may be retried.

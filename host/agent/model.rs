@@ -24,7 +24,7 @@ pub trait Model: Send + Sync + 'static {
 pub struct Request<'a> {
     /// The system prompt.
     pub system: Option<&'a str>,
-    /// The whole history.
+    /// The history, which may have been trimmed.
     pub messages: &'a [Message],
     /// The tools on offer.
     pub tools: &'a [Tool],
@@ -78,6 +78,14 @@ pub enum Progress<'a> {
     },
     /// A reply is dropped, though it was billed. The loop counts it.
     Billed(Usage),
+    /// The history was shortened to fit the model's window. Any text of the turn so far is dropped.
+    #[non_exhaustive]
+    Trimmed {
+        /// About how many tokens the request had.
+        from: u64,
+        /// About how many it has now.
+        to: u64,
+    },
     /// A turn has come whole. Its calls run next.
     Turn(&'a Turn),
 }
@@ -94,6 +102,12 @@ pub enum ModelError {
     /// The request failed, retries included.
     #[error("{0}")]
     Failed(String),
+    /// The request does not fit the model. The loop trims the history, and asks again.
+    #[error("{0}")]
+    TooLong(String),
+    /// Reasoning in the history is no longer taken. The loop leaves it out, and asks again.
+    #[error("{0}")]
+    StaleReasoning(String),
 }
 
 impl ModelError {
@@ -109,7 +123,10 @@ impl ModelError {
 
     /// The variants have held one string since the first release, so the hint travels inside it.
     fn parts(&self) -> (&str, Option<&str>) {
-        let (Self::Setting(text) | Self::Failed(text)) = self;
+        let (Self::Setting(text)
+        | Self::Failed(text)
+        | Self::TooLong(text)
+        | Self::StaleReasoning(text)) = self;
         match text.split_once(HINT_SEPARATOR) {
             Some((message, hint)) => (message, Some(hint)),
             None => (text, None),

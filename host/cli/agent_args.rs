@@ -42,6 +42,9 @@ pub(super) struct AgentArgs {
     /// Stop once this many tokens are used
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
     token_budget: Option<u64>,
+    /// Keep each request under this size, by trimming old results and rounds
+    #[arg(long, value_name = "TOKENS", value_parser = clap::value_parser!(u64).range(1..))]
+    context: Option<u64>,
     /// With more tools than this, the model searches for them
     #[arg(long, default_value_t = 20, value_name = "N")]
     search_above: usize,
@@ -80,10 +83,15 @@ impl AgentArgs {
         let mut agent = Agent::new(toolbox, model)
             .tool_choice(self.tool_choice.as_str())
             .max_rounds(self.max_rounds)
-            .max_result(self.paging.max_result)
             .search_above(self.search_above);
         if let Some(prompt) = &self.system {
             agent = agent.system(prompt);
+        }
+        if let Some(bytes) = self.paging.max_result {
+            agent = agent.max_result(bytes);
+        }
+        if let Some(tokens) = self.context {
+            agent = agent.context(tokens);
         }
         if let Some(tokens) = self.token_budget {
             agent = agent.token_budget(tokens);

@@ -20,6 +20,10 @@ pub(super) async fn answer(
     show_text: bool,
 ) -> Result<Answer> {
     let streamed = AtomicBool::new(false);
+    let drop_text = || {
+        terminal::end_line();
+        if streamed.swap(false, Relaxed) { "; the text so far is dropped" } else { "" }
+    };
     let show = |progress: Progress<'_>| match progress {
         Progress::Text(text) if show_text => {
             streamed.store(true, Relaxed);
@@ -27,12 +31,16 @@ pub(super) async fn answer(
         }
         Progress::Text(_) | Progress::Billed(_) => {}
         Progress::Retrying { cause, wait } => {
-            terminal::end_line();
-            let dropped =
-                if streamed.swap(false, Relaxed) { "; the text so far is dropped" } else { "" };
+            let dropped = drop_text();
             terminal::warning(format!(
                 "{cause}{dropped}; asking again in {:.1} s",
                 wait.as_secs_f64()
+            ));
+        }
+        Progress::Trimmed { from, to } => {
+            let dropped = drop_text();
+            terminal::note(format!(
+                "trimmed the conversation from about {from} tokens to {to}{dropped}"
             ));
         }
         Progress::Turn(turn) => {

@@ -21,7 +21,7 @@ use crate::util::create_private_dir;
 const HELP: &str = "/tools lists the tools, /reload reads the folder again, Ctrl-C cancels a turn, and /quit or Ctrl-D ends the chat";
 
 pub(super) async fn chat(setup: &Setup, args: AgentArgs) -> Result<Status> {
-    let mut logged = LoggedAgent::start(setup, &args, "chat").await?;
+    let mut logged = LoggedAgent::start(setup, &args, "chat", false).await?;
     let is_interactive = std::io::stdin().is_terminal();
     let mut editor = DefaultEditor::with_config(Config::builder().auto_add_history(false).build())?;
     let history = default_log_dir()

@@ -69,9 +69,9 @@ pub(super) struct CallingArgs {
 
 #[derive(Args)]
 pub(super) struct PagingArgs {
-    /// The most of one result that the model gets at once; it can read on
-    #[arg(long, default_value = "16KiB", value_name = "SIZE", value_parser = page_size)]
-    pub max_result: usize,
+    /// The most of one result that the model gets at once; it can read on [default: up to 16KiB]
+    #[arg(long, value_name = "SIZE", value_parser = page_size)]
+    pub max_result: Option<usize>,
 }
 
 fn page_size(text: &str) -> Result<usize> {

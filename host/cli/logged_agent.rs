@@ -20,8 +20,14 @@ pub(super) struct LoggedAgent {
 
 impl LoggedAgent {
     /// Starts a conversation, or takes up the one that `--resume` names.
-    pub async fn start(setup: &Setup, args: &AgentArgs, command: &str) -> Result<Self> {
-        let resumed = match &args.resume {
+    /// With `lists_calls`, the agent keeps every call and its result to the end.
+    pub async fn start(
+        setup: &Setup,
+        args: &AgentArgs,
+        command: &str,
+        lists_calls: bool,
+    ) -> Result<Self> {
+        let mut resumed = match &args.resume {
             Some(run) => Some(Conversation::open(log::find(run)?)?),
             None => None,
         };
@@ -36,8 +42,13 @@ impl LoggedAgent {
 
         let model_name = model.to_string();
         let mut agent = args.agent(toolbox.clone(), model);
-        if let Some(conversation) = &resumed {
+        agent.all_calls = lists_calls.then(Vec::new);
+        if let Some(conversation) = &mut resumed {
             agent = agent.restore(conversation);
+            conversation.free_steps();
+            if conversation.model() != model_name {
+                agent.forget_window();
+            }
         }
         if let Some(log) = &log {
             agent = agent.log(log, model_name);

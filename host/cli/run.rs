@@ -10,7 +10,7 @@ use super::logged_agent::LoggedAgent;
 use super::setup::Setup;
 use super::status::Status;
 use super::terminal;
-use crate::agent::{Call, CallResult, Message, Stop, stop_name};
+use crate::agent::{Call, CallResult, Stop, Totals, stop_name};
 use crate::json::verbatim;
 
 #[derive(Args)]
@@ -34,9 +34,9 @@ pub(super) async fn run(setup: &Setup, args: RunArgs) -> Result<Status> {
         _ => args.prompt,
     };
     ensure!(prompt.as_ref().is_none_or(|prompt| !prompt.trim().is_empty()), "the prompt is empty");
-    let mut logged = LoggedAgent::start(setup, &args.agent, "run").await?;
+    let mut logged = LoggedAgent::start(setup, &args.agent, "run", args.json).await?;
     let ended = answer(&mut logged.agent, prompt.as_deref(), !args.json).await?;
-    if logged.agent.totals().rounds > 0 {
+    if logged.agent.totals() != Totals::default() {
         logged.show_totals();
     }
     if args.json {
@@ -51,14 +51,8 @@ pub(super) async fn run(setup: &Setup, args: RunArgs) -> Result<Status> {
 
 /// What `--json` prints.
 fn summary(LoggedAgent { agent, log, .. }: &LoggedAgent, ended: &Answer) -> Value {
-    let mut calls = Vec::new();
-    for pair in agent.history().windows(2) {
-        if let [Message::Assistant(turn), Message::Results(results)] = pair {
-            calls.extend(
-                turn.calls.iter().zip(results).map(|(call, result)| call_summary(call, result)),
-            );
-        }
-    }
+    let calls = agent.all_calls.iter().flatten();
+    let calls: Vec<_> = calls.map(|(call, result)| call_summary(call, result)).collect();
     let (answer, error) = match ended {
         Ok(outcome) => (&*outcome.answer, why_stopped(outcome.stop).map(|why| why.to_text())),
         Err(error) => ("", Some(error.to_string())),

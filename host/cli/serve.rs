@@ -82,8 +82,9 @@ pub(super) async fn serve(setup: &Setup, args: ServeArgs) -> Result<Status> {
     }
 
     let (toolbox, loading) = builder.start()?;
-    let mut server =
-        Server::new(toolbox.clone()).max_result(args.paging.max_result).text_only(args.text_only);
+    let mut server = Server::new(toolbox.clone())
+        .max_result(args.paging.max_result.unwrap_or(crate::Pager::DEFAULT_LIMIT))
+        .text_only(args.text_only);
     if let Some(tools) = args.search_above {
         server = server.search_above(tools);
     }

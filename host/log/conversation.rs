@@ -5,16 +5,16 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::format::{StoredEntry, convert};
+use super::format::{Line, StoredEntry, convert};
 use super::{Entry, Log, LogError, Reader, Record};
 use crate::agent::{
-    Agent, CallState, GuardState, Message, ModelError, NestedCall, Outcome, Recorder, Step,
-    Transcript, Turn, Usage, stop_name,
+    Agent, CallState, Edit, GuardState, Message, ModelError, NestedCall, Offer, Outcome, Recorder,
+    Step, Transcript, Turn, Usage, stop_name,
 };
 use crate::session::repeats::Change;
 use crate::tool::manifest::is_too_deep;
 use crate::util::LockableFile;
-use crate::{CallInfo, Diagnostic, Output, Tool, Toolbox};
+use crate::{CallInfo, Diagnostic, Output, Toolbox};
 
 /// The last conversation in a log. Nothing in it grants anything.
 ///
@@ -38,18 +38,25 @@ impl Conversation {
         let (run, mut transcript) = last_session(path)?;
         let mut reader = Reader::open(path)?;
         while let Some(line) = reader.next_line()? {
-            if line.run != run {
-                continue;
+            if line.run == run {
+                follow(&mut transcript, line);
             }
-            if let StoredEntry::Session { guarded, logs_reads, .. } = line.entry {
-                transcript.guard.is_on |= guarded;
-                transcript.guard.knows_all_reads &= logs_reads;
-            }
-            follow(&mut transcript, Record::from(line).entry);
         }
         // The line that was lost may have told of a read.
         transcript.guard.knows_all_reads &= !reader.is_damaged;
         Ok(Self { path: path.into(), run, transcript, lock: lock.into() })
+    }
+
+    /// What the log calls the model that it was last held with.
+    #[cfg(feature = "cli")]
+    pub(crate) fn model(&self) -> &str {
+        &self.transcript.model
+    }
+
+    /// Frees the steps, once an agent has taken them up. The lock stays.
+    #[cfg(feature = "cli")]
+    pub(crate) fn free_steps(&mut self) {
+        self.transcript.steps = Vec::new();
     }
 
     /// A log that goes on with this run, in its own file.
@@ -75,19 +82,42 @@ fn last_session(path: &Path) -> Result<(String, Transcript), LogError> {
     let mut reader = Reader::open(path)?.without_warnings();
     let mut last = None;
     while let Some(line) = reader.next_line()? {
-        if let StoredEntry::Session { system, tools, result_salt, .. } = line.entry {
-            let (tools, steps, reads) = (convert(tools), Vec::new(), Vec::new());
-            let guard = GuardState { is_on: false, knows_all_reads: true };
-            let transcript = Transcript { system, tools, result_salt, steps, guard, reads };
+        if let StoredEntry::Session {
+            model, system, tools, result_salt, context, max_result, ..
+        } = line.entry
+        {
+            let transcript = Transcript {
+                model,
+                system,
+                tools: convert(tools),
+                result_salt,
+                context,
+                max_result,
+                steps: Vec::new(),
+                guard: GuardState { is_on: false, knows_all_reads: true },
+                reads: Vec::new(),
+            };
             last = Some((line.run, transcript));
         }
     }
     last.ok_or_else(|| LogError::NoConversation(path.into()))
 }
 
-fn follow(transcript: &mut Transcript, entry: Entry) {
+fn follow(transcript: &mut Transcript, line: Line) {
     let steps = &mut transcript.steps;
-    match entry {
+    match &line.entry {
+        StoredEntry::Session { model, guarded, logs_reads, context, .. } => {
+            transcript.guard.is_on |= guarded;
+            transcript.guard.knows_all_reads &= logs_reads;
+            if (model, context) != (&transcript.model, &transcript.context) {
+                (transcript.model, transcript.context) = (model.clone(), *context);
+                steps.push(Step::WindowChanged);
+            }
+        }
+        StoredEntry::Edit { edit } => add_edit(steps, edit.clone().into()),
+        _ => {}
+    }
+    match Record::from(line).entry {
         Entry::Session { tools, .. } if tools != transcript.tools => {
             transcript.tools = tools;
             steps.push(Step::ToolsChanged);
@@ -107,6 +137,15 @@ fn follow(transcript: &mut Transcript, entry: Entry) {
             set_state(steps, report.info, CallState::Finished { result: report.result, change });
         }
         _ => {}
+    }
+}
+
+fn add_edit(steps: &mut Vec<Step>, edit: Edit) {
+    if let Edit::Undo { edits } = edit {
+        let latest = steps.iter().rev().take_while(|step| matches!(step, Step::Edit(_))).count();
+        steps.truncate(steps.len() - edits.min(latest));
+    } else {
+        steps.push(Step::Edit(edit));
     }
 }
 
@@ -133,12 +172,12 @@ impl Agent {
         self.recorder(ConversationRecorder { log: log.clone(), model: model.into() })
     }
 
-    /// Takes up a logged conversation, with its tools and, unless one is set, its system prompt.
-    /// What it had read still counts, and if the guard was on it stays on.
-    /// No call is run again. Its results are cut anew, so set [`Self::max_result`] first.
+    /// Takes up a logged conversation as it was last sent, with its tools. Its system prompt,
+    /// [`Self::context`] and [`Self::max_result`] hold too, unless you have set others before this.
+    /// What it had read still counts, and if the guard was on it stays on. No call is run again.
     #[must_use]
     pub fn restore(mut self, conversation: &Conversation) -> Self {
-        self.take_up(conversation.transcript.clone());
+        self.take_up(&conversation.transcript);
         self
     }
 }
@@ -157,20 +196,16 @@ impl Recorder for ConversationRecorder {
         Err(ModelError::setting(fault.with_hint("give the same `Log` to `ToolboxBuilder::log`")))
     }
 
-    fn offer(
-        &self,
-        system: Option<&str>,
-        tools: &[Tool],
-        result_salt: &str,
-        guard: GuardState,
-    ) -> io::Result<()> {
+    fn offer(&self, offer: Offer<'_>) -> io::Result<()> {
         let entry = StoredEntry::Session {
             model: self.model.clone(),
-            system: system.map(Into::into),
-            tools: convert(tools),
-            result_salt: result_salt.into(),
-            guarded: guard.is_on,
-            logs_reads: guard.knows_all_reads,
+            system: offer.system.map(Into::into),
+            tools: convert(offer.tools),
+            result_salt: offer.result_salt.into(),
+            guarded: offer.guard.is_on,
+            logs_reads: offer.guard.knows_all_reads,
+            context: offer.context,
+            max_result: offer.max_result,
         };
         self.log.hold(entry).map_err(io::Error::other)
     }
@@ -188,6 +223,10 @@ impl Recorder for ConversationRecorder {
             Message::Results(_) => return Ok(()),
         };
         self.log.write(entry).map_err(io::Error::other)
+    }
+
+    fn edit(&self, edit: &Edit) -> io::Result<()> {
+        self.log.write(StoredEntry::Edit { edit: edit.into() }).map_err(io::Error::other)
     }
 
     fn billed(&self, usage: Usage) {

@@ -49,6 +49,15 @@ pub enum Entry {
     /// A request was billed and gave no turn: it failed part-way, or it asked for a summary.
     #[cfg(feature = "agent")]
     Billed(crate::agent::Usage),
+    /// What the model is sent of the conversation so far was changed, mostly to make it fit.
+    #[cfg(feature = "agent")]
+    #[non_exhaustive]
+    Edit {
+        /// What was done, in words that may change.
+        description: String,
+        /// The text that stands for old rounds, if that is the change.
+        summary: Option<String>,
+    },
     /// A call passed every check.
     CallStarted(CallInfo),
     /// A session was about to read a sensitive place for the first time.

@@ -73,15 +73,30 @@ impl Pager {
 
     /// `text` if it fits, else its first page.
     pub fn shorten(&self, text: String) -> String {
+        self.cut(text).0
+    }
+
+    /// The same, with the id under which it is kept if it was cut.
+    pub(crate) fn cut(&self, text: String) -> (String, Option<String>) {
         if text.len() <= self.limit {
-            return text;
+            return (text, None);
         }
+        let id = self.keep(&text);
+        (self.page(&id, &text, 0), Some(id))
+    }
+
+    /// Keeps a text so that it can be read by the id that is returned.
+    pub(crate) fn keep(&self, text: &str) -> String {
         // The id is a hash, so that it is the same when a run is resumed with the same salt.
-        let hash = Sha256::new().chain_update(&*self.salt).chain_update(&text).finalize();
+        let hash = Sha256::new().chain_update(&*self.salt).chain_update(text).finalize();
         let id = hex::encode(&hash[..8]);
-        let page = self.page(&id, &text, 0);
-        self.kept.insert(id, text.into());
-        page
+        self.kept.insert(id.clone(), text.into());
+        id
+    }
+
+    #[cfg(feature = "agent")]
+    pub(crate) fn kept(&self, id: &str) -> Option<Arc<str>> {
+        self.kept.get(id)
     }
 
     /// The error with its message shortened, so that it stays a JSON object.

@@ -180,11 +180,11 @@ impl Assembler for Reply {
             "" if !is_closed => return Err(Fault::unfinished()),
             "" => Ending::without_reason(),
             "end_turn" | "tool_use" | "stop_sequence" => Ending::Complete,
-            "max_tokens" | "model_context_window_exceeded" => Ending::TokenLimit,
+            "max_tokens" => Ending::TokenLimit,
             "refusal" => Ending::Refused(self.reason),
-            // Its calls may break their schemas, and must not run.
-            reason @ "schema_enforcement_failed" => {
-                return Err(Fault::transient(format!("ended its reply with `{reason}`")));
+            // After the first, calls may break their schemas. The second is mended by trimming.
+            reason @ ("schema_enforcement_failed" | "model_context_window_exceeded") => {
+                return Err(Fault::ended_with(reason));
             }
             _ => Ending::Other(self.reason),
         };

@@ -195,12 +195,14 @@ impl Assembler for Reply {
                 "stop" | "tool_calls" | "function_call" | "end_turn" | "tool_use" | "stop_sequence"
                 | "eos" | "eos_token" | "complete" | "completed" | "end" | "tool_call",
             ) => Ending::Complete,
-            Some("length" | "max_tokens" | "model_length") => Ending::TokenLimit,
+            Some("length" | "max_tokens") => Ending::TokenLimit,
             Some(reason @ ("content_filter" | "sensitive")) => Ending::Refused(reason.into()),
             Some(reason)
-                if ["error", "abort", "insufficient"].iter().any(|word| reason.contains(word)) =>
+                if ["error", "abort", "insufficient", "model_length"]
+                    .iter()
+                    .any(|word| reason.contains(word)) =>
             {
-                return Err(Fault::transient(format!("ended its reply with `{reason}`")));
+                return Err(Fault::ended_with(reason));
             }
             Some(reason) => Ending::Other(reason.into()),
         };

@@ -5,6 +5,7 @@ use std::time::Duration;
 use http::HeaderMap;
 use serde_json::Value;
 
+use super::wire::text;
 use crate::tool::text::with_causes;
 
 /// Words that mark an error as one of billing, which no retry mends though its status may be 429.
@@ -36,6 +37,8 @@ const PERMANENT: [&str; 10] = [
 pub(super) struct Fault {
     /// What the server did, such as "answered 500: …". It may hold the key.
     pub what: String,
+    /// The whole error in lower case, with its codes and what a gateway has wrapped.
+    pub details: String,
     pub kind: Kind,
     pub status: Option<u16>,
     pub retry_after: Option<Duration>,
@@ -50,11 +53,18 @@ pub(super) enum Kind {
 
 impl Fault {
     pub fn transient(what: impl Into<String>) -> Self {
-        Self { what: what.into(), kind: Kind::Transient, status: None, retry_after: None }
+        let what: String = what.into();
+        let details = what.to_lowercase();
+        Self { what, details, kind: Kind::Transient, status: None, retry_after: None }
     }
 
     pub fn permanent(what: impl Into<String>) -> Self {
         Self { kind: Kind::Permanent, ..Self::transient(what) }
+    }
+
+    /// A reply whose reason for ending says that it must not be used.
+    pub fn ended_with(reason: &str) -> Self {
+        Self::transient(format!("ended its reply with `{reason}`"))
     }
 
     pub fn unfinished() -> Self {
@@ -127,6 +137,7 @@ impl Fault {
                 || format!("reported an error: {message}"),
                 |status| format!("answered {status}: {message}"),
             ),
+            details: format!("{everything} {}", text(&error["metadata"]["raw"]).to_lowercase()),
             kind: if is_transient && !is_billing { Kind::Transient } else { Kind::Permanent },
             status,
             retry_after: delay.and_then(|delay| seconds(delay.trim_end_matches('s'))),
@@ -135,8 +146,7 @@ impl Fault {
 
     /// `words` are in lower case.
     pub fn mentions(&self, words: &[&str]) -> bool {
-        let what = self.what.to_lowercase();
-        words.iter().any(|word| what.contains(word))
+        words.iter().any(|word| self.details.contains(word))
     }
 
     /// No change to the request can mend it.
@@ -145,7 +155,9 @@ impl Fault {
     }
 
     pub fn may_concern_images(&self) -> bool {
-        matches!(self.status, Some(400 | 413 | 415 | 422)) || self.mentions(&["image"])
+        let has_other_cause = self.is_over_window() || self.is_about_signed_reasoning();
+        !has_other_cause
+            && (matches!(self.status, Some(400 | 413 | 415 | 422)) || self.mentions(&["image"]))
     }
 }
 

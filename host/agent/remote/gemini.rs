@@ -175,7 +175,7 @@ impl Assembler for Reply {
             "STOP" => Ending::Complete,
             "MAX_TOKENS" | "CONTINUATION" => Ending::TokenLimit,
             reason if reason.starts_with("MALFORMED") => {
-                return Err(Fault::transient(format!("ended its reply with `{reason}`")));
+                return Err(Fault::ended_with(reason));
             }
             reason if FILTERS.iter().any(|filter| reason.contains(filter)) => {
                 Ending::Refused(self.reason)

@@ -11,6 +11,7 @@ mod gemini;
 mod headers;
 mod listing;
 mod provider;
+mod refusals;
 mod reply;
 mod responses;
 mod settings;
@@ -101,6 +102,12 @@ impl Model for RemoteModel {
                 tracing::warn!("{change}, since {cause}");
                 continue;
             }
+            if fault.is_too_long() {
+                return Err(ModelError::TooLong(Diagnostic::new(cause).to_text()));
+            }
+            if fault.is_about_signed_reasoning() {
+                return Err(ModelError::StaleReasoning(Diagnostic::new(cause).to_text()));
+            }
             // A server that has never been reached is more likely misnamed than restarting.
             let is_transient = fault.kind == Kind::Transient
                 || (fault.kind == Kind::Unreachable && self.has_answered.load(Relaxed));
@@ -171,13 +178,9 @@ impl RemoteModel {
         let on_text = |text: &str| progress(Progress::Text(text));
         let mut turn =
             reply::assemble(body, wire.assembler(), &on_text, &|usage| bill.update(usage)).await?;
-        if turn.is_empty() && matches!(turn.ending, Ending::Complete | Ending::Other(_)) {
-            let reason = if let Ending::Other(reason) = &turn.ending {
-                format!(", ending with `{reason}`")
-            } else {
-                String::new()
-            };
-            return Err(Fault::transient(format!("sent an empty reply{reason}")));
+        // With a reason, it is the model that said nothing, and asking the same again would not help.
+        if turn.is_empty() && turn.ending == Ending::without_reason() {
+            return Err(Fault::transient("sent an empty reply"));
         }
         turn.origin = self.provider.to_string();
         // Its calls are sent back from their own text, which has every digit.

@@ -39,6 +39,9 @@ pub(super) fn message(record: &Record) -> Option<(String, &str)> {
         Entry::Billed(billed) => {
             (format!("a request that gave no turn: {}", usage::of_request(*billed)), "")
         }
+        Entry::Edit { description, summary } => {
+            (description.clone(), summary.as_deref().unwrap_or_default())
+        }
         Entry::Ended { stop, error } => {
             (format!("ended: {stop}"), error.as_deref().unwrap_or_default())
         }

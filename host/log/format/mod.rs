@@ -4,6 +4,8 @@
 //! that is added here needs `#[serde(default)]`.
 
 mod call;
+#[cfg(feature = "agent")]
+mod edit;
 mod guarded;
 mod tool;
 #[cfg(feature = "agent")]
@@ -49,6 +51,10 @@ pub(super) enum StoredEntry {
         /// The run has a `read` line for each sensitive place that the conversation has read.
         #[serde(default)]
         logs_reads: bool,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        context: Option<u64>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        max_result: Option<usize>,
     },
     User {
         text: String,
@@ -60,6 +66,10 @@ pub(super) enum StoredEntry {
     #[cfg(feature = "agent")]
     Billed {
         usage: turn::Usage,
+    },
+    #[cfg(feature = "agent")]
+    Edit {
+        edit: edit::Edit,
     },
     CallStarted {
         call: Call,
@@ -113,6 +123,8 @@ impl From<Line> for Record {
             StoredEntry::Turn { turn } => Entry::Turn(turn.into()),
             #[cfg(feature = "agent")]
             StoredEntry::Billed { usage } => Entry::Billed(usage.into()),
+            #[cfg(feature = "agent")]
+            StoredEntry::Edit { edit } => edit.into(),
             StoredEntry::CallStarted { call } => Entry::CallStarted(call.into()),
             StoredEntry::Read { call_id, place } => Entry::Read { call_id, place: place.into() },
             StoredEntry::CallFinished(finished) => Entry::CallFinished(finished.into()),

@@ -1,0 +1,55 @@
+//! Makes a text give way to less: to its first page, or to a note with the id that it can be read by.
+
+use std::sync::Arc;
+
+use super::CallResult;
+use crate::tool::Pager;
+
+/// A text this short is worth more than the room that a note would save.
+pub(super) const SHORT_BYTES: usize = Pager::MIN_LIMIT;
+
+const NOTE_START: &str = "[Left out to save room.";
+
+pub(super) fn note(id: &str) -> String {
+    format!(
+        r#"{NOTE_START} To read it again, call {} with {{"id":"{id}","offset":0}}]"#,
+        Pager::TOOL
+    )
+}
+
+pub(super) fn has_note(text: &str) -> bool {
+    text.contains(NOTE_START)
+}
+
+impl CallResult {
+    /// Cuts it to the pager's size, however it was cut before.
+    pub(super) fn cut(&mut self, pager: &Pager) {
+        if self.body().len() > pager.limit() {
+            let whole =
+                self.whole(pager).map_or_else(|| self.body().into(), |text| text.to_string());
+            let (page, id) = pager.cut(whole);
+            self.set_body(page);
+            self.kept_as = id;
+        }
+    }
+
+    pub(super) fn is_short(&self) -> bool {
+        self.images.is_empty() && self.body().len() <= SHORT_BYTES
+    }
+
+    /// Its images go too. The text has a line for each.
+    pub(super) fn turn_into_note(&mut self, pager: &Pager) {
+        self.images = Vec::new();
+        if !self.is_short() {
+            let kept = self.kept_as.clone().filter(|id| pager.kept(id).is_some());
+            let id = kept.unwrap_or_else(|| pager.keep(&self.body()));
+            self.set_body(note(&id));
+            self.kept_as = Some(id);
+        }
+    }
+
+    /// The output or the error's message, if it was shortened and is still kept.
+    pub(super) fn whole(&self, pager: &Pager) -> Option<Arc<str>> {
+        pager.kept(self.kept_as.as_ref()?)
+    }
+}
