@@ -8,17 +8,21 @@ use rustyline::{Config, DefaultEditor};
 
 use super::agent_args::AgentArgs;
 use super::answer::answer;
+use super::error::describe;
 use super::list;
 use super::logged_agent::LoggedAgent;
 use super::setup::Setup;
 use super::signals::on_interrupt;
 use super::status::Status;
 use super::terminal::{self, counted};
-use crate::agent::Stop;
+use crate::agent::{Agent, ModelError, Stop};
 use crate::toolbox::default_log_dir;
 use crate::util::create_private_dir;
 
-const HELP: &str = "/tools lists the tools, /reload reads the folder again, Ctrl-C cancels a turn, and /quit or Ctrl-D ends the chat";
+const HELP: &str = "\
+/tools lists the tools, and /reload reads their folder again
+/usage counts tokens, /compact sums up the conversation, and /clear forgets it
+Ctrl-C cancels a turn, and /quit or Ctrl-D ends the chat";
 
 pub(super) async fn chat(setup: &Setup, args: AgentArgs) -> Result<Status> {
     let mut logged = LoggedAgent::start(setup, &args, "chat", false).await?;
@@ -52,6 +56,23 @@ pub(super) async fn chat(setup: &Setup, args: AgentArgs) -> Result<Status> {
                     counted(logged.agent.tools().len() as u64, "tool")
                 ));
             }
+            "/usage" => show_usage(&mut logged),
+            "/clear" | "/compact" => {
+                let done = if line.trim() == "/clear" {
+                    clear(&mut logged.agent)
+                } else {
+                    compact(&mut logged.agent).await?
+                };
+                match done {
+                    Ok(note) => terminal::note(note),
+                    Err(error) => {
+                        terminal::error(describe(error));
+                        if !is_interactive {
+                            status = Status::Failed;
+                        }
+                    }
+                }
+            }
             line if looks_like_a_command(line) => terminal::note(HELP),
             prompt => {
                 let stop = answer(&mut logged.agent, Some(prompt), true)
@@ -71,6 +92,32 @@ pub(super) async fn chat(setup: &Setup, args: AgentArgs) -> Result<Status> {
     }
     logged.show_totals();
     Ok(status)
+}
+
+fn show_usage(logged: &mut LoggedAgent) {
+    let (tokens, limit) = logged.agent.fill();
+    let limit = limit.map(|limit| format!(", of at most {limit}")).unwrap_or_default();
+    terminal::out_line(&format!("so far: {}", logged.totals()));
+    terminal::out_line(&format!("the conversation now: about {tokens} tokens{limit}"));
+}
+
+fn clear(agent: &mut Agent) -> Result<String, ModelError> {
+    agent.clear().map(|()| "the model starts afresh".into())
+}
+
+/// The inner result is what to tell the user.
+async fn compact(agent: &mut Agent) -> Result<Result<String, ModelError>> {
+    let (from, _) = agent.fill();
+    let cancel = on_interrupt()?;
+    let _stop_listening = cancel.drop_guard_ref();
+    Ok(match cancel.run_until_cancelled(agent.compact()).await {
+        Some(Ok(true)) => {
+            Ok(format!("compacted the conversation from about {from} tokens to {}", agent.fill().0))
+        }
+        Some(Ok(false)) => Ok("there is nothing to compact yet".into()),
+        Some(Err(error)) => Err(error),
+        None => Err(ModelError::Failed("cancelled".into())),
+    })
 }
 
 fn looks_like_a_command(line: &str) -> bool {

@@ -68,15 +68,21 @@ impl LoggedAgent {
         self.agent.refresh_tools();
     }
 
-    pub fn show_totals(&self) {
+    /// Such as `2 rounds, 1 call, 220 tokens (200 in, 20 out)`.
+    pub fn totals(&self) -> String {
         let Totals { rounds, calls, usage } = self.agent.totals();
+        let (rounds, calls) = (counted(rounds, "round"), counted(calls, "call"));
+        format!("{rounds}, {calls}, {}", super::usage::total(usage))
+    }
+
+    pub fn show_totals(&self) {
         let run = match &self.log {
-            Some(log) if rounds > 0 => format!("; run {}", terminal::one_line(log.run())),
+            Some(log) if self.agent.totals() != Totals::default() => {
+                format!("; run {}", terminal::one_line(log.run()))
+            }
             _ => String::new(),
         };
-        let (rounds, calls) = (counted(rounds, "round"), counted(calls, "call"));
-        let tokens = super::usage::total(usage);
-        terminal::status(format!("{DIM}{rounds}, {calls}, {tokens}{run}{DIM:#}"));
+        terminal::status(format!("{DIM}{}{run}{DIM:#}", self.totals()));
     }
 }
 
