@@ -11,8 +11,8 @@ repository=HuggingFaceTB/SmolLM2-1.7B-Instruct
 modelfile=$(dirname "$0")/Modelfile
 model=toolcell-demo
 home=${TOOLCELL_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/toolcell}/demo
-use_a_key="To use a hosted model instead, set TOOLCELL_PROVIDER, TOOLCELL_MODEL and its key, as in
-  TOOLCELL_PROVIDER=deepseek TOOLCELL_MODEL=deepseek-chat DEEPSEEK_API_KEY=... make run"
+use_a_key="To use a hosted model instead, set its provider and key. This lists the names for TOOLCELL_MODEL:
+  TOOLCELL_PROVIDER=anthropic ANTHROPIC_API_KEY=... make run"
 
 say() { printf '%s\n' "$@" >&2; }
 fail() { say "error: $1" "$use_a_key"; exit 2; }

@@ -39,7 +39,7 @@ pub(super) enum Command {
     #[command(after_help = "\
 Examples:
   toolcell run --provider ollama --model qwen3 'What time is it in Tokyo?'
-  toolcell run --model gpt-5 --tool calculate --json 'What is 2^100?'
+  toolcell run --provider anthropic --model NAME --tool calculate --json 'What is 2^100?'
   toolcell run --base-url http://127.0.0.1:8080/v1 --model local - < task.txt")]
     Run(RunArgs),
     /// Hold a conversation in which the model can use the tools
