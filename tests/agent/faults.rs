@@ -1,21 +1,12 @@
 //! Servers that fail, stall or refuse.
 
 use axum::body::Body;
-use axum::http::StatusCode;
 use futures_util::stream;
 use serde_json::{Value, json};
 
-use super::model::{KEY, Model, Say, Step, Wire, calls, raw, text};
+use super::model::{KEY, Model, Say, Wire, calls, raw, status, text};
 use super::replies;
 use crate::support::{Project, Running};
-
-fn status(code: u16, error: Value) -> Step {
-    raw((
-        StatusCode::from_u16(code).unwrap(),
-        [("retry-after-ms", "1")],
-        json!({"error": error}).to_string(),
-    ))
-}
 
 fn with_folder() -> Project {
     let project = Project::with(&["fixture"])
@@ -109,11 +100,13 @@ fn an_empty_reply_is_never_a_success() {
     let empty = |reason| {
         raw(json!({"choices": [{"message": {"content": ""}, "finish_reason": reason}]}).to_string())
     };
-    let model = Model::start(Wire::Chat, [empty("stop"), empty("puzzling")]);
-    model
-        .run(&with_folder(), &["--max-retries", "1"])
-        .exits(1)
-        .says("sent an empty reply, ending with `puzzling`");
+    let model = Model::start(Wire::Chat, [empty("stop"), empty("puzzling"), text("Never.")]);
+    model.run(&with_folder(), &[]).exits(1).says("sent an empty reply, ending with `puzzling`");
+
+    // With no reason at all, it is the server that has failed.
+    let model = Model::start(Wire::Chat, [raw("data: [DONE]\n\n"), text("Done.")]);
+    model.run(&with_folder(), &[]).exits(0).says("sent an empty reply; asking again");
+    assert_eq!(model.requests()[0], model.requests()[1]);
 }
 
 #[test]

@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use super::model::{Model, Say, Step, Wire, calls, text};
+use super::replies::THOUGHT;
 use crate::support::{Project, Running, repository, tool};
 
 fn each_format(mut test: impl FnMut(Wire, &[&str])) {
@@ -71,11 +72,10 @@ fn parallel_calls_errors_and_images_go_back_over_several_rounds() {
         );
         let requests = model.requests();
         assert!(requests.iter().all(|request| request["tools"] == requests[0]["tools"]));
-        // DeepSeek takes no images.
-        assert_eq!(
-            requests[3].to_string().matches("iVBORw0KGgo=").count(),
-            usize::from(wire != Wire::Chat)
-        );
+        if wire == Wire::Anthropic {
+            assert_eq!(requests[3].to_string().matches(THOUGHT).count(), 3);
+        }
+        assert_eq!(requests[3].to_string().matches("iVBORw0KGgo=").count(), 1);
     });
 }
 

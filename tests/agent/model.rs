@@ -65,6 +65,12 @@ pub fn raw(response: impl IntoResponse) -> Step {
     Step::Raw(response.into_response())
 }
 
+/// An error with this status.
+pub fn status(code: u16, error: Value) -> Step {
+    let body = json!({"error": error}).to_string();
+    raw((StatusCode::from_u16(code).unwrap(), [("retry-after-ms", "1")], body))
+}
+
 pub struct Model {
     pub server: Server,
     wire: Wire,
@@ -77,10 +83,6 @@ impl Model {
         let script = Mutex::new((steps.into_iter().collect::<VecDeque<_>>(), 0));
         let exchanges = Arc::<Mutex<Vec<Value>>>::default();
         let log = exchanges.clone();
-        let refuse = |why: String| {
-            (StatusCode::BAD_REQUEST, json!({"error": {"message": why}}).to_string())
-                .into_response()
-        };
         let server = Server::start(move |request| {
             let results = match strictness::check(wire, request) {
                 Ok(results) => results,
@@ -97,18 +99,18 @@ impl Model {
                     let stream = is_streamed(request);
                     let events = replies::events(wire, &say, *count, stream);
                     log.lock().unwrap().push(json!({"wire": format!("{wire:?}"), "stream": stream, "request": request.json(), "events": events}));
-                    let (kind, body) = if stream {
-                        ("text/event-stream", replies::stream(wire, &events))
-                    } else {
-                        ("application/json", events[0].to_string())
-                    };
-                    ([("content-type", kind)], body).into_response()
+                    reply(wire, request, &events)
                 }
                 Some(Step::Raw(response)) => response,
                 _ => refuse("the script has ended".into()),
             }
         });
         Self { server, wire, exchanges }
+    }
+
+    /// A model on a server of another kind.
+    pub fn on(server: Server, wire: Wire) -> Self {
+        Self { server, wire, exchanges: Arc::default() }
     }
 
     /// The variables that choose this model.
@@ -151,7 +153,20 @@ impl Model {
     }
 }
 
-fn is_streamed(request: &Received) -> bool {
+pub fn reply(wire: Wire, request: &Received, events: &[Value]) -> Response {
+    let (kind, body) = if is_streamed(request) {
+        ("text/event-stream", replies::stream(wire, events))
+    } else {
+        ("application/json", events[0].to_string())
+    };
+    ([("content-type", kind)], body).into_response()
+}
+
+pub fn refuse(why: String) -> Response {
+    (StatusCode::BAD_REQUEST, json!({"error": {"message": why}}).to_string()).into_response()
+}
+
+pub fn is_streamed(request: &Received) -> bool {
     request.json()["stream"] == true
         || request.uri.to_string().ends_with(":streamGenerateContent?alt=sse")
 }

@@ -108,3 +108,29 @@ fn settings_come_from_an_env_file_and_params_reach_the_request() {
     assert_eq!((&request["temperature"], request.get("tools")), (&json!(0.5), None));
     assert_eq!(request["stream_options"], json!({"include_usage": true, "extra": 1}));
 }
+
+#[test]
+fn every_page_of_models_is_listed() {
+    let server = Server::start(|request| {
+        let page = match request.uri.query() {
+            None => {
+                json!({"data": [{"id": "a"}, {"id": "old", "lifecycle": "retired"}], "has_more": true, "last_id": "old"})
+            }
+            Some("after_id=old") => {
+                json!({"models": [{"name": "models/b"}], "nextPageToken": "x y"})
+            }
+            Some("pageToken=x+y") => {
+                json!({"data": [{"id": "c"}], "has_more": false, "last_id": "c"})
+            }
+            Some(_) => json!({"data": [{"id": "never"}]}),
+        };
+        page.to_string()
+    });
+    let project = Project::with(&["fixture"]);
+    run(&project, &["--base-url", &server.url], &[]).exits(2).says("has:\n  a\n  b\n  c\nhint");
+
+    let stuck = Server::start(|_| {
+        json!({"data": [{"id": "a"}], "has_more": true, "last_id": "a"}).to_string()
+    });
+    run(&project, &["--base-url", &stuck.url], &[]).exits(2).says("has:\n  a\nhint");
+}

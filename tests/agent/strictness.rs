@@ -1,10 +1,15 @@
 //! Refuses what the real services refuse.
 
+use std::hash::{DefaultHasher, Hash, Hasher};
+
 use serde_json::Value;
 
 use super::model::{KEY, Wire};
 use super::replies::{SIGNATURE, THOUGHT};
 use crate::support::Received;
+
+const STALE_THINKING: &str =
+    "Invalid `signature` in `thinking` block. The block is bound to a different conversation.";
 
 type Checked<T = ()> = Result<T, String>;
 
@@ -167,11 +172,16 @@ fn responses(body: &Value, ledger: &mut Ledger) -> Checked {
     Ok(())
 }
 
+/// A signature that holds only after this system prompt, these tools and this many of the messages.
+pub fn bound_signature(body: &Value, messages: usize) -> String {
+    let mut hasher = DefaultHasher::new();
+    (&body["system"], &body["tools"], &list(&body["messages"])[..messages]).hash(&mut hasher);
+    format!("{SIGNATURE}{:016x}", hasher.finish())
+}
+
 fn anthropic(body: &Value, ledger: &mut Ledger) -> Checked {
     need(body["max_tokens"].is_u64(), "max_tokens is required")?;
     let messages = list(&body["messages"]);
-    let last_question =
-        messages.iter().rposition(|message| message["content"].is_string()).unwrap_or(0);
     for (position, message) in messages.iter().enumerate() {
         need(message["role"] == ["user", "assistant"][position % 2], "roles must alternate")?;
         let blocks = list(&message["content"]);
@@ -181,11 +191,18 @@ fn anthropic(body: &Value, ledger: &mut Ledger) -> Checked {
                     block["text"].as_str().is_some_and(|text| !text.trim().is_empty()),
                     "blank text",
                 )?,
+                Some("thinking") => {
+                    let signatures = [SIGNATURE.into(), bound_signature(body, position)];
+                    need(
+                        block["thinking"] == THOUGHT && blocks[1]["data"] == SIGNATURE,
+                        "thinking must come back unchanged",
+                    )?;
+                    need(
+                        signatures.iter().any(|known| block["signature"] == *known),
+                        STALE_THINKING,
+                    )?;
+                }
                 Some("tool_use") => {
-                    let thought = blocks[0]["thinking"] == THOUGHT
-                        && blocks[0]["signature"] == SIGNATURE
-                        && blocks[1]["data"] == SIGNATURE;
-                    need(thought || position < last_question, "thinking must come back unchanged")?;
                     name(&block["name"])
                         .and(need(block["input"].is_object(), "input must be an object"))?;
                     ledger.call(&block["id"])?;

@@ -4,7 +4,7 @@ use serde_json::Value;
 use toolcell::agent::{Agent, CallResult, Message};
 
 use super::{PUBLIC, Scene};
-use crate::agent::model::{Model, Wire, calls, text};
+use crate::agent::model::{KEY, Model, Wire, calls, text};
 use crate::support::{Running, eventually, mentions, repository};
 
 impl Scene {
@@ -40,6 +40,43 @@ fn a_guarded_run_resumes_guarded_and_with_only_what_it_had_read() {
     scene.run("list /open", &["--log", "run.jsonl", "--guard"]);
     assert_eq!(scene.run("get URL/site", &["--resume", "run.jsonl"]), "done ");
     assert_eq!(scene.run("post URL/site", &["--resume", "run.jsonl"]), "approval_denied");
+}
+
+#[test]
+fn a_read_outlasts_a_summary_and_a_clear() {
+    for command in ["/compact", "/clear"] {
+        let scene = Scene::new("");
+        let act = |steps| calls(&[("act", &scene.arguments(steps).to_string())]);
+        let mut script = vec![act("read /private/data"), text("Read.")];
+        script.extend((command == "/compact").then(|| text("My notes.")));
+        script.extend([act("get URL/site"), text("Done.")]);
+        let model = Model::start(Wire::Chat, script);
+        let mut chat = model.command(&scene.project, &["chat", "--guard", "--log", "run.jsonl"]);
+        let mut chat = Running::start(chat.args(PUBLIC));
+        chat.send(&format!("read\n{command}\nsend\n"));
+        chat.finish().exits(0);
+        assert_eq!(model.outcomes(), ["approval_denied"]);
+        assert_eq!(scene.run("get URL/site/2", &["--resume", "run.jsonl"]), "approval_denied");
+    }
+}
+
+#[tokio::test]
+async fn a_summary_from_elsewhere_counts_as_having_read_everything() {
+    let scene = Scene::new("");
+    let model = Model::start(Wire::Chat, [text("One."), text("Two."), text("My notes.")]);
+    let remote = || {
+        let builder = toolcell::agent::RemoteModel::builder().model("any").key(KEY);
+        builder.base_url(format!("{}/v1", model.server.url)).build()
+    };
+    let mut first = Agent::with_session(scene.session(&[]).await.0, remote().await.unwrap());
+    for prompt in ["first", "second"] {
+        first.ask(prompt).await.unwrap();
+    }
+    assert!(first.compact().await.unwrap());
+    let (session, _) = scene.session(&[]).await;
+    let _second = Agent::with_session(session.clone(), remote().await.unwrap())
+        .with_history(first.history().to_vec());
+    assert_eq!(scene.outcome(&session, "get URL/site").await, "approval_denied");
 }
 
 #[test]
