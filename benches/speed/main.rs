@@ -1,7 +1,7 @@
 //! `make bench`: toolcell beside bare wasmtime and beside unsandboxed MCP servers.
 //!
 //! Arguments choose parts: library, extism, stdio, http, start, fairness, cold, authoring, service,
-//! scripts, rounds, guard.
+//! scripts, rounds, long, guard.
 
 #[allow(dead_code, reason = "the tests use the rest")]
 #[path = "../../tests/agent"]
@@ -9,6 +9,7 @@ mod agent {
     pub mod model;
     mod replies;
     mod strictness;
+    pub mod windowed;
 }
 mod authoring;
 mod bare;
@@ -17,6 +18,7 @@ mod extism;
 mod guard;
 mod http;
 mod library;
+mod long;
 mod rounds;
 mod scripts;
 mod servers;
@@ -29,7 +31,7 @@ mod support;
 mod table;
 
 fn main() {
-    let parts: [(&str, fn()); 12] = [
+    let parts: [(&str, fn()); 13] = [
         ("library", library::run),
         ("extism", extism::run),
         ("stdio", stdio::run),
@@ -41,6 +43,7 @@ fn main() {
         ("service", service::run),
         ("scripts", scripts::run),
         ("rounds", rounds::run),
+        ("long", long::run),
         ("guard", guard::run),
     ];
     let chosen: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
