@@ -41,7 +41,7 @@ fn each_servers_way_to_say_too_long_is_known() {
     let wrapped =
         json!({"raw": r#"{"error":{"message":"prompt is too long: 9 tokens > 8 maximum"}}"#});
     let failed = json!({"type": "response.failed", "response": {"error": {"code": "context_length_exceeded", "message": "No."}}});
-    let full = json!({"content": [{"type": "text", "text": "Ha"}], "stop_reason": "model_context_window_exceeded"});
+    let full = json!({"content": [{"type": "text", "text": "Ha"}], "stop_reason": "model_context_window_exceeded", "usage": {"input_tokens": 3900, "output_tokens": 9}});
     let refusals = [
         (Wire::Chat, said(400, "prompt too long; exceeded max context length by 12 tokens")),
         (Wire::Chat, status(500, json!("the input length exceeds the context length"))),
@@ -83,6 +83,15 @@ fn each_servers_way_to_say_too_long_is_known() {
         assert!(results[0].starts_with("[Left out"), "{number}: {:.50}", results[0]);
         assert_eq!(results[1], "b".repeat(2000));
     }
+}
+
+#[test]
+fn a_reply_that_fills_the_window_by_itself_trims_nothing() {
+    let usage = json!({"input_tokens": 200, "output_tokens": 7800});
+    let full = json!({"content": [{"type": "text", "text": "Ha"}], "stop_reason": "model_context_window_exceeded", "usage": usage});
+    let model = Model::start(Wire::Anthropic, [raw(full.to_string())]);
+    let summary = model.run(&Project::with(&["fixture"]), &["--json"]).exits(1).json();
+    assert_eq!((&summary["stop"], &summary["answer"]), (&json!("token_limit"), &json!("Ha")));
 }
 
 #[test]

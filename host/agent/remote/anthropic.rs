@@ -5,7 +5,7 @@ use serde_json::{Map, Value, json};
 use super::fault::Fault;
 use super::wire::{
     Assembler, Echo, OnText, Options, Wire, append, arguments_text, check_parts, items,
-    result_text, text,
+    result_text, text, window_is_full,
 };
 use crate::agent::{Call, CallResult, Ending, Message, Request, ToolChoice, Turn, Usage};
 use crate::tool::{Format, is_name_char};
@@ -182,10 +182,9 @@ impl Assembler for Reply {
             "end_turn" | "tool_use" | "stop_sequence" => Ending::Complete,
             "max_tokens" => Ending::TokenLimit,
             "refusal" => Ending::Refused(self.reason),
-            // After the first, calls may break their schemas. The second is mended by trimming.
-            reason @ ("schema_enforcement_failed" | "model_context_window_exceeded") => {
-                return Err(Fault::ended_with(reason));
-            }
+            reason @ "model_context_window_exceeded" => window_is_full(reason, usage)?,
+            // Its calls may break their schemas, and must not run.
+            reason @ "schema_enforcement_failed" => return Err(Fault::ended_with(reason)),
             _ => Ending::Other(self.reason),
         };
         let mut turn = Turn { ending, ..Turn::default() };

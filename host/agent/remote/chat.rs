@@ -6,7 +6,7 @@ use super::Provider;
 use super::fault::Fault;
 use super::wire::{
     Assembler, Echo, OnText, Options, Wire, append, arguments_text, check_parts, data_url, items,
-    result_text, text, tokens, with_cache_details,
+    result_text, text, tokens, window_is_full, with_cache_details,
 };
 use crate::agent::{Call, CallResult, Ending, Message, Request, ToolChoice, Turn, Usage};
 use crate::tool::Format;
@@ -196,11 +196,10 @@ impl Assembler for Reply {
                 | "eos" | "eos_token" | "complete" | "completed" | "end" | "tool_call",
             ) => Ending::Complete,
             Some("length" | "max_tokens") => Ending::TokenLimit,
+            Some(reason @ "model_length") => window_is_full(reason, self.usage)?,
             Some(reason @ ("content_filter" | "sensitive")) => Ending::Refused(reason.into()),
             Some(reason)
-                if ["error", "abort", "insufficient", "model_length"]
-                    .iter()
-                    .any(|word| reason.contains(word)) =>
+                if ["error", "abort", "insufficient"].iter().any(|word| reason.contains(word)) =>
             {
                 return Err(Fault::ended_with(reason));
             }

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::Provider;
 use super::fault::Fault;
 use super::features::Features;
-use crate::agent::{Call, CallResult, Image, Request, Turn, Usage};
+use crate::agent::{Call, CallResult, Ending, Image, Request, Turn, Usage};
 use crate::json::verbatim;
 use crate::tool::is_name_char;
 
@@ -55,6 +55,15 @@ pub(super) fn check_parts(count: usize) -> Result<(), Fault> {
         return Err(Fault::permanent(format!("sent a reply with more than {MAX_PARTS} parts")));
     }
     Ok(())
+}
+
+/// For a reply that stopped since it and the request had filled the model's window.
+pub(super) fn window_is_full(reason: &str, usage: Usage) -> Result<Ending, Fault> {
+    // Trimming helps only if the request took most of it.
+    if usage.output_tokens < usage.input_tokens / 2 {
+        return Err(Fault::ended_with(reason));
+    }
+    Ok(Ending::TokenLimit)
 }
 
 /// A call in a form that every provider takes back, whatever the model wrote. The result tells the
