@@ -9,7 +9,8 @@ use super::{Agent, Message, ModelError, Turn};
 
 /// The loop's own words in the user's place, since providers want the two sides to take turns.
 const GO_ON: &str = "Go on with what I asked last.";
-const SUMMARY_HEADING: &str = "(A summary of my earlier turns, which are left out to save room.)\n";
+const SUMMARY_HEADING: &str =
+    "(A summary of all my work so far, most of which is left out to save room.)\n";
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Edit {
@@ -112,15 +113,22 @@ impl Agent {
     }
 
     fn replace_old_rounds(&mut self, keep: usize, summary: &str) {
-        let kept = self.history.split_off(start_of_latest(&self.history, keep));
-        let words: Vec<_> = self.history.iter().filter_map(users_words).collect();
-        let asked = if words.is_empty() { GO_ON.into() } else { words.join("\n\n") };
-        let summary = Turn::new(format!("{SUMMARY_HEADING}{summary}"), Vec::new());
-        self.history = vec![Message::User(asked), Message::Assistant(summary)];
-        if matches!(kept.first(), Some(Message::Assistant(_))) {
-            self.history.push(Message::User(GO_ON.into()));
+        let mut kept = self.history.split_off(start_of_latest(&self.history, keep));
+        if kept.first() == Some(&Message::User(GO_ON.into())) {
+            kept.remove(0);
         }
-        self.history.extend(kept);
+        let mut words: Vec<_> = self.history.iter().filter_map(users_words).collect();
+        // The question in hand stays a message of its own, so that the earlier ones can give way.
+        let has_question = kept.iter().any(|message| users_words(message).is_some());
+        let question = if !has_question && words.len() > 1 { words.pop() } else { None };
+        let earlier = if words.is_empty() { GO_ON.into() } else { words.join("\n\n") };
+        let summary = Turn::new(format!("{SUMMARY_HEADING}{summary}"), Vec::new());
+        let mut history = vec![Message::User(earlier), Message::Assistant(summary)];
+        if !matches!(kept.first(), Some(Message::User(_))) {
+            history.push(Message::User(question.unwrap_or(GO_ON).into()));
+        }
+        history.extend(kept);
+        self.history = history;
     }
 
     fn cut_latest_results(&mut self, bytes: usize) {

@@ -190,6 +190,23 @@ fn a_message_that_is_too_long_does_not_end_a_chat() {
 }
 
 #[test]
+fn an_earlier_message_can_give_way_after_a_summary_too() {
+    let echo = |bytes| calls(&[("echo", &json!({"text": "x".repeat(bytes)}).to_string())]);
+    let script = [text("One."), echo(2000), echo(9)];
+    let project = Project::with(&["fixture"]);
+    let model = Model::start(Wire::Chat, script);
+    let long = "word ".repeat(4000);
+    chat(&model, &project, &["--token-budget=330"], &format!("{long}\nshort question\n")).exits(1);
+    let model = Model::start(Wire::Chat, [text("My notes."), text("Done.")]);
+    chat(&model, &project, &["--resume=last"], "/compact\n").exits(0);
+    let mut resume = model.command(&project, &["run", "--resume=last", "--context=4000"]);
+    Running::start(&mut resume).finish().exits(0).says("an earlier one gives way");
+    let last = model.requests().pop().unwrap();
+    mentions(contents(&last)[0], "Left out to save room");
+    assert_eq!(contents(&last)[2], "short question");
+}
+
+#[test]
 fn a_list_of_calls_stands_in_for_a_summary_that_fails() {
     let long = json!({"text": "x".repeat(3000)}).to_string();
     let rounds = (0..6).map(|_| calls(&[("echo", &long)]));
