@@ -62,6 +62,18 @@ fn a_key_in_a_header_replaces_the_providers_and_is_shown_nowhere() {
 }
 
 #[test]
+fn each_part_of_a_literal_credential_is_masked() {
+    let (project, server) = (Project::with(&["fixture"]), refusing_server());
+    for header in
+        ["Cookie: id=KEY; theme=dark", "Authorization: Token key=\"KEY\", v=1", "x-auth: KEY=="]
+    {
+        let flags = ["--base-url", &server.url, "--header", &header.replace("KEY", SECRET)];
+        run(&project, &flags, &[]).exits(1).says("401: *** is wrong");
+        assert!(!project.read("run.jsonl").contains(SECRET));
+    }
+}
+
+#[test]
 fn other_headers_go_along_with_the_key() {
     let (project, server) = (Project::with(&["fixture"]), refusing_server());
     project.write("settings.env", "TEAM=blue");

@@ -90,13 +90,22 @@ impl Headers {
         }
         self.secrets.extend(template.values(variables).map(|(_, value)| value));
         if SECRET_WORDS.iter().any(|word| name.as_str().contains(word)) {
-            // The last word, as after `Bearer`.
-            self.secrets.extend(value.rsplit(' ').next().map(Into::into));
+            self.secrets.extend(credentials(&value).map(Into::into));
         }
         self.has_own_key |= KEY_HEADERS.contains(&name.as_str());
         self.map.append(name, sensitive(&value, &subject)?);
         Ok(())
     }
+}
+
+/// The parts of a value that are neither a scheme, as in `Bearer KEY`, nor a name, as in `a=KEY; b=KEY`.
+fn credentials(value: &str) -> impl Iterator<Item = &str> {
+    let is_scheme = |word: &str| word.chars().all(|c| c.is_ascii_alphabetic());
+    let after_scheme = value.split_once(' ').filter(|(first, _)| is_scheme(first));
+    let parts = after_scheme.map_or(value, |(_, rest)| rest).split([' ', ';', ',']);
+    // Base64 may end in `=`.
+    let parts = parts.map(|part| part.trim_end_matches('='));
+    parts.map(|part| part.split_once('=').map_or(part, |(_, value)| value).trim_matches('"'))
 }
 
 fn sensitive(text: &str, subject: &str) -> Result<HeaderValue, ModelError> {
