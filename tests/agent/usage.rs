@@ -44,3 +44,30 @@ fn a_reply_that_breaks_off_is_counted_and_a_refusal_is_not() {
         assert_eq!(timeline.matches(&format!("{each} tokens in")).count(), 2);
     }
 }
+
+#[test]
+fn an_error_inside_a_reply_costs_what_the_server_says_or_what_was_written() {
+    let project = Project::with(&["fixture"]);
+    let stream = |events: &[&serde_json::Value]| {
+        raw(events.iter().map(|event| format!("data: {event}\n\n")).collect::<String>())
+    };
+    let created = json!({"type": "response.created", "response": {"status": "in_progress"}});
+    let error = json!({"code": "invalid_prompt", "message": "No."});
+    let refused = json!({"type": "error", "error": error});
+    let usage = json!({"input_tokens": 5000, "output_tokens": 3000});
+    let failed = json!({"type": "response.failed", "response": {"error": error, "usage": usage}});
+    let words = json!({"type": "response.output_text.delta", "delta": "word".repeat(700)});
+    for (reply, is_billed, output) in [
+        (stream(&[&created, &refused]), false, 0),
+        (stream(&[&created, &failed]), true, 3000),
+        (stream(&[&created, &words, &refused]), true, 700),
+        (raw(r#"{"output": ["#), true, 0),
+    ] {
+        let model = Model::start(Wire::Responses, [reply]);
+        let usage = &model.run(&project, &["--json", "--max-retries=0"]).exits(1).json()["usage"];
+        assert_eq!(
+            (usage["input_tokens"] != 0, &usage["output_tokens"]),
+            (is_billed, &json!(output))
+        );
+    }
+}

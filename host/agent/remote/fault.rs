@@ -39,6 +39,8 @@ pub(super) struct Fault {
     pub what: String,
     /// The whole error in lower case, with its codes and what a gateway has wrapped.
     pub details: String,
+    /// The server itself called it an error, as opposed to a reply that broke down.
+    pub is_the_servers_word: bool,
     pub kind: Kind,
     pub status: Option<u16>,
     pub retry_after: Option<Duration>,
@@ -55,7 +57,14 @@ impl Fault {
     pub fn transient(what: impl Into<String>) -> Self {
         let what: String = what.into();
         let details = what.to_lowercase();
-        Self { what, details, kind: Kind::Transient, status: None, retry_after: None }
+        Self {
+            what,
+            details,
+            is_the_servers_word: false,
+            kind: Kind::Transient,
+            status: None,
+            retry_after: None,
+        }
     }
 
     pub fn permanent(what: impl Into<String>) -> Self {
@@ -138,6 +147,7 @@ impl Fault {
                 |status| format!("answered {status}: {message}"),
             ),
             details: format!("{everything} {}", text(&error["metadata"]["raw"]).to_lowercase()),
+            is_the_servers_word: true,
             kind: if is_transient && !is_billing { Kind::Transient } else { Kind::Permanent },
             status,
             retry_after: delay.and_then(|delay| seconds(delay.trim_end_matches('s'))),

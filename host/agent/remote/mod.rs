@@ -165,7 +165,7 @@ impl RemoteModel {
         }
         merge(&mut body, &self.params);
         let body = verbatim::to_string(&body);
-        let bill = Bill::new(body.len(), progress);
+        let sent_bytes = body.len();
         let mut url = self.url(&wire.path(options));
         if self.provider == Provider::Gemini && self.stream {
             url.query_pairs_mut().append_pair("alt", "sse");
@@ -175,9 +175,19 @@ impl RemoteModel {
         // A whole reply is silent until it is done.
         let idle = if self.stream { self.idle_timeout } else { self.timeout };
         let body = reply::open(post, idle).await?;
-        let on_text = |text: &str| progress(Progress::Text(text));
-        let mut turn =
-            reply::assemble(body, wire.assembler(), &on_text, &|usage| bill.update(usage)).await?;
+        let bill = Bill::open(sent_bytes, progress);
+        let on_text = |text: &str| {
+            bill.add_text(text);
+            progress(Progress::Text(text));
+        };
+        let on_usage = |usage| bill.report(usage);
+        let mut turn = match reply::assemble(body, wire.assembler(), &on_text, &on_usage).await {
+            Err(fault) if fault.is_the_servers_word => {
+                bill.refuse();
+                return Err(fault);
+            }
+            assembled => assembled?,
+        };
         // With a reason, it is the model that said nothing, and asking the same again would not help.
         if turn.is_empty() && turn.ending == Ending::without_reason() {
             return Err(Fault::transient("sent an empty reply"));

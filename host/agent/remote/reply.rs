@@ -71,12 +71,12 @@ fn parse(text: &str) -> Result<Value, Fault> {
 }
 
 /// Servers stream when asked not to, and the reverse, so the first byte decides how it is read.
-/// `on_event` gets the usage so far, which counts even if the reply comes to nothing.
+/// `on_usage` gets the usage so far, which counts even if the reply comes to nothing.
 pub(super) async fn assemble(
     body: Body,
     mut assembler: Box<dyn Assembler>,
     on_text: &OnText<'_>,
-    on_event: &(dyn Fn(Usage) + Sync),
+    on_usage: &(dyn Fn(Usage) + Sync),
 ) -> Result<Turn, Fault> {
     let mut body =
         body.try_skip_while(|chunk| std::future::ready(Ok(chunk.trim_ascii().is_empty())));
@@ -84,13 +84,17 @@ pub(super) async fn assemble(
     let first = first.slice_ref(first.trim_ascii_start());
     let opening = first[0];
     let body = stream::iter([Ok(first)]).chain(body).boxed();
-    let mut push = |event: Value, on_text| match Fault::inside(&event) {
-        Some(fault) => Err(fault),
-        None => assembler.push(event, on_text).inspect(|_| on_event(assembler.usage())),
+    let mut push = |event: Value, on_text| {
+        // An event that reports an error may report usage too.
+        let fault = Fault::inside(&event);
+        let pushed = assembler.push(event, on_text);
+        on_usage(assembler.usage());
+        fault.map_or(pushed, Err)
     };
     match opening {
         b'<' => Err(Fault {
             status: Some(404),
+            is_the_servers_word: true,
             ..Fault::permanent("sent a web page, not a model's reply")
         }),
         b'{' | b'[' => {

@@ -138,7 +138,10 @@ impl Assembler for Reply {
             "response.completed" | "response.incomplete" => {
                 self.response = Some(event["response"].clone())
             }
-            "response.failed" => return Err(Fault::transient("reported that the response failed")),
+            "response.failed" => {
+                self.response = Some(event["response"].clone());
+                return Err(Fault::transient("reported that the response failed"));
+            }
             _ if event["output"].is_array() => self.response = Some(event),
             _ => {}
         }
