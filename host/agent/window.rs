@@ -82,7 +82,10 @@ impl Window {
 
     /// Even the kindest estimate is over what the operator set.
     pub fn forbids(&self, bytes: usize) -> bool {
-        self.context.is_some_and(|context| bytes as f64 / MAX_BYTES_PER_TOKEN > context as f64)
+        let bytes = bytes as f64;
+        let known = if bytes < self.last.bytes { Counted::default() } else { self.last };
+        let fewest = known.tokens + (bytes - known.bytes) / MAX_BYTES_PER_TOKEN;
+        self.context.is_some_and(|context| fewest.max(bytes / MAX_BYTES_PER_TOKEN) > context as f64)
     }
 
     /// The size of a result's page, where the operator has set none.

@@ -166,6 +166,18 @@ fn what_cannot_give_way_is_named() {
 }
 
 #[test]
+fn once_the_server_has_counted_more_than_the_context_nothing_more_is_sent() {
+    let call = json!({"id": "a", "function": {"name": "echo", "arguments": "{}"}});
+    let choice = json!({"message": {"tool_calls": [call]}, "finish_reason": "tool_calls"});
+    let dense = json!({"choices": [choice], "usage": {"prompt_tokens": 5000}});
+    let model = Model::start(Wire::Chat, [raw(dense.to_string()), text("Never.")]);
+    model
+        .run(&Project::with(&["fixture"]), &["--context=3000"])
+        .exits(1)
+        .says("`--context` is 3000");
+}
+
+#[test]
 fn a_server_that_finds_everything_too_long_costs_the_run_nothing() {
     let project = Project::with(&["fixture"]);
     let rounds = (0..8).map(|_| repeat("a", 9000));
