@@ -84,10 +84,14 @@ impl Agent {
 }
 
 /// What stands in where the model gives no summary. It is in the model's voice, so it quotes no result.
-pub(super) fn list_of_calls(old: &[Message], bytes: usize) -> String {
+pub(super) fn list_of_turns(old: &[Message], bytes: usize) -> String {
     let mut list = String::new();
-    for pair in old.windows(2) {
-        let [Message::Assistant(turn), Message::Results(results)] = pair else { continue };
+    for (position, message) in old.iter().enumerate() {
+        let (Message::Assistant(turn), None) = (message, summary_in(message)) else { continue };
+        if !turn.text.trim().is_empty() {
+            list += &format!("I said: {}\n", clip(turn.text.trim(), MIN_SUMMARY_BYTES));
+        }
+        let Some(Message::Results(results)) = old.get(position + 1) else { continue };
         for (call, result) in turn.calls.iter().zip(results) {
             let request = format!("{} {}", call.name, call.arguments);
             let outcome = if result.is_error { "it failed" } else { "it succeeded" };

@@ -64,10 +64,10 @@ impl Agent {
                     let text =
                         self.write_summary(keep, bytes, progress).await.unwrap_or_else(|error| {
                             tracing::warn!(
-                                "a list of the calls stands in for a summary, since {}",
+                                "a list of the turns stands in for a summary, since {}",
                                 error.message()
                             );
-                            summary::list_of_calls(self.old_rounds(keep), bytes)
+                            summary::list_of_turns(self.old_rounds(keep), bytes)
                         });
                     Edit::Summary { keep, text }
                 }

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::model::{Model, Step, Wire, calls, raw, status, text};
+use super::model::{Model, Say, Step, Wire, calls, raw, status, text};
 use crate::support::{Project, Ran, Running, mentions};
 
 fn repeat(word: &str, times: usize) -> Step {
@@ -219,14 +219,17 @@ fn an_earlier_message_can_give_way_after_a_summary_too() {
 }
 
 #[test]
-fn a_list_of_calls_stands_in_for_a_summary_that_fails() {
+fn a_list_of_turns_stands_in_for_a_summary_that_fails() {
     let long = json!({"text": "x".repeat(3000)}).to_string();
-    let rounds = (0..6).map(|_| calls(&[("echo", &long)]));
+    let turn = Say { text: "Next.".into(), calls: vec![("echo".into(), long)], ..Say::default() };
+    let rounds = (0..6).map(|_| Step::Say(turn.clone()));
     let script = rounds.chain([too_long(), status(400, json!("no")), text("Done.")]);
     let model = Model::start(Wire::Chat, script);
     model.run(&Project::with(&["fixture"]), &[]).exits(0).says("stands in for a summary");
     let last = model.requests().pop().unwrap();
-    assert_eq!(contents(&last)[1].matches("it succeeded (id ").count(), 5);
+    for line in ["I said: Next.", "it succeeded (id "] {
+        assert_eq!(contents(&last)[1].matches(line).count(), 5);
+    }
 }
 
 #[test]
@@ -243,7 +246,9 @@ fn compact_keeps_the_users_words_and_the_latest_round_and_a_resume_does_too() {
     ];
     let model = Model::start(Wire::Chat, script);
     let lines = "/compact\nfirst\nsecond\nthird\n/compact\nfourth\n/usage\n";
-    let ran = chat(&model, &project, &["--system=Be brief."], lines).exits(0);
+    let ran =
+        chat(&model, &project, &["--system=Be brief.", r#"--param=tool_choice="auto""#], lines)
+            .exits(0);
     let ran = ran.says("nothing to compact").says("compacted the conversation");
     mentions(&ran.stdout, "Three.\nFour.\nso far: 5 rounds, 1 call, 660 tokens (600 in, 60 out)\n");
     chat(&model, &project, &["--resume=last"], "fifth\n").exits(0);

@@ -40,6 +40,7 @@ use crate::json::verbatim;
 use crate::policy::is_long_enough_to_mask;
 use crate::util::lock;
 
+const TOOL_PARAMS: [&str; 3] = ["parallel_tool_calls", "tool_choice", "toolConfig"];
 const MAX_RETRY_WAIT: Duration = Duration::from_mins(1);
 
 /// A model at OpenAI, Anthropic, Gemini, or any server that copies one of them.
@@ -164,6 +165,13 @@ impl RemoteModel {
             body["cache_control"] = serde_json::json!({"type": "ephemeral"});
         }
         merge(&mut body, &self.params);
+        // A request for a summary has no tools, and would be refused with these.
+        if request.tools.is_empty()
+            && body.get("tools").is_none()
+            && let Some(fields) = body.as_object_mut()
+        {
+            fields.retain(|key, _| !TOOL_PARAMS.contains(&key.as_str()));
+        }
         let body = verbatim::to_string(&body);
         let sent_bytes = body.len();
         let mut url = self.url(&wire.path(options));
