@@ -84,6 +84,9 @@ fn the_prompt_cache_is_asked_for_where_it_must_be() {
     model.run(&project, &[]).exits(0).says("the prompt cache is not asked for");
     assert_eq!(sent(&model, "cache_control"), json!([on, null, null]));
 
+    let model = Model::start(Wire::Anthropic, [refusal("cache_control: no"), text("Never.")]);
+    model.run(&project, &[&format!("--param=cache_control={on}")]).exits(1);
+
     let model = Model::start(Wire::Chat, [text("One."), text("Two."), text("Three.")]);
     for flags in [
         &["--model=anthropic/any"][..],

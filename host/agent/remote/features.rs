@@ -1,5 +1,7 @@
 //! The parts of a request that can be done without, when a server refuses them.
 
+use serde_json::{Map, Value};
+
 use super::Provider;
 use super::fault::{Fault, Kind};
 
@@ -20,20 +22,18 @@ pub(super) struct Features {
 }
 
 impl Features {
-    pub fn of(provider: Provider, model: &str, stream: bool, has_own_max_tokens: bool) -> Self {
+    /// What the operator has set in `params` is theirs, and is never given up.
+    pub fn of(provider: Provider, model: &str, stream: bool, params: &Map<String, Value>) -> Self {
         let is_anthropic = provider == Provider::Anthropic;
-        let max_tokens = if stream { STREAMED_MAX_TOKENS } else { WHOLE_MAX_TOKENS };
-        Self {
-            images: true,
-            caching: is_anthropic
-                || (provider == Provider::OpenRouter && model.contains("anthropic/")),
-            max_tokens: if is_anthropic && !has_own_max_tokens {
-                max_tokens
-            } else {
-                MODEST_MAX_TOKENS
-            },
-            tool_choice: true,
-        }
+        let is_claude =
+            is_anthropic || (provider == Provider::OpenRouter && model.contains("anthropic/"));
+        let max_tokens = match stream {
+            _ if !is_anthropic || params.contains_key("max_tokens") => MODEST_MAX_TOKENS,
+            true => STREAMED_MAX_TOKENS,
+            false => WHOLE_MAX_TOKENS,
+        };
+        let caching = is_claude && !params.contains_key("cache_control");
+        Self { images: true, caching, max_tokens, tool_choice: true }
     }
 
     /// Gives up the one that the server seems to refuse, and says what changes.

@@ -24,7 +24,7 @@ pub(crate) fn fuzz_events(input: &[u8]) {
         let messages = &[Message::Assistant(turn)];
         let request =
             Request { system: None, messages, tools: &[], tool_choice: &ToolChoice::Auto };
-        let features = Features::of(provider, "m", true, false);
+        let features = Features::of(provider, "m", true, &serde_json::Map::new());
         provider.wire().body(request, Options { provider, model: "m", stream: true, features });
     }
 }

@@ -119,8 +119,7 @@ impl RemoteModelBuilder {
             })?;
         let name =
             self.model.clone().or_else(|| self.variable("TOOLCELL_MODEL")).unwrap_or_default();
-        let features =
-            Features::of(provider, &name, !self.whole, self.params.contains_key("max_tokens"));
+        let features = Features::of(provider, &name, !self.whole, &self.params);
         let model = RemoteModel {
             model: name,
             provider,

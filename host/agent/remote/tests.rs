@@ -134,7 +134,7 @@ fn reasoning_and_signatures_go_back_as_they_came() {
                 provider,
                 model: "m",
                 stream: false,
-                features: Features::of(provider, "m", false, false),
+                features: Features::of(provider, "m", false, &Map::new()),
             },
         )["messages"][0]
             .take()
@@ -246,7 +246,7 @@ proptest! {
             let Ok(mut turn) = assemble(provider, vec![frames(&events).into(), text.trim_start_matches('\u{feff}').to_owned().into()]) else { continue };
             turn.origin = provider.to_string();
             let request = Request { system: None, messages: &[Message::Assistant(turn)], tools: &[], tool_choice: &ToolChoice::Auto };
-            let body = provider.wire().body(request, Options { provider, model: "m", stream: true, features: Features::of(provider, "m", true, false) });
+            let body = provider.wire().body(request, Options { provider, model: "m", stream: true, features: Features::of(provider, "m", true, &Map::new()) });
             prop_assert!(body.is_object());
         }
     }
