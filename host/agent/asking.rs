@@ -26,10 +26,11 @@ impl Agent {
                 self.undo(checkpoint);
             }
             let Some(turn) = asked? else { return Ok(None) };
-            let turn = self.accept(turn, tool_choice)?;
+            lock(&self.totals).rounds += 1;
             if !turn.is_empty() || matches!(turn.ending, Ending::TokenLimit | Ending::Refused(_)) {
-                return Ok(Some(turn));
+                return self.accept(turn, tool_choice).map(Some);
             }
+            self.count_without_turn(turn.usage);
             if was_nudged {
                 return Err(empty_reply(&turn.ending));
             }
@@ -120,7 +121,6 @@ impl Agent {
 
     /// Counts the turn and adds it to the history.
     fn accept(&mut self, mut turn: Turn, tool_choice: &ToolChoice) -> Result<Turn, ModelError> {
-        lock(&self.totals).rounds += 1;
         if turn.calls.len() > MAX_CALLS_PER_TURN {
             self.count_without_turn(turn.usage);
             return Err(ModelError::failed(format!(

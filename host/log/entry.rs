@@ -46,7 +46,7 @@ pub enum Entry {
     /// The model replied.
     #[cfg(feature = "agent")]
     Turn(crate::agent::Turn),
-    /// A request was billed and gave no turn: it failed part-way, or it asked for a summary.
+    /// A request was billed and gave no turn: it failed part-way, its reply was empty, or it asked for a summary.
     #[cfg(feature = "agent")]
     Billed(crate::agent::Usage),
     /// What the model is sent of the conversation so far was changed, mostly to make it fit.
