@@ -25,6 +25,9 @@ impl Agent {
         if start_of_latest(&self.history, 1) == 0 {
             return Ok(false);
         }
+        if self.is_over_budget() {
+            return Err(ModelError::failed("the token budget is spent"));
+        }
         let checkpoint = self.checkpoint();
         // So that the summary can name each result by its id.
         self.edit(&Edit::Notes { keep: 1 })?;

@@ -280,6 +280,15 @@ fn a_compact_that_fails_changes_nothing() {
 }
 
 #[test]
+fn compact_asks_nothing_once_the_budget_is_spent() {
+    let model = Model::start(Wire::Chat, [repeat("a", 9), text("One."), text("Never.")]);
+    let ran =
+        chat(&model, &Project::with(&["fixture"]), &["--token-budget=200"], "first\n/compact\n");
+    ran.exits(1).says("the token budget is spent");
+    assert_eq!(model.requests().len(), 2);
+}
+
+#[test]
 fn clear_starts_afresh_and_a_resume_does_not_bring_it_back() {
     let project = Project::with(&["fixture"]);
     let model =
