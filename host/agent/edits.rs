@@ -9,8 +9,9 @@ use super::{Agent, Message, ModelError, Turn};
 
 /// The loop's own words in the user's place, since providers want the two sides to take turns.
 const GO_ON: &str = "Go on with what I asked last.";
-const SUMMARY_HEADING: &str =
-    "(A summary of all my work so far, most of which is left out to save room.)\n";
+/// Without this before it, a model takes the summary for its answer, and repeats it from then on.
+const SUM_UP: &str = "\n\nYour turns so far are left out to save room. Sum them up.";
+const SUMMARY_HEADING: &str = "[Summary of my work so far]\n";
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Edit {
@@ -121,7 +122,7 @@ impl Agent {
         // The question in hand stays a message of its own, so that the earlier ones can give way.
         let has_question = kept.iter().any(|message| users_words(message).is_some());
         let question = if !has_question && words.len() > 1 { words.pop() } else { None };
-        let earlier = if words.is_empty() { GO_ON.into() } else { words.join("\n\n") };
+        let earlier = words.join("\n\n") + SUM_UP;
         let summary = Turn::new(format!("{SUMMARY_HEADING}{summary}"), Vec::new());
         let mut history = vec![Message::User(earlier), Message::Assistant(summary)];
         if !matches!(kept.first(), Some(Message::User(_))) {
@@ -143,7 +144,9 @@ impl Agent {
 
     fn turn_question_into_note(&mut self) {
         if let Some((position, text)) = longest_earlier_question(&self.history) {
-            self.history[position] = Message::User(note(&self.session.pager.keep(text)));
+            let is_before_summary = self.history.get(position + 1).and_then(summary_in).is_some();
+            let ending = if is_before_summary { SUM_UP } else { "" };
+            self.history[position] = Message::User(note(&self.session.pager.keep(text)) + ending);
         }
     }
 }
@@ -163,7 +166,9 @@ pub(super) fn start_of_latest(history: &[Message], rounds: usize) -> usize {
 
 pub(super) fn users_words(message: &Message) -> Option<&str> {
     match message {
-        Message::User(text) if text != GO_ON => Some(text),
+        Message::User(text) if text != GO_ON && text != SUM_UP => {
+            Some(text.strip_suffix(SUM_UP).unwrap_or(text))
+        }
         _ => None,
     }
 }

@@ -258,7 +258,7 @@ fn compact_keeps_the_users_words_and_the_latest_round_and_a_resume_does_too() {
     mentions(contents(&requests[4])[1], "): finding finding");
     let sent = contents(&requests[6]);
     assert!(sent[2].ends_with("My notes."));
-    assert_eq!(sent[..2], ["Be brief.", "first\n\nsecond"]);
+    assert!(sent[1].starts_with("first\n\nsecond\n\n") && sent[1].ends_with("Sum them up."));
     assert_eq!(sent[3..], ["third", "Three.", "fourth", "Four.", "fifth"]);
     assert_eq!(sent[..6], contents(&requests[5]));
     let timeline = project.run(&["log", "last"]).exits(0).stdout;
