@@ -42,7 +42,9 @@ fn each_servers_way_to_say_too_long_is_known() {
         json!({"raw": r#"{"error":{"message":"prompt is too long: 9 tokens > 8 maximum"}}"#});
     let failed = json!({"type": "response.failed", "response": {"error": {"code": "context_length_exceeded", "message": "No."}}});
     let full = json!({"content": [{"type": "text", "text": "Ha"}], "stop_reason": "model_context_window_exceeded", "usage": {"input_tokens": 3900, "output_tokens": 9}});
+    let cut = json!({"choices": [{"message": {"content": "Ha"}, "finish_reason": "length"}], "usage": {"prompt_tokens": 4029, "completion_tokens": 67}});
     let refusals = [
+        (Wire::Chat, raw(cut.to_string())),
         (Wire::Chat, said(400, "prompt too long; exceeded max context length by 12 tokens")),
         (Wire::Chat, status(500, json!("the input length exceeds the context length"))),
         (

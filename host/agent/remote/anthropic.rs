@@ -182,7 +182,7 @@ impl Assembler for Reply {
             "end_turn" | "tool_use" | "stop_sequence" => Ending::Complete,
             "max_tokens" => Ending::TokenLimit,
             "refusal" => Ending::Refused(self.reason),
-            reason @ "model_context_window_exceeded" => window_is_full(reason, usage)?,
+            "model_context_window_exceeded" => window_is_full(usage)?,
             // Its calls may break their schemas, and must not run.
             reason @ "schema_enforcement_failed" => return Err(Fault::ended_with(reason)),
             _ => Ending::Other(self.reason),

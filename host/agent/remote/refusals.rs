@@ -3,12 +3,15 @@
 
 use super::fault::Fault;
 
-const TOO_LONG: [&str; 21] = [
+/// Our own words for a reply that says so by its ending.
+pub(super) const WINDOW_IS_FULL: &str = "stopped its reply, since the model's window was full";
+
+const TOO_LONG: [&str; 20] = [
+    WINDOW_IS_FULL,
     // Anthropic, and Bedrock.
     "prompt is too long",
     "input is too long",
     "exceed context limit",
-    "model_context_window_exceeded",
     // OpenAI. Azure, DeepSeek, Mistral, OpenRouter and vLLM copy it.
     "context_length_exceeded",
     "maximum context length",
@@ -28,8 +31,7 @@ const TOO_LONG: [&str; 21] = [
     // vLLM and SGLang.
     "maximum model length",
     "model's context length",
-    // Mistral, xAI and Moonshot.
-    "`model_length`",
+    // xAI and Moonshot.
     "maximum prompt length",
     "exceeded model token limit",
 ];

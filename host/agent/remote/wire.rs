@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use super::Provider;
 use super::fault::Fault;
 use super::features::Features;
+use super::refusals::WINDOW_IS_FULL;
 use crate::agent::{Call, CallResult, Ending, Image, Request, Turn, Usage};
 use crate::json::verbatim;
 use crate::tool::is_name_char;
@@ -58,10 +59,10 @@ pub(super) fn check_parts(count: usize) -> Result<(), Fault> {
 }
 
 /// For a reply that stopped since it and the request had filled the model's window.
-pub(super) fn window_is_full(reason: &str, usage: Usage) -> Result<Ending, Fault> {
+pub(super) fn window_is_full(usage: Usage) -> Result<Ending, Fault> {
     // Trimming helps only if the request took most of it.
     if usage.output_tokens < usage.input_tokens / 2 {
-        return Err(Fault::ended_with(reason));
+        return Err(Fault::permanent(WINDOW_IS_FULL));
     }
     Ok(Ending::TokenLimit)
 }
