@@ -63,7 +63,7 @@ impl Drop for Bill<'_> {
         let SoFar { reported, written_bytes } = *lock(&self.so_far);
         let mut usage = self.or_estimate(reported, written_bytes);
         // The count of the output comes last, if at all.
-        if usage.output_tokens < tokens(written_bytes) {
+        if usage.output_tokens < tokens(written_bytes) / 2 {
             (usage.output_tokens, usage.estimated) = (tokens(written_bytes), true);
         }
         (self.progress)(Progress::Billed(usage));

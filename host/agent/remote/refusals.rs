@@ -4,7 +4,7 @@
 use super::fault::Fault;
 
 /// Our own words for a reply that says so by its ending.
-pub(super) const WINDOW_IS_FULL: &str = "stopped its reply, since the model's window was full";
+pub(super) const WINDOW_IS_FULL: &str = "stopped its reply at the end of the model's window";
 
 const TOO_LONG: [&str; 20] = [
     WINDOW_IS_FULL,
