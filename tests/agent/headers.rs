@@ -74,6 +74,18 @@ fn each_part_of_a_literal_credential_is_masked() {
 }
 
 #[test]
+fn a_literal_credential_is_masked_whole_however_it_splits() {
+    let project = Project::with(&["fixture"]);
+    let server = Server::start(|request| {
+        (StatusCode::UNAUTHORIZED, format!("<{}>", request.header("x-auth").unwrap()))
+    });
+    for value in ["0123456789=x1", "ab1d ef2h ij3l", "abcdefghijklmnop 0123456789"] {
+        let flags = ["--base-url", &server.url, "--header", &format!("x-auth: {value}")];
+        run(&project, &flags, &[]).exits(1).says("401: <***>");
+    }
+}
+
+#[test]
 fn other_headers_go_along_with_the_key() {
     let (project, server) = (Project::with(&["fixture"]), refusing_server());
     project.write("settings.env", "TEAM=blue");

@@ -98,14 +98,15 @@ impl Headers {
     }
 }
 
-/// The parts of a value that are neither a scheme, as in `Bearer KEY`, nor a name, as in `a=KEY; b=KEY`.
+/// The value without a scheme, as in `Bearer KEY`, and each part of it, as in `a=KEY; b=KEY`.
 fn credentials(value: &str) -> impl Iterator<Item = &str> {
-    let is_scheme = |word: &str| word.chars().all(|c| c.is_ascii_alphabetic());
+    let is_scheme = |word: &str| word.len() <= 10 && word.chars().all(|c| c.is_ascii_alphabetic());
     let after_scheme = value.split_once(' ').filter(|(first, _)| is_scheme(first));
-    let parts = after_scheme.map_or(value, |(_, rest)| rest).split([' ', ';', ',']);
+    let whole = after_scheme.map_or(value, |(_, rest)| rest);
     // Base64 may end in `=`.
-    let parts = parts.map(|part| part.trim_end_matches('='));
-    parts.map(|part| part.split_once('=').map_or(part, |(_, value)| value).trim_matches('"'))
+    let parts = whole.split([' ', ';', ',']).map(|part| part.trim_end_matches('='));
+    let parts = parts.map(|part| part.split_once('=').map_or(part, |(_, value)| value));
+    [value, whole].into_iter().chain(parts.map(|part| part.trim_matches('"')))
 }
 
 fn sensitive(text: &str, subject: &str) -> Result<HeaderValue, ModelError> {

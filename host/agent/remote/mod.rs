@@ -225,8 +225,11 @@ impl RemoteModel {
 
     /// Placeholders such as `x` are no secret, and masking them would garble the text.
     fn without_secrets(&self, text: &str) -> String {
-        let secrets = self.secrets().filter(|secret| is_long_enough_to_mask(secret));
-        secrets.fold(text.into(), |text: String, secret| text.replace(secret, "***"))
+        let mut secrets: Vec<_> =
+            self.secrets().filter(|secret| is_long_enough_to_mask(secret)).collect();
+        // One may be a part of another.
+        secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
+        secrets.into_iter().fold(text.into(), |text: String, secret| text.replace(secret, "***"))
     }
 
     fn give_up(&self, fault: &Fault) -> ModelError {
