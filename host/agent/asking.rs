@@ -59,7 +59,7 @@ impl Agent {
                 if let Some(cause) = &refusal {
                     return Err(self.too_long(cause));
                 }
-                // Short of that, an estimate is no reason to end a run.
+                // A limit that was only learned is left to the server to enforce.
                 if self.window.forbids(self.request_bytes()) {
                     let context = self.window.context.unwrap_or_default();
                     return Err(self.too_long(&format!("`--context` is {context}")));

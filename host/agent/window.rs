@@ -80,12 +80,16 @@ impl Window {
         Some(bytes.min(limit * MAX_BYTES_PER_TOKEN) as usize)
     }
 
-    /// Even the kindest estimate is over what the operator set.
+    /// The request is over what the operator set. Until the server has counted one, it has the
+    /// benefit of the doubt.
     pub fn forbids(&self, bytes: usize) -> bool {
-        let bytes = bytes as f64;
-        let known = if bytes < self.last.bytes { Counted::default() } else { self.last };
-        let fewest = known.tokens + (bytes - known.bytes) / MAX_BYTES_PER_TOKEN;
-        self.context.is_some_and(|context| fewest.max(bytes / MAX_BYTES_PER_TOKEN) > context as f64)
+        let is_counted = self.last.tokens > 0.0;
+        let tokens = if is_counted {
+            self.tokens(bytes)
+        } else {
+            (bytes as f64 / MAX_BYTES_PER_TOKEN) as u64
+        };
+        self.context.is_some_and(|context| tokens > context)
     }
 
     /// The size of a result's page, where the operator has set none.
