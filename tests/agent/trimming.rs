@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::model::{Model, Say, Step, Wire, calls, raw, status, text};
+use super::model::{KEY, Model, Say, Step, Wire, calls, raw, status, text};
 use crate::support::{Project, Ran, Running, mentions};
 
 fn repeat(word: &str, times: usize) -> Step {
@@ -42,9 +42,7 @@ fn each_servers_way_to_say_too_long_is_known() {
         json!({"raw": r#"{"error":{"message":"prompt is too long: 9 tokens > 8 maximum"}}"#});
     let failed = json!({"type": "response.failed", "response": {"error": {"code": "context_length_exceeded", "message": "No."}}});
     let full = json!({"content": [{"type": "text", "text": "Ha"}], "stop_reason": "model_context_window_exceeded", "usage": {"input_tokens": 3900, "output_tokens": 9}});
-    let cut = json!({"choices": [{"message": {"content": "Ha"}, "finish_reason": "length"}], "usage": {"prompt_tokens": 4029, "completion_tokens": 67}});
     let refusals = [
-        (Wire::Chat, raw(cut.to_string())),
         (Wire::Chat, said(400, "prompt too long; exceeded max context length by 12 tokens")),
         (Wire::Chat, status(500, json!("the input length exceeds the context length"))),
         (
@@ -94,6 +92,21 @@ fn a_reply_that_fills_the_window_by_itself_trims_nothing() {
     let model = Model::start(Wire::Anthropic, [raw(full.to_string())]);
     let summary = model.run(&Project::with(&["fixture"]), &["--json"]).exits(1).json();
     assert_eq!((&summary["stop"], &summary["answer"]), (&json!("token_limit"), &json!("Ha")));
+}
+
+#[test]
+fn a_reply_that_is_cut_at_a_round_total_has_met_the_window_unless_it_met_our_own_limit() {
+    let project = Project::with(&["fixture"]);
+    let usage = json!({"prompt_tokens": 3596, "completion_tokens": 500});
+    let cut = json!({"choices": [{"message": {"content": "Ha"}, "finish_reason": "length"}], "usage": usage});
+    for (limit, stop) in [(900, "answered"), (500, "token_limit")] {
+        let script = [repeat("a", 9000), repeat("b", 2000), raw(cut.to_string()), text("Done.")];
+        let model = Model::start(Wire::Chat, script);
+        let mut command =
+            model.command(&project, &["run", "go", "--provider=openai-chat", "--json"]);
+        command.arg(format!("--param=max_tokens={limit}")).env("TOOLCELL_API_KEY", KEY);
+        assert_eq!(Running::start(&mut command).finish().json()["stop"], stop);
+    }
 }
 
 #[test]

@@ -94,13 +94,6 @@ fn results(results: &[CallResult], options: Options<'_>) -> Vec<Value> {
     messages
 }
 
-/// llama.cpp and vLLM say `length` for a full window too. Limits are round numbers, so which count
-/// is round tells which limit was met.
-fn looks_like_a_window(usage: Usage) -> bool {
-    let is_round = |tokens: u64| tokens.is_multiple_of(256) || tokens.is_multiple_of(1000);
-    is_round(usage.total()) && !is_round(usage.output_tokens)
-}
-
 #[derive(Default)]
 struct Reply {
     text: String,
@@ -203,7 +196,6 @@ impl Assembler for Reply {
                 | "eos" | "eos_token" | "complete" | "completed" | "end" | "tool_call",
             ) => Ending::Complete,
             Some("model_length") => window_is_full(self.usage)?,
-            Some("length") if looks_like_a_window(self.usage) => window_is_full(self.usage)?,
             Some("length" | "max_tokens") => Ending::TokenLimit,
             Some(reason @ ("content_filter" | "sensitive")) => Ending::Refused(reason.into()),
             Some(reason)

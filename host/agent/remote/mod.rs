@@ -34,7 +34,9 @@ use self::headers::Headers;
 pub use self::provider::Provider;
 pub use self::settings::RemoteModelBuilder;
 use self::wire::Options;
-use super::{Ending, Message, Model, ModelError, Progress, ProgressFn, Request, ToolChoice, Turn};
+use super::{
+    Ending, Message, Model, ModelError, Progress, ProgressFn, Request, ToolChoice, Turn, Usage,
+};
 use crate::diagnostic::Diagnostic;
 use crate::json::verbatim;
 use crate::policy::is_long_enough_to_mask;
@@ -196,6 +198,9 @@ impl RemoteModel {
             }
             assembled => assembled?,
         };
+        if turn.ending == Ending::TokenLimit && self.seems_to_fill_window(turn.usage) {
+            turn.ending = wire::window_is_full(turn.usage)?;
+        }
         // With a reason, it is the model that said nothing, and asking the same again would not help.
         if turn.is_empty() && turn.ending == Ending::without_reason() {
             return Err(Fault::transient("sent an empty reply"));
@@ -205,6 +210,16 @@ impl RemoteModel {
         verbatim::round(&mut turn.raw);
         turn.usage = bill.settle(&turn);
         Ok(turn)
+    }
+
+    /// llama.cpp and vLLM report a full window as they do a limit on the reply. Limits are round
+    /// numbers, so which count is round tells which was met.
+    fn seems_to_fill_window(&self, usage: Usage) -> bool {
+        let is_round = |tokens: u64| tokens.is_multiple_of(256) || tokens.is_multiple_of(1000);
+        let met_own_limit = self.params.values().any(|value| *value == usage.output_tokens);
+        self.provider == Provider::OpenAiChat
+            && is_round(usage.total())
+            && !(met_own_limit || is_round(usage.output_tokens))
     }
 
     fn url(&self, segments: &[String]) -> Url {
