@@ -1,7 +1,7 @@
 //! Every change to a history other than a new message. Each is logged, and made again on resuming, so
 //! it must depend on nothing but the history.
 
-use super::notes::note;
+use super::notes::{note, turn_into_notes};
 use super::recording::not_logged;
 use super::size::IMAGE_BYTES;
 use super::window::Window;
@@ -70,7 +70,10 @@ impl Agent {
     pub(super) fn apply(&mut self, edit: &Edit) {
         match edit {
             Edit::Window { tokens } => self.window.learned = Some(*tokens),
-            Edit::Notes { keep } => self.turn_results_into_notes(*keep),
+            Edit::Notes { keep } => {
+                let end = start_of_latest(&self.history, *keep);
+                turn_into_notes(&mut self.history[..end], &self.session.pager);
+            }
             Edit::Summary { keep, text } => self.replace_old_rounds(*keep, text),
             Edit::Cut { bytes } => self.cut_latest_results(*bytes),
             Edit::Question => self.turn_question_into_note(),
@@ -100,15 +103,6 @@ impl Agent {
                 && is_from(&turn.origin)
             {
                 turn.origin.clear();
-            }
-        }
-    }
-
-    fn turn_results_into_notes(&mut self, keep: usize) {
-        let end = start_of_latest(&self.history, keep);
-        for message in &mut self.history[..end] {
-            if let Message::Results(results) = message {
-                results.iter_mut().for_each(|result| result.turn_into_note(&self.session.pager));
             }
         }
     }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::CallResult;
+use super::{CallResult, Message};
 use crate::tool::Pager;
 
 /// A text this short is worth more than the room that a note would save.
@@ -19,6 +19,14 @@ pub(super) fn note(id: &str) -> String {
 
 pub(super) fn has_note(text: &str) -> bool {
     text.contains(NOTE_START)
+}
+
+pub(super) fn turn_into_notes(messages: &mut [Message], pager: &Pager) {
+    for message in messages {
+        if let Message::Results(results) = message {
+            results.iter_mut().for_each(|result| result.turn_into_note(pager));
+        }
+    }
 }
 
 impl CallResult {
@@ -38,7 +46,7 @@ impl CallResult {
     }
 
     /// Its images go too. The text has a line for each.
-    pub(super) fn turn_into_note(&mut self, pager: &Pager) {
+    fn turn_into_note(&mut self, pager: &Pager) {
         self.images = Vec::new();
         if !self.is_short() {
             let kept = self.kept_as.clone().filter(|id| pager.kept(id).is_some());

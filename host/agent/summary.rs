@@ -32,14 +32,13 @@ struct Entry {
 }
 
 impl Agent {
-    /// A summary of all rounds but `keep`, of at most `bytes`.
+    /// A summary of these rounds, of at most `bytes`.
     pub(super) async fn write_summary(
         &self,
-        keep: usize,
+        old: &[Message],
         bytes: usize,
         progress: &ProgressFn<'_>,
     ) -> Result<String, ModelError> {
-        let old = self.old_rounds(keep);
         let entries = entries(old, &self.session.pager);
         let earlier = earlier_summary(old);
         // It is no part of the answer.

@@ -2,8 +2,10 @@
 //!
 //! Each trim spoils the provider's prompt cache, so it frees at least half of the room.
 
-use super::edits::{Edit, longest_earlier_question, round_starts, start_of_latest, users_words};
-use super::notes::SHORT_BYTES;
+use super::edits::{
+    Edit, longest_earlier_question, round_starts, start_of_latest, summary_in, users_words,
+};
+use super::notes::{SHORT_BYTES, turn_into_notes};
 use super::size::{self, IMAGE_BYTES};
 use super::summary::{self, MAX_SUMMARY_BYTES, MIN_SUMMARY_BYTES};
 use super::{Agent, CallResult, Message, ModelError, Progress, ProgressFn};
@@ -22,23 +24,22 @@ impl Agent {
     /// Has the model sum up all rounds but the latest. Returns whether there were any.
     pub async fn compact(&mut self) -> Result<bool, ModelError> {
         self.prepare()?;
-        if start_of_latest(&self.history, 1) == 0 {
+        let is_turn =
+            |old: &Message| matches!(old, Message::Assistant(_)) && summary_in(old).is_none();
+        if !self.old_rounds(1).iter().any(is_turn) {
             return Ok(false);
         }
         if self.is_over_budget() {
             return Err(ModelError::failed("the token budget is spent"));
         }
-        let checkpoint = self.checkpoint();
-        // So that the summary can name each result by its id.
-        self.edit(&Edit::Notes { keep: 1 })?;
+        // Notes give the results their ids. They are made in a copy, since this may fail or be cancelled.
+        let mut old = self.old_rounds(1).to_vec();
+        turn_into_notes(&mut old, &self.session.pager);
         let room = self.window.capacity().map_or(usize::MAX, |capacity| self.room(capacity));
-        match self.write_summary(1, summary_bytes(room), &|_| {}).await {
-            Ok(text) => self.edit(&Edit::Summary { keep: 1, text }).map(|()| true),
-            Err(error) => {
-                self.undo(checkpoint);
-                Err(error)
-            }
-        }
+        let text = self.write_summary(&old, summary_bytes(room), &|_| {}).await?;
+        self.edit(&Edit::Notes { keep: 1 })?;
+        self.edit(&Edit::Summary { keep: 1, text })?;
+        Ok(true)
     }
 
     /// About how many tokens the next request would have, and how many it may.
@@ -64,8 +65,10 @@ impl Agent {
             let edit = match remedy {
                 Remedy::Edit(edit) => edit,
                 Remedy::Summary { keep, bytes } => {
-                    let text =
-                        self.write_summary(keep, bytes, progress).await.unwrap_or_else(|error| {
+                    let text = self
+                        .write_summary(self.old_rounds(keep), bytes, progress)
+                        .await
+                        .unwrap_or_else(|error| {
                             tracing::warn!(
                                 "a list of the turns stands in for a summary, since {}",
                                 error.message()
@@ -137,7 +140,7 @@ impl Agent {
         fitting.count().max(1)
     }
 
-    pub(super) fn old_rounds(&self, keep: usize) -> &[Message] {
+    fn old_rounds(&self, keep: usize) -> &[Message] {
         &self.history[..start_of_latest(&self.history, keep)]
     }
 

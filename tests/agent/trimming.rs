@@ -260,7 +260,7 @@ fn compact_keeps_the_users_words_and_the_latest_round_and_a_resume_does_too() {
         text("Five."),
     ];
     let model = Model::start(Wire::Chat, script);
-    let lines = "/compact\nfirst\nsecond\nthird\n/compact\nfourth\n/usage\n";
+    let lines = "/compact\nfirst\nsecond\nthird\n/compact\n/compact\nfourth\n/usage\n";
     let ran =
         chat(&model, &project, &["--system=Be brief.", r#"--param=tool_choice="auto""#], lines)
             .exits(0);
