@@ -1,9 +1,8 @@
 //! Every change to a history other than a new message. Each is logged, and made again on resuming, so
 //! it must depend on nothing but the history.
 
-use super::notes::{note, turn_into_notes};
+use super::notes::turn_into_notes;
 use super::recording::not_logged;
-use super::size::IMAGE_BYTES;
 use super::window::Window;
 use super::{Agent, Message, ModelError, Turn};
 
@@ -12,6 +11,7 @@ const GO_ON: &str = "Go on with what I asked last.";
 /// Without this before it, a model takes the summary for its answer, and repeats it from then on.
 const SUM_UP: &str = "\n\nYour turns so far are left out to save room. Sum them up.";
 const SUMMARY_HEADING: &str = "[Summary of my work so far]\n";
+const IMAGES_LEFT_OUT: &str = "\n[There is no room to show its images. Ask for fewer at once.]";
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Edit {
@@ -21,10 +21,10 @@ pub(crate) enum Edit {
     Notes { keep: usize },
     /// All rounds but this many of the latest give way to the user's words and this text.
     Summary { keep: usize, text: String },
-    /// Each result of the latest round is cut to this size.
-    Cut { bytes: usize },
-    /// The longest of the user's earlier messages becomes a note.
-    Question,
+    /// Each result of the latest round is cut to this size, and this many of their images stay.
+    Cut { bytes: usize, images: usize },
+    /// The longest of the user's earlier messages is cut to this size.
+    Question { bytes: usize },
     /// Reasoning is no longer sent back.
     Reasoning,
     /// The model said nothing, and is told to go on.
@@ -75,8 +75,8 @@ impl Agent {
                 turn_into_notes(&mut self.history[..end], &self.session.pager);
             }
             Edit::Summary { keep, text } => self.replace_old_rounds(*keep, text),
-            Edit::Cut { bytes } => self.cut_latest_results(*bytes),
-            Edit::Question => self.turn_question_into_note(),
+            Edit::Cut { bytes, images } => self.cut_latest_results(*bytes, *images),
+            Edit::Question { bytes } => self.cut_earlier_question(*bytes),
             Edit::Reasoning => self.drop_reasoning(|_| true),
             Edit::Nudge => self.history.extend([
                 Message::Assistant(Turn::new("(no reply)", Vec::new())),
@@ -97,6 +97,7 @@ impl Agent {
         self.drop_reasoning(|origin| origin == "anthropic");
     }
 
+    /// A turn with no origin is sent as its text and calls alone.
     fn drop_reasoning(&mut self, is_from: impl Fn(&str) -> bool) {
         for message in &mut self.history {
             if let Message::Assistant(turn) = message
@@ -107,6 +108,8 @@ impl Agent {
         }
     }
 
+    /// With `U` for the user, `A` for a turn and `R` for results, `U1 A U2 A R A R` becomes
+    /// `U1+SUM_UP summary U2 A R`. With only one question, `GO_ON` stands where `U2` does.
     fn replace_old_rounds(&mut self, keep: usize, summary: &str) {
         let mut kept = self.history.split_off(start_of_latest(&self.history, keep));
         if kept.first() == Some(&Message::User(GO_ON.into())) {
@@ -126,21 +129,26 @@ impl Agent {
         self.history = history;
     }
 
-    fn cut_latest_results(&mut self, bytes: usize) {
+    fn cut_latest_results(&mut self, bytes: usize, mut images: usize) {
         let pager = self.session.pager.clone().with_limit(bytes);
-        if let Some(Message::Results(results)) = self.history.last_mut() {
-            for result in results {
-                result.cut(&pager);
-                result.images.truncate(bytes / IMAGE_BYTES);
+        let Some(Message::Results(results)) = self.history.last_mut() else { return };
+        for result in results {
+            result.cut(&pager);
+            if result.images.len() > images {
+                result.images.truncate(images);
+                result.text += IMAGES_LEFT_OUT;
             }
+            images -= result.images.len();
         }
     }
 
-    fn turn_question_into_note(&mut self) {
+    /// Its start stays, since that is where standing instructions mostly are.
+    fn cut_earlier_question(&mut self, bytes: usize) {
         if let Some((position, text)) = longest_earlier_question(&self.history) {
+            let page = self.session.pager.clone().with_limit(bytes).shorten(text.into());
             let is_before_summary = self.history.get(position + 1).and_then(summary_in).is_some();
-            let ending = if is_before_summary { SUM_UP } else { "" };
-            self.history[position] = Message::User(note(&self.session.pager.keep(text)) + ending);
+            self.history[position] =
+                Message::User(if is_before_summary { page + SUM_UP } else { page });
         }
     }
 }

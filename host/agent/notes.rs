@@ -8,17 +8,11 @@ use crate::tool::Pager;
 /// A text this short is worth more than the room that a note would save.
 pub(super) const SHORT_BYTES: usize = Pager::MIN_LIMIT;
 
-const NOTE_START: &str = "[Left out to save room.";
-
-pub(super) fn note(id: &str) -> String {
+fn note(id: &str) -> String {
     format!(
-        r#"{NOTE_START} To read it again, call {} with {{"id":"{id}","offset":0}}]"#,
+        r#"[Left out to save room. To read it again, call {} with {{"id":"{id}","offset":0}}]"#,
         Pager::TOOL
     )
-}
-
-pub(super) fn has_note(text: &str) -> bool {
-    text.contains(NOTE_START)
 }
 
 pub(super) fn turn_into_notes(messages: &mut [Message], pager: &Pager) {

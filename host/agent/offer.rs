@@ -1,7 +1,6 @@
 //! The tools that the model is offered, and the size of the pages that it gets their results in.
 
 use super::edits::summary_in;
-use super::notes::has_note;
 use super::{Agent, Message, ModelError, ToolChoice, size};
 use crate::tool::{Pager, Tool};
 
@@ -45,7 +44,7 @@ impl Agent {
 
 fn may_name_an_id(message: &Message, has_tools: bool) -> bool {
     match message {
-        Message::User(text) => has_note(text),
+        Message::User(text) => text.contains(Pager::TOOL),
         Message::Assistant(_) => has_tools && summary_in(message).is_some(),
         Message::Results(results) => results.iter().any(|result| result.kept_as.is_some()),
     }

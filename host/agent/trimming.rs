@@ -90,33 +90,38 @@ impl Agent {
     /// The least harmful step that is left. Each makes the history shorter, so there is an end to them.
     fn next_remedy(&self, capacity: usize) -> Option<Remedy> {
         let (room, bytes) = (self.room(capacity), self.request_bytes());
-        let has_long_question = longest_earlier_question(&self.history)
-            .is_some_and(|(_, text)| text.len() > SHORT_BYTES);
-        if room < capacity / 10 && has_long_question {
-            return Some(Remedy::Edit(Edit::Question));
+        // The user's words stay, until they crowd out the work so that every round would need a trim.
+        let quarter = capacity / 4;
+        if room < quarter
+            && let Some(edit) = self.cut_of_question_over(quarter, capacity)
+        {
+            return Some(Remedy::Edit(edit));
         }
+        // Notes lose nothing, so all that can be made are made at once.
         let keep = self.rounds_within(room / SHARE);
         let old = self.old_rounds(keep);
         if old.iter().flat_map(results_in).any(|result| !result.is_short()) {
             return Some(Remedy::Edit(Edit::Notes { keep }));
         }
+        // A summary costs a request, so it must at least halve what it replaces.
         let summary = summary_bytes(room);
         let replaced = size::of_messages(old.iter().filter(|old| users_words(old).is_none()));
-        if bytes > capacity - room / 2 && replaced > 2 * summary {
+        let is_half_free = bytes <= capacity - room / 2;
+        if !is_half_free && replaced > 2 * summary {
             return Some(Remedy::Summary { keep, bytes: summary });
         }
         if bytes <= capacity {
             return None;
         }
-        let latest = self.latest_results();
-        let each = (room / 2 / latest.len().max(1)).max(SHORT_BYTES);
-        let is_over = |result: &CallResult| {
-            result.body().len() > each || result.images.len() > each / IMAGE_BYTES
-        };
-        if latest.iter().any(is_over) {
-            return Some(Remedy::Edit(Edit::Cut { bytes: each }));
-        }
-        has_long_question.then_some(Remedy::Edit(Edit::Question))
+        // What was meant to stay gives way only if the run would otherwise end.
+        let last_resort = cut_of_results(self.latest_results(), room / 2);
+        last_resort.or_else(|| self.cut_of_question_over(0, capacity)).map(Remedy::Edit)
+    }
+
+    fn cut_of_question_over(&self, length: usize, capacity: usize) -> Option<Edit> {
+        let bytes = (capacity / SHARE / 2).max(SHORT_BYTES);
+        let (_, longest) = longest_earlier_question(&self.history)?;
+        (longest.len() > length.max(bytes)).then_some(Edit::Question { bytes })
     }
 
     fn offer_bytes(&self) -> usize {
@@ -150,17 +155,25 @@ impl Agent {
 
     /// Notes and summaries are routine. These take away what was meant to stay.
     fn warn_of(&self, edit: &Edit) {
-        match (edit, self.latest_results()) {
-            (Edit::Cut { bytes }, [only]) => tracing::warn!(
-                "the result of `{}` alone is too long for the model; it gets the first {bytes} bytes, and can read on",
-                clip(&only.name, 100)
-            ),
-            (Edit::Cut { bytes }, all) => tracing::warn!(
-                "the {} results of one round are too long for the model; it gets {bytes} bytes of each, and can read on",
-                all.len()
-            ),
-            (Edit::Question, _) => tracing::warn!(
-                "the user's messages leave no room, so an earlier one gives way to a note"
+        match *edit {
+            Edit::Cut { bytes, images } => {
+                let subject = match self.latest_results() {
+                    [only] => format!("the result of `{}` alone is", clip(&only.name, 100)),
+                    all => format!("the {} results of one round are", all.len()),
+                };
+                let has_images =
+                    self.latest_results().iter().any(|result| !result.images.is_empty());
+                let images = if has_images {
+                    format!("; of the images it gets at most {images}")
+                } else {
+                    String::new()
+                };
+                tracing::warn!(
+                    "{subject} too long for the model, which gets pages of {bytes} bytes{images}"
+                );
+            }
+            Edit::Question { bytes } => tracing::warn!(
+                "the user's earlier words leave too little room, and some are cut to {bytes} bytes"
             ),
             _ => {}
         }
@@ -195,6 +208,20 @@ impl Agent {
         };
         ModelError::failed(Diagnostic::new(format!("{what}: {cause}")).with_hint(hint))
     }
+}
+
+/// Brings their texts within `budget`, the longest first, and likewise their images.
+fn cut_of_results(results: &[CallResult], budget: usize) -> Option<Edit> {
+    let lengths: Vec<_> = results.iter().map(|result| result.body().len()).collect();
+    let total = |most: usize| lengths.iter().map(|&length| length.min(most)).sum::<usize>();
+    let mut bytes = budget.max(SHORT_BYTES);
+    while bytes > SHORT_BYTES && total(bytes) > budget {
+        bytes = (bytes / 10 * 9).max(SHORT_BYTES);
+    }
+    let images = (2 * budget).saturating_sub(total(bytes)) / IMAGE_BYTES;
+    let has_too_many = results.iter().map(|result| result.images.len()).sum::<usize>() > images;
+    (has_too_many || lengths.iter().any(|&length| length > bytes))
+        .then_some(Edit::Cut { bytes, images })
 }
 
 fn results_in(message: &Message) -> &[CallResult] {

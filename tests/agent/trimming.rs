@@ -213,7 +213,35 @@ fn a_message_that_is_too_long_does_not_end_a_chat() {
     assert_eq!(ran.says("the user's message alone is too long").stdout, "One.\nThree.\n");
     let last = model.requests().pop().unwrap();
     assert_eq!(contents(&last)[..2], ["first", "One."]);
-    mentions(contents(&last)[2], "Left out to save room");
+    mentions(contents(&last)[2], "To read on");
+}
+
+#[test]
+fn a_round_that_is_too_long_loses_no_more_than_it_must() {
+    let mut turn = vec![("repeat", r#"{"text": "a", "times": 16000}"#)];
+    turn.extend([("repeat", r#"{"text": "b", "times": 300}"#); 10]);
+    turn.extend([("picture", r#"{"media_type": "image/png"}"#); 5]);
+    let model = Model::start(Wire::Anthropic, [calls(&turn), text("Done.")]);
+    let flags = ["--context=10000", "--max-result=16KiB"];
+    model.run(&Project::with(&["fixture"]), &flags).exits(0).says("the 16 results of one round");
+    let results = model.results();
+    assert!(results[0].len() > 8000 && results[0].contains("To read on"));
+    assert_eq!(results[1], "b".repeat(300));
+    let shown = model.requests()[1].to_string().matches("iVBORw0KGgo=").count();
+    let told = results.iter().filter(|result| result.contains("no room to show")).count();
+    assert!(shown > 0 && told > 0 && shown + told == 5, "{shown} and {told}");
+}
+
+#[test]
+fn a_chat_of_many_questions_is_summed_up_seldom_and_keeps_its_first_words() {
+    let model =
+        Model::start(Wire::Chat, std::iter::repeat_with(|| text(&"answer ".repeat(40))).take(400));
+    let lines =
+        format!("Always be brief.\n{}", format!("{}\n", "question ".repeat(24)).repeat(150));
+    chat(&model, &Project::with(&["fixture"]), &["--context=4000", "--tool=echo"], &lines).exits(0);
+    let requests = model.requests();
+    assert!(requests.len() < 151 + 20, "{} requests", requests.len());
+    assert!(contents(requests.last().unwrap())[0].starts_with("Always be brief."));
 }
 
 #[test]
@@ -227,9 +255,9 @@ fn an_earlier_message_can_give_way_after_a_summary_too() {
     let model = Model::start(Wire::Chat, [text("My notes."), text("Done.")]);
     chat(&model, &project, &["--resume=last"], "/compact\n").exits(0);
     let mut resume = model.command(&project, &["run", "--resume=last", "--context=4000"]);
-    Running::start(&mut resume).finish().exits(0).says("an earlier one gives way");
+    Running::start(&mut resume).finish().exits(0).says("earlier words leave too little room");
     let last = model.requests().pop().unwrap();
-    mentions(contents(&last)[0], "Left out to save room");
+    mentions(contents(&last)[0], "To read on");
     assert_eq!(contents(&last)[2], "short question");
 }
 
