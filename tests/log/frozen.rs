@@ -40,3 +40,42 @@ fn its_conversation_resumes() {
         .exits(0);
     assert_eq!(model.results().len(), 5);
 }
+
+#[test]
+fn a_log_with_every_kind_of_edit_resumes_as_it_was_last_sent() {
+    let project = Project::with(&["fixture"]);
+    project
+        .write("run.jsonl", std::fs::read(repository("tests/frozen/edits-1/run.jsonl")).unwrap());
+    let timeline = project.run(&["log", "run.jsonl"]).exits(0).stdout;
+    for part in ["│ Forgotten.", "was cleared", "64 of the input cached", "gave no turn"] {
+        mentions(&timeline, part);
+    }
+    let model = Model::start(Wire::Chat, [text("Four.")]);
+    model.run(&project, &["--resume=run.jsonl", "--context=9000"]).exits(0);
+    let request = model.requests().remove(0);
+    let sent = request["messages"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|message| message["content"].as_str().unwrap());
+    let note = "toolcell__read_result with";
+    let expected = [
+        note,
+        "My notes.",
+        "first",
+        "One.",
+        "second",
+        "",
+        note,
+        "",
+        note,
+        "interrupted",
+        "again",
+        "Two.",
+        "third",
+        "Three.",
+        "the task",
+    ];
+    assert_eq!(sent.len(), expected.len());
+    sent.zip(expected).for_each(|(text, part)| mentions(text, part));
+}
