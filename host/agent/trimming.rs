@@ -1,6 +1,6 @@
 //! Decides what gives way when a conversation outgrows the model's window.
 //!
-//! Each trim spoils the provider's prompt cache, so it frees at least half of the room.
+//! Each trim spoils the provider's prompt cache, so it aims to free at least half of the room.
 
 use super::edits::{
     Edit, longest_earlier_question, round_starts, start_of_latest, summary_in, users_words,
@@ -44,7 +44,7 @@ impl Agent {
 
     /// About how many tokens the next request would have, and how many it may.
     #[cfg(feature = "cli")]
-    pub(crate) fn fill(&mut self) -> (u64, Option<u64>) {
+    pub(crate) fn size_and_limit(&mut self) -> (u64, Option<u64>) {
         self.fit_offer();
         (self.window.tokens(self.request_bytes()), self.window.limit())
     }

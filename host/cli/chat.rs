@@ -95,7 +95,7 @@ pub(super) async fn chat(setup: &Setup, args: AgentArgs) -> Result<Status> {
 }
 
 fn show_usage(logged: &mut LoggedAgent) {
-    let (tokens, limit) = logged.agent.fill();
+    let (tokens, limit) = logged.agent.size_and_limit();
     let limit = limit.map(|limit| format!(", of at most {limit}")).unwrap_or_default();
     terminal::out_line(&format!("so far: {}", logged.totals()));
     terminal::out_line(&format!("the conversation now: about {tokens} tokens{limit}"));
@@ -107,13 +107,14 @@ fn clear(agent: &mut Agent) -> Result<String, ModelError> {
 
 /// The inner result is what to tell the user.
 async fn compact(agent: &mut Agent) -> Result<Result<String, ModelError>> {
-    let (from, _) = agent.fill();
+    let (from, _) = agent.size_and_limit();
     let cancel = on_interrupt()?;
     let _stop_listening = cancel.drop_guard_ref();
     Ok(match cancel.run_until_cancelled(agent.compact()).await {
-        Some(Ok(true)) => {
-            Ok(format!("compacted the conversation from about {from} tokens to {}", agent.fill().0))
-        }
+        Some(Ok(true)) => Ok(format!(
+            "compacted the conversation from about {from} tokens to {}",
+            agent.size_and_limit().0
+        )),
         Some(Ok(false)) => Ok("there is nothing to compact yet".into()),
         Some(Err(error)) => Err(error),
         None => Err(ModelError::Failed("cancelled".into())),
