@@ -8,8 +8,8 @@ use crate::support::{Project, Running, Usage, eventually};
 use crate::table::{at_least, at_most};
 
 const ROUNDS: usize = 200;
-/// What a session keeps of its cut results.
-const KEPT_MIB: f64 = 64.0;
+/// A session keeps 64 MiB of cut results, which these rounds more than fill.
+const FILLING_ROUNDS: usize = 1000;
 
 /// Prints a row, and returns the percentage that repeats the start of the request before.
 fn count(wire: Wire, flags: &[&str]) -> f64 {
@@ -56,6 +56,8 @@ pub fn run() {
     count(Wire::Chat, &[&context, "--max-result=16KiB"]);
 
     println!("\nPeak memory of such a run");
-    let [few, _, _, many] = [20, ROUNDS, 1000, 3000].map(|rounds| memory(rounds, &context));
-    at_most("MiB more for the most rounds than for the fewest", many - few, KEPT_MIB);
+    let [few, _, full, many] =
+        [20, ROUNDS, FILLING_ROUNDS, 3000].map(|rounds| memory(rounds, &context));
+    println!("  MiB that the 64 MiB of cut results take: {}", full - few);
+    at_most("MiB of growth once those are full", many - full, 2.0);
 }
