@@ -14,7 +14,7 @@ pub const MAX_RESULT: usize = 1024;
 
 pub enum Front {
     Library(Session),
-    Loop(Agent),
+    Loop(Box<Agent>),
     Stdio(Stdio),
     Http { client: Http, _server: Running },
 }
@@ -71,7 +71,7 @@ impl Front {
             || toolbox.session().approver(Person).max_result(MAX_RESULT).search_above(search_above);
         let mut fronts = vec![
             ("the library".into(), Self::Library(session())),
-            ("the loop".into(), Self::Loop(Agent::with_session(session(), Obedient))),
+            ("the loop".into(), Self::Loop(Agent::with_session(session(), Obedient).into())),
         ];
         let (max_result, search_above) = (MAX_RESULT.to_string(), search_above.to_string());
         let flags = ["--max-result", &max_result, "--search-above", &search_above];
