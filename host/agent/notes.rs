@@ -26,13 +26,18 @@ pub(super) fn turn_into_notes(messages: &mut [Message], pager: &Pager) {
 impl CallResult {
     /// Cuts it to the pager's size, however it was cut before.
     pub(super) fn cut(&mut self, pager: &Pager) {
-        if self.body().len() > pager.limit() {
-            let whole =
-                self.whole(pager).map_or_else(|| self.body().into(), |text| text.to_string());
-            let (page, id) = pager.cut(whole);
-            self.set_body(page);
-            self.kept_as = id;
+        let body = self.body();
+        if body.len() <= pager.limit() {
+            return;
         }
+        let kept = self.whole(pager);
+        let whole = kept.as_deref().unwrap_or(&body);
+        let (text, id) = match pager.cut(whole) {
+            Some((page, id)) => (page, Some(id)),
+            None => (whole.into(), None),
+        };
+        self.set_body(text);
+        self.kept_as = id;
     }
 
     pub(super) fn is_short(&self) -> bool {

@@ -73,16 +73,15 @@ impl Pager {
 
     /// `text` if it fits, else its first page.
     pub fn shorten(&self, text: String) -> String {
-        self.cut(text).0
+        self.cut(&text).map_or(text, |(page, _)| page)
     }
 
-    /// The same, with the id under which it is kept if it was cut.
-    pub(crate) fn cut(&self, text: String) -> (String, Option<String>) {
-        if text.len() <= self.limit {
-            return (text, None);
-        }
-        let id = self.keep(&text);
-        (self.page(&id, &text, 0), Some(id))
+    /// The first page and the id under which the whole is kept, unless it fits.
+    pub(crate) fn cut(&self, text: &str) -> Option<(String, String)> {
+        (text.len() > self.limit).then(|| {
+            let id = self.keep(text);
+            (self.page(&id, text, 0), id)
+        })
     }
 
     /// Keeps a text so that it can be read by the id that is returned.
