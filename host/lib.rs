@@ -39,6 +39,7 @@ mod offload;
 mod policy;
 #[cfg(feature = "mcp")]
 mod printable;
+mod process;
 #[cfg(feature = "mcp")]
 mod queued_writer;
 mod room;

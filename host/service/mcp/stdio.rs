@@ -11,9 +11,10 @@ use tokio::time::{sleep, timeout};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::message::{self, Incoming, Outcome};
-use super::process::Process;
+use super::process;
 use crate::activity::Ledger;
 use crate::policy::{Command, Redactor, Settings};
+use crate::process::Process;
 use crate::service::error::ServiceError;
 use crate::util::lock;
 
@@ -77,7 +78,7 @@ impl Pipes {
         settings: &Settings,
         max_bytes: u64,
     ) -> Result<Self, ServiceError> {
-        let process = Process::start(command, &settings.env).map_err(ServiceError::CannotStart)?;
+        let process = process::start(command, &settings.env).map_err(ServiceError::CannotStart)?;
         let (outbox, unwritten) = mpsc::channel(MAX_UNWRITTEN_MESSAGES);
         let state = Arc::<Mutex<State>>::default();
         let redactor = settings.redactor.clone();
