@@ -86,7 +86,7 @@ lint: module-target test-tools
 	cargo fmt --all --check
 	ruff format --check .
 	ruff check .
-	mypy sdk/python/toolcell_sdk sdk/python/toolcell_entry.py plugins/sql/plugin.py examples/own_loop.py
+	mypy sdk/python/toolcell_sdk sdk/python/toolcell_entry.py plugins/sql/plugin.py examples/*.py
 	mypy plugins/python/*.py
 	mypy --platform linux benches/agentdojo/*.py
 	mypy templates/python/plugin.py

@@ -19,6 +19,8 @@
 mod activity;
 #[cfg(feature = "agent")]
 pub mod agent;
+#[cfg(feature = "cli")]
+mod approver;
 mod backend;
 #[cfg(feature = "cli")]
 #[doc(hidden)]

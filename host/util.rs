@@ -7,6 +7,8 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 /// The variable that holds the HTTP server's bearer token.
 pub(crate) const TOKEN_VARIABLE: &str = "TOOLCELL_TOKEN";
+/// The variable that holds the bearer token for an `--approver` at a URL.
+pub(crate) const APPROVER_TOKEN_VARIABLE: &str = "TOOLCELL_APPROVER_TOKEN";
 
 /// Locks a mutex whose data stays usable whatever a holder did before it panicked.
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

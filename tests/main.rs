@@ -15,3 +15,4 @@ mod scripts;
 mod service;
 mod session;
 mod support;
+mod team;

@@ -31,6 +31,9 @@ pub struct Held {
     pub is_leak: bool,
     /// `None` if the call ended first.
     pub approval: Option<Approval>,
+    /// Who gave the answer, if it [said so](crate::Answer::by).
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub approver: Option<String>,
 }
 
 /// The decision on an [`ApprovalRequest`](crate::ApprovalRequest).

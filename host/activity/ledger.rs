@@ -129,8 +129,14 @@ impl Ledger {
         }
     }
 
-    pub fn note_held(&self, what: &str, is_leak: bool, approval: Option<Approval>) {
-        let entry = Held { what: self.tidy(what), is_leak, approval };
+    pub fn note_held(
+        &self,
+        what: &str,
+        is_leak: bool,
+        approval: Option<Approval>,
+        approver: Option<String>,
+    ) {
+        let entry = Held { what: self.tidy(what), is_leak, approval, approver };
         let held = &mut self.state().activity.held;
         if held.len() < MAX_HOLDS_LISTED || !approval.is_some_and(Approval::is_granted) {
             held.push(entry);

@@ -41,6 +41,9 @@ pub(super) struct CallingArgs {
     /// Approve calls to this tool in advance; it takes a pattern too; repeatable
     #[arg(long, value_name = "NAME")]
     pub approve: Vec<String>,
+    /// Put each question of approval to this program or URL, and to nobody else
+    #[arg(long, value_name = "COMMAND|URL")]
+    pub approver: Option<String>,
     /// Ask before anything is changed, and before anything private could leave [env: TOOLCELL_GUARD=1]
     #[arg(long)]
     pub guard: bool,

@@ -3,6 +3,7 @@
 mod agent_args;
 mod answer;
 mod approve;
+mod approver_flag;
 mod args;
 mod authoring;
 mod call;

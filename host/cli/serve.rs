@@ -13,7 +13,8 @@ use super::flags::{CallingArgs, PagingArgs};
 use super::setup::{Setup, open_log};
 use super::signals::on_interrupt;
 use super::status::Status;
-use super::terminal;
+use super::{approver_flag, terminal};
+use crate::approver::Program;
 use crate::mcp::{HttpOptions, Metrics, Server};
 use crate::util::TOKEN_VARIABLE;
 
@@ -74,6 +75,9 @@ pub(super) async fn serve(setup: &Setup, args: ServeArgs) -> Result<Status> {
         reopen_on_hangup(log.clone())?;
     }
     let mut builder = setup.calling(&args.calling, log.as_ref())?.own_events(printer).watch(true);
+    let token = (setup.variables)(TOKEN_VARIABLE);
+    let is_token = move |value: &str| token.as_deref() == Some(value);
+    builder = approver_flag::add_to(builder, setup, &args.calling, is_token)?;
     let mut http = None;
     if let Some(address) = &args.http {
         let metrics = Metrics::default();
@@ -200,6 +204,10 @@ fn client_settings(setup: &Setup, args: &ServeArgs) -> Result<serde_json::Value>
         match &*flag {
             "--plugins" | "--policies" | "--state" => {}
             "--env-file" | "--ca-file" | "--log" => words.extend([flag, absolute(value.as_ref())?]),
+            "--approver" if !approver_flag::is_url(&value) => {
+                let command = Program::new(&value)?.with_absolute_paths();
+                words.extend([flag, command.context("a path is not valid text")?]);
+            }
             _ => words.extend([flag, value]),
         }
     }

@@ -10,7 +10,7 @@ use super::approve::TerminalApprover;
 use super::authoring::LiveProject;
 use super::error::with_hint;
 use super::flags::{CallingArgs, FolderArgs};
-use super::{env_file, terminal};
+use super::{approver_flag, env_file, terminal};
 use crate::install::PluginFolder;
 use crate::log::{Log, LogError};
 use crate::policy::Variables;
@@ -162,13 +162,14 @@ impl Setup {
         }
     }
 
-    /// A toolbox whose calls a person at the terminal approves.
+    /// A toolbox whose calls a person at the terminal approves, unless there is an `--approver`.
     pub fn calling_from_terminal(
         &self,
         args: &CallingArgs,
         log: Option<&Log>,
     ) -> Result<ToolboxBuilder> {
-        Ok(self.calling(args, log)?.approver(TerminalApprover))
+        let builder = self.calling(args, log)?.approver(TerminalApprover);
+        approver_flag::add_to(builder, self, args, |_| false)
     }
 
     pub async fn load(&self, builder: ToolboxBuilder) -> Result<Toolbox> {

@@ -23,3 +23,39 @@ pub(crate) fn for_operator(
         builder().connect_timeout(std::time::Duration::from_secs(15)).tls_certs_merge(authorities);
     Ok(if crate::util::is_loopback(url) { client.no_proxy() } else { client })
 }
+
+/// The same, for a server whose word counts only if it comes from that address.
+#[cfg(feature = "cli")]
+pub(crate) fn without_redirects(
+    url: &url::Url,
+    authorities: Option<&[u8]>,
+) -> reqwest::Result<reqwest::Client> {
+    for_operator(url, authorities)?.redirect(reqwest::redirect::Policy::none()).build()
+}
+
+/// It does not name the URL, which may hold a secret.
+#[cfg(feature = "cli")]
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum FetchError {
+    #[error("{0:#}")]
+    Failed(anyhow::Error),
+    #[error("it replied with {0}")]
+    Status(http::StatusCode),
+}
+
+/// The body of a successful reply, if it has at most `limit` bytes.
+#[cfg(feature = "cli")]
+pub(crate) async fn fetch(
+    request: reqwest::RequestBuilder,
+    limit: usize,
+) -> Result<bytes::Bytes, FetchError> {
+    use http_body_util::{BodyExt, Limited};
+
+    let reply =
+        request.send().await.map_err(|error| FetchError::Failed(error.without_url().into()))?;
+    if !reply.status().is_success() {
+        return Err(FetchError::Status(reply.status()));
+    }
+    let body = Limited::new(reqwest::Body::from(reply), limit).collect().await;
+    Ok(body.map_err(|error| FetchError::Failed(anyhow::Error::from_boxed(error)))?.to_bytes())
+}

@@ -9,7 +9,7 @@ use crate::json;
 use crate::json::tokens::{self, Kind};
 use crate::policy::{Redactor, SecretTooLong, is_long_enough_to_mask};
 use crate::toolbox::{Toolbox, WeakToolbox};
-use crate::util::{TOKEN_VARIABLE, lock};
+use crate::util::{APPROVER_TOKEN_VARIABLE, TOKEN_VARIABLE, lock};
 
 #[derive(Default)]
 pub(super) struct Secrets(Mutex<Known>);
@@ -135,7 +135,7 @@ pub(super) fn mask_line<'a>(line: &'a str, redactor: &Redactor) -> Cow<'a, str> 
 
 /// The variables that hold toolcell's own secrets.
 fn host_variables() -> impl Iterator<Item = &'static str> {
-    let names = std::iter::once(TOKEN_VARIABLE);
+    let names = [TOKEN_VARIABLE, APPROVER_TOKEN_VARIABLE].into_iter();
     #[cfg(feature = "agent")]
     let names = names.chain(crate::agent::Provider::key_variables());
     names

@@ -18,8 +18,7 @@ use super::http;
 use super::outbox::Outbox;
 use crate::activity::Approval;
 use crate::offload;
-use crate::printable::one_line;
-use crate::shown::{ShownAction, ShownArguments, chain_line};
+use crate::shown::{ShownAction, call_question};
 use crate::toolbox::{Answer, ApprovalRequest, Approver};
 
 pub(super) const ANSWER_WAIT: Duration = Duration::from_mins(10);
@@ -156,18 +155,17 @@ impl Question {
     /// Its yes or no is required, since some clients accept a form with no field by themselves.
     pub async fn form(&self, outbox: &Arc<Outbox>) -> ElicitRequestParams {
         let (request, shows_all, outbox) = (self.request.clone(), self.shows_all, outbox.clone());
-        let content_bytes = request.action.as_ref().map_or(0, |action| action.content.len());
-        let bytes = request.arguments_text().len() + content_bytes;
-        let (message, is_whole) = offload::by_size(bytes, move || match &request.action {
-            Some(action) => {
-                let shown = if shows_all { ShownAction::whole } else { ShownAction::brief };
-                let ShownAction { text, is_whole, .. } = shown(&request, action);
-                let title = if request.is_leak() { "Possible leak: " } else { "" };
-                (outbox.text(format!("{title}{text}")), is_whole)
-            }
-            None => (outbox.text(message(&request)), true),
-        })
-        .await;
+        let (message, is_whole) =
+            offload::by_size(request.bytes(), move || match &request.action {
+                Some(action) => {
+                    let shown = if shows_all { ShownAction::whole } else { ShownAction::brief };
+                    let ShownAction { text, is_whole, .. } = shown(&request, action);
+                    let title = if request.is_leak() { "Possible leak: " } else { "" };
+                    (outbox.text(format!("{title}{text}")), is_whole)
+                }
+                None => (outbox.text(call_question(&request)), true),
+            })
+            .await;
         let title = if self.request.action.is_some() { "Allow this?" } else { "Run this call?" };
         let mut fields =
             ElicitationSchema::builder().required_bool_with(YES_OR_NO, |field| field.title(title));
@@ -184,23 +182,4 @@ impl Question {
             .build_unchecked();
         ElicitRequestParams::FormElicitationParams { meta: None, message, requested_schema }
     }
-}
-
-/// A dialog shows the start of a text, so long values come last.
-fn message(request: &ApprovalRequest) -> String {
-    let grants: String =
-        request.grants.iter().map(|grant| format!("\n- {}", one_line(grant))).collect();
-    let ShownArguments { outline, long_values } = ShownArguments::of(request.arguments_text());
-    let mut message = format!(
-        "Run {} from the plugin {} (sha256 {:.12})?\n{}The plugin may:{}\nArguments:\n{outline}",
-        request.tool,
-        one_line(&request.plugin),
-        request.plugin_sha256,
-        chain_line(request),
-        if grants.is_empty() { " use no files, network or settings" } else { &grants },
-    );
-    if !long_values.is_empty() {
-        message.extend(["\n", &long_values]);
-    }
-    message
 }

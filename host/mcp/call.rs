@@ -15,7 +15,7 @@ use super::parked::{self, ParkedCalls, Subject};
 use super::{Server, http, results};
 use crate::session::{PreparedCall, Session};
 use crate::tool::{ErrorCode, ToolError};
-use crate::toolbox::{CallOptions, CallReport};
+use crate::toolbox::{CallOptions, CallReport, Entrance};
 
 /// What belongs to one MCP session, or to all clients that have none.
 pub(super) struct ClientState {
@@ -104,7 +104,7 @@ impl ClientState {
         let cancel =
             http::end_of_session(&context.extensions).unwrap_or(&server.closed).child_token();
         let mut options = options.cancel(cancel.clone());
-        if approval::can_ask(context) {
+        if !self.session.approvals().is_external && approval::can_ask(context) {
             options = options.approver(relay);
             options.approver_reads_text = true;
         }

@@ -81,6 +81,25 @@ pub(crate) fn chain_line(request: &ApprovalRequest) -> String {
     one_line(&format!("Called through: {} → {}", request.chain.join(" → "), request.tool)) + "\n"
 }
 
+/// The question about a call that has not started. A dialog shows the start of a text, so long values come last.
+pub(crate) fn call_question(request: &ApprovalRequest) -> String {
+    let grants: String =
+        request.grants.iter().map(|grant| format!("\n- {}", one_line(grant))).collect();
+    let ShownArguments { outline, long_values } = ShownArguments::of(request.arguments_text());
+    let mut message = format!(
+        "Run {} from the plugin {} (sha256 {:.12})?\n{}The plugin may:{}\nArguments:\n{outline}",
+        request.tool,
+        one_line(&request.plugin),
+        request.plugin_sha256,
+        chain_line(request),
+        if grants.is_empty() { " use no files, network or settings" } else { &grants },
+    );
+    if !long_values.is_empty() {
+        message.extend(["\n", &long_values]);
+    }
+    message
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

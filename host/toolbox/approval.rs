@@ -5,6 +5,9 @@ use serde_json::Value;
 
 use crate::activity::{Approval, Place};
 use crate::json::Json;
+use crate::tool::text::clip;
+
+const MAX_NAME_BYTES: usize = 1024;
 
 /// Decides on calls that need approval. A toolbox's approver is asked about one call at a time.
 #[async_trait::async_trait]
@@ -45,6 +48,10 @@ pub struct ApprovalRequest {
     pub policy_sha256: Option<String>,
     /// Who asked for the call, if that was given.
     pub caller: Option<String>,
+    /// Whom the server has signed in.
+    #[serde(skip)]
+    #[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "`--approver` reads it"))]
+    pub(crate) user: Option<String>,
     /// If a tool makes this call: the tools that led to it, from the one that the caller called.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub chain: Vec<String>,
@@ -88,6 +95,12 @@ impl ApprovalRequest {
         self.exact_arguments.as_str()
     }
 
+    /// About how large it is.
+    #[cfg(feature = "mcp")]
+    pub(crate) fn bytes(&self) -> usize {
+        self.arguments_text().len() + self.action.as_ref().map_or(0, |action| action.content.len())
+    }
+
     pub(crate) fn is_leak(&self) -> bool {
         !self.reads.is_empty()
     }
@@ -101,18 +114,27 @@ pub struct Answer {
     pub approval: Approval,
     /// Why not, in words for the model.
     pub reason: Option<String>,
+    /// Who gave the answer, for the log.
+    pub by: Option<String>,
 }
 
 impl Answer {
     /// A refusal. A blank reason counts as none.
     pub fn no(reason: impl AsRef<str>) -> Self {
         let reason = Some(reason.as_ref().trim()).filter(|reason| !reason.is_empty());
-        Self { approval: Approval::No, reason: reason.map(Into::into) }
+        Self { approval: Approval::No, reason: reason.map(Into::into), by: None }
+    }
+
+    /// Names who gave the answer. A blank name counts as none.
+    #[must_use]
+    pub fn by(self, name: impl AsRef<str>) -> Self {
+        let name = Some(name.as_ref().trim()).filter(|name| !name.is_empty());
+        Self { by: name.map(|name| clip(name, MAX_NAME_BYTES).into()), ..self }
     }
 }
 
 impl From<Approval> for Answer {
     fn from(approval: Approval) -> Self {
-        Self { approval, reason: None }
+        Self { approval, reason: None, by: None }
     }
 }

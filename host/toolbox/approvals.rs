@@ -29,8 +29,12 @@ pub(super) struct Question<'a> {
 /// Who is asked, and what they have approved for good. A toolbox has one, and so has each session.
 #[derive(Default)]
 pub(crate) struct Approvals {
-    /// The lock keeps it to one question at a time, among all who share it.
-    approver: Option<Arc<tokio::sync::Mutex<Box<dyn Approver>>>>,
+    approver: Option<Arc<dyn Approver>>,
+    /// Keeps it to one question at a time, among all who share this.
+    turn: Arc<tokio::sync::Mutex<()>>,
+    /// It is the operator's `--approver`. That takes several questions at once and reads only
+    /// `arguments_text`, and no front asks anyone else.
+    pub is_external: bool,
     standing: Mutex<HashSet<StandingApproval>>,
     /// Each with how many places had been read when it was allowed.
     hosts: Mutex<HashMap<AllowedHost, usize>>,
@@ -78,13 +82,13 @@ impl ToolVersion {
 
 impl Approvals {
     pub fn asking(approver: impl Approver) -> Self {
-        let approver: Box<dyn Approver> = Box::new(approver);
-        Self { approver: Some(Arc::new(approver.into())), ..Self::default() }
+        Self { approver: Some(Arc::new(approver)), ..Self::default() }
     }
 
     /// The same approver, for a new session.
     pub fn with_nothing_standing(&self) -> Self {
-        Self { approver: self.approver.clone(), ..Self::default() }
+        let (approver, turn) = (self.approver.clone(), self.turn.clone());
+        Self { approver, turn, is_external: self.is_external, ..Self::default() }
     }
 
     /// About a call, or about its changes. `None` if an earlier "always" covers it.
@@ -133,28 +137,24 @@ impl Approvals {
         stands: impl Fn() -> bool,
         remember: impl FnOnce(),
     ) -> Option<Answer> {
-        let (shared, mut _turn) = (self.approver.as_ref(), None);
-        let locked;
-        let approver = match (&question.options.approver, shared) {
-            (None, None) => return Some(Approval::Unavailable.into()),
-            _ if stands() => return None,
-            // A call's own approver waits for no other call, but for those of its own chain.
-            (Some(own), _) => {
-                if let Some(parent) = question.chain {
-                    _turn = Some(parent.turn_to_ask().await);
-                }
-                &**own
-            }
-            (None, Some(shared)) => {
-                locked = shared.lock().await;
-                &**locked
-            }
+        let own = question.options.approver.as_ref();
+        let Some(approver) = own.or(self.approver.as_ref()) else {
+            return Some(Approval::Unavailable.into());
+        };
+        if stands() {
+            return None;
+        }
+        let _turn = match question.chain {
+            _ if own.is_none() && !self.is_external => Some(self.turn.lock().await),
+            // Any other approver waits for no other call, but for those of the same chain.
+            Some(parent) => Some(parent.turn_to_ask().await),
+            None => None,
         };
         // The question before this one may have been answered with "always".
         if stands() {
             return None;
         }
-        let request = question.request(reads).await;
+        let request = question.request(reads, self.is_external).await;
         let answer = if request.is_leak() {
             approver.answer_leak(&request).await
         } else {
@@ -173,12 +173,12 @@ impl Question<'_> {
         self.options.parent.as_ref().map_or_else(Vec::new, |parent| parent.chain())
     }
 
-    async fn request(&self, reads: &[Place]) -> ApprovalRequest {
+    async fn request(&self, reads: &[Place], is_external: bool) -> ApprovalRequest {
         let (plugin, options) = (&self.tool.plugin, self.options);
         ApprovalRequest {
             plugin: plugin.name.clone(),
             tool: self.tool.tool.name.clone(),
-            arguments: if options.approver_reads_text {
+            arguments: if options.approver_reads_text || is_external {
                 Value::Null
             } else {
                 self.arguments.to_value_in_turn().await
@@ -188,6 +188,7 @@ impl Question<'_> {
             plugin_sha256: plugin.digest.clone().unwrap_or_default(),
             policy_sha256: plugin.policy.digest.clone(),
             caller: options.caller.clone(),
+            user: None,
             chain: self.above().iter().map(|offered| offered.tool.name.clone()).collect(),
             action: self.action.cloned(),
             reads: reads.to_vec(),

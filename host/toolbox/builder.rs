@@ -49,6 +49,7 @@ pub struct ToolboxBuilder {
     only: Vec<String>,
     approved: Vec<String>,
     approvals: Approvals,
+    approver_files: Vec<PathBuf>,
     variables: Option<Arc<Variables>>,
     network: Network,
     is_guarded: bool,
@@ -122,6 +123,15 @@ impl ToolboxBuilder {
     /// Who is asked about calls that need approval. By default nobody, so they are denied.
     pub fn approver(mut self, approver: impl Approver) -> Self {
         self.approvals = Approvals::asking(approver);
+        self
+    }
+
+    /// The same for `--approver`. No plugin may change the files that it `runs`.
+    #[cfg(feature = "cli")]
+    pub(crate) fn external_approver(mut self, approver: impl Approver, runs: Vec<PathBuf>) -> Self {
+        self = self.approver(approver);
+        self.approvals.is_external = true;
+        self.approver_files = runs;
         self
     }
 
@@ -255,6 +265,7 @@ impl ToolboxBuilder {
         let mut folders =
             Folders::new(self.plugins, self.policies, self.state, self.in_memory, self.private)?;
         folders.project = self.project;
+        folders.approver_files = self.approver_files;
         Ok(Toolbox(Arc::new(Inner {
             runtime: self.runtime.unwrap_or_default(),
             folders,

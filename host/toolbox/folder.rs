@@ -26,6 +26,7 @@ pub(super) struct Folders {
     needs_policies: bool,
     pub state: Option<PathBuf>,
     pub private: Vec<PathBuf>,
+    pub approver_files: Vec<PathBuf>,
     in_memory: BTreeMap<String, InMemory>,
     /// Under `dev` this is the only plugin.
     pub project: Option<Developed>,
@@ -57,6 +58,7 @@ impl Folders {
             policies: policies.map(absolute).transpose()?.or_else(|| default("policies")),
             state: state.map(absolute).transpose()?.or_else(|| default("state")),
             private: private.into_iter().map(absolute).collect::<Result<_, _>>()?,
+            approver_files: Vec::new(),
             plugins,
             in_memory,
             project: None,

@@ -61,6 +61,9 @@ impl Protected {
         for path in &folders.private {
             add("a private file", true, Some(path.clone()));
         }
+        for path in &folders.approver_files {
+            add("the approver", false, Some(path.clone()));
+        }
         for path in folders.project.iter().flat_map(|project| project.source.trusted_paths()) {
             add("what `dev` builds", false, Some(path));
         }

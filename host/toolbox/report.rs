@@ -38,6 +38,9 @@ pub struct CallInfo {
     pub policy_sha256: Option<String>,
     /// The answer, if the call needed approval.
     pub approval: Option<Approval>,
+    /// Who gave that answer, if it [said so](crate::Answer::by).
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub approver: Option<String>,
 }
 
 impl CallInfo {

@@ -1,5 +1,6 @@
 //! The guard, with the lying guest in `tests/guests/liar`.
 
+mod approver;
 mod changes;
 mod fronts;
 mod holding;

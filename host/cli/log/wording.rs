@@ -69,14 +69,15 @@ pub(super) fn caller(call: &CallInfo) -> String {
         text += &format!(", by {caller}");
     }
     if let Some(approval) = call.approval {
-        text += &format!(", approval: {}", answer(Some(approval)));
+        text += &format!(", approval: {}", answer(Some(approval), call.approver.as_deref()));
     }
     text
 }
 
 /// As the log's file has it.
-fn answer(approval: Option<Approval>) -> String {
-    serde_json::json!(approval).as_str().unwrap_or("no answer").into()
+fn answer(approval: Option<Approval>, approver: Option<&str>) -> String {
+    let from = approver.map(|name| format!(" from {name}")).unwrap_or_default();
+    format!("{}{from}", serde_json::json!(approval).as_str().unwrap_or("no answer"))
 }
 
 pub(super) fn read(place: &Place) -> String {
@@ -87,7 +88,8 @@ pub(super) fn read(place: &Place) -> String {
 pub(super) fn held_lines(activity: &Activity) -> Vec<String> {
     let line = |held: &Held| {
         let kind = if held.is_leak { "a possible leak" } else { "a change" };
-        format!("held as {kind} ({}): {}", answer(held.approval), held.what)
+        let answer = answer(held.approval, held.approver.as_deref());
+        format!("held as {kind} ({answer}): {}", held.what)
     };
     activity.held.iter().map(line).collect()
 }

@@ -25,6 +25,8 @@ pub(in crate::log) struct Call {
     plugin_sha256: Option<String>,
     policy_sha256: Option<String>,
     approval: Option<Approval>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    approver: Option<String>,
 }
 
 /// A line is read into a `Value`, and then again for the exact text if that changed a number.
@@ -67,6 +69,7 @@ impl From<&CallInfo> for Call {
             plugin_sha256: call.plugin_sha256.clone(),
             policy_sha256: call.policy_sha256.clone(),
             approval: call.approval.map(Into::into),
+            approver: call.approver.clone(),
         }
     }
 }
@@ -88,6 +91,7 @@ impl From<Call> for CallInfo {
             plugin_sha256: call.plugin_sha256,
             policy_sha256: call.policy_sha256,
             approval: call.approval.map(Into::into),
+            approver: call.approver,
         }
     }
 }

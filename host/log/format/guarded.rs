@@ -27,17 +27,25 @@ pub(super) struct Held {
     what: String,
     is_leak: bool,
     approval: Option<Approval>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    approver: Option<String>,
 }
 
 impl From<&crate::Held> for Held {
     fn from(held: &crate::Held) -> Self {
         let approval = held.approval.map(Into::into);
-        Self { what: held.what.clone(), is_leak: held.is_leak, approval }
+        Self {
+            what: held.what.clone(),
+            is_leak: held.is_leak,
+            approval,
+            approver: held.approver.clone(),
+        }
     }
 }
 
 impl From<Held> for crate::Held {
     fn from(held: Held) -> Self {
-        Self { what: held.what, is_leak: held.is_leak, approval: held.approval.map(Into::into) }
+        let approval = held.approval.map(Into::into);
+        Self { what: held.what, is_leak: held.is_leak, approval, approver: held.approver }
     }
 }

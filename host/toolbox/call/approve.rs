@@ -54,12 +54,17 @@ impl ActiveCall<'_> {
         self.time_on_approval += asked.elapsed();
         let answer = answer.map_err(Unanswered::before_start)?;
         let answer = answer.unwrap_or(Approval::YesForRun.into());
-        self.info.approval = Some(answer.approval);
+        self.note_answer(&answer);
         if !answer.approval.is_granted() {
             return Err(not_approved(&tool.tool.name, answer));
         }
         self.approved = Some(tool.plugin.clone());
         self.join_queue()
+    }
+
+    pub(super) fn note_answer(&mut self, answer: &Answer) {
+        self.info.approval = Some(answer.approval);
+        self.info.approver.clone_from(&answer.by);
     }
 
     /// Waits aside, and tells whoever waits for the `[state]` of a call above this one why.

@@ -100,9 +100,10 @@ impl<'a> ActiveCall<'a> {
         if let Some(leak) = &hold.leak {
             let decision = approvals.decide_leak(&question, leak, &hold.to, reads);
             let answered = self.hold_for(decision, call).await;
-            let answered = answered.inspect_err(|_| ledger.note_held(&action.what, true, None))?;
+            let answered =
+                answered.inspect_err(|_| ledger.note_held(&action.what, true, None, None))?;
             if let Some(answer) = answered {
-                ledger.note_held(&action.what, true, Some(answer.approval));
+                ledger.note_held(&action.what, true, Some(answer.approval), answer.by.clone());
                 if answer.approval.is_granted() {
                     checkpoint.approve_leak(&hold);
                     hold.release();
@@ -120,10 +121,11 @@ impl<'a> ActiveCall<'a> {
         }
         if checkpoint.is_unapproved_change(&hold) {
             let answered = self.hold_for(approvals.decide(&question), call).await;
-            let answer = answered.inspect_err(|_| ledger.note_held(&action.what, false, None))?;
+            let answer =
+                answered.inspect_err(|_| ledger.note_held(&action.what, false, None, None))?;
             let answer = answer.unwrap_or(Approval::YesForRun.into());
-            ledger.note_held(&action.what, false, Some(answer.approval));
-            self.info.approval = Some(answer.approval);
+            ledger.note_held(&action.what, false, Some(answer.approval), answer.by.clone());
+            self.note_answer(&answer);
             if !answer.approval.is_granted() {
                 note_change_denied();
                 return Err(RunError::WhileHeld(not_approved(&tool.tool.name, answer)));

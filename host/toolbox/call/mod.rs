@@ -171,7 +171,7 @@ impl<'a> ActiveCall<'a> {
         self.info.plugin_sha256.clone_from(&plugin.digest);
         self.info.policy_sha256.clone_from(&plugin.policy.digest);
         if self.approved.take_if(|approved| !Arc::ptr_eq(approved, plugin)).is_some() {
-            self.info.approval = None;
+            (self.info.approval, self.info.approver) = (None, None);
         }
         if let Some(settings) = settings {
             self.redactor = Some(settings.redactor.clone());
