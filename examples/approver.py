@@ -45,7 +45,7 @@ def answer(queue: Path) -> None:
             question = json.loads(ticket.read_bytes())
         except FileNotFoundError:
             continue
-        print(f"\nAsked for {json.dumps(question['user'])}:\n{question['message']}")
+        print("\n" + question["message"])
         said = input("Type `yes`, or else a reason for the model: ").strip()
         key = "approve_leak" if question["kind"] == "leak" else "approve"
         reply = {key: said == "yes", "by": getpass.getuser(), "reason": said}

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
+use crate::printable::one_line;
 use crate::shown::{ShownAction, call_question};
 use crate::{Action, Answer, Approval, ApprovalRequest, Place};
 
@@ -36,7 +37,7 @@ struct Reply {
 
 /// It is one line, with its line end.
 pub(super) fn question(request: &ApprovalRequest) -> serde_json::Result<String> {
-    let (kind, message) = match &request.action {
+    let (kind, mut message) = match &request.action {
         None => ("call", call_question(request)),
         Some(action) => {
             let text = ShownAction::whole(request, action).text;
@@ -47,6 +48,9 @@ pub(super) fn question(request: &ApprovalRequest) -> serde_json::Result<String> 
             }
         }
     };
+    if let Some(user) = &request.user {
+        message.insert_str(0, &format!("For the user {}:\n", one_line(user)));
+    }
     let question = Question {
         kind,
         user: request.user.as_deref(),

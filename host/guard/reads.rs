@@ -23,9 +23,12 @@ struct State {
     count: usize,
     /// Not all that the conversation has read is known.
     has_gaps: bool,
-    /// The version of the toolbox whose sensitive places have been put in for those gaps.
-    filled_from: Option<u64>,
+    /// What was on offer when its sensitive places were put in for those gaps.
+    filled_from: Option<Offer>,
 }
+
+/// The version of the toolbox, and the patterns for a user's tools.
+type Offer = (u64, Option<Vec<String>>);
 
 /// What a request or a write could carry away.
 pub(crate) struct Leak {
@@ -79,11 +82,11 @@ impl Reads {
         lock(&self.0).has_gaps
     }
 
-    /// `on_offer` gives the sensitive places of this version of the toolbox.
-    pub fn fill_gaps(&self, version: u64, on_offer: impl FnOnce() -> Vec<Place>) {
+    /// `on_offer` gives the sensitive places of this offer.
+    pub fn fill_gaps(&self, offer: Offer, on_offer: impl FnOnce() -> Vec<Place>) {
         let mut state = lock(&self.0);
-        if state.has_gaps && state.filled_from != Some(version) {
-            state.filled_from = Some(version);
+        if state.has_gaps && state.filled_from.as_ref() != Some(&offer) {
+            state.filled_from = Some(offer);
             on_offer().into_iter().for_each(|place| state.add(place));
         }
     }

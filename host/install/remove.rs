@@ -6,20 +6,25 @@ use std::path::PathBuf;
 use super::{InstallError, PluginFolder};
 use crate::toolbox::file_type::plugin_files;
 use crate::toolbox::folder::check_name;
+use crate::toolbox::state::of_all_users;
 
 /// What the operator may want back.
 pub(crate) struct Removed {
     /// The policy's text, if it held more than a pin.
     pub policy: Option<String>,
-    pub state: PathBuf,
+    /// Those of its own state and of its users' that exist.
+    pub state: Vec<PathBuf>,
 }
 
 impl PluginFolder {
     /// It also clears up after a plugin whose file is gone already. The state stays.
     pub fn remove(&self, given: &str) -> Result<Removed, InstallError> {
-        let state_of = |name: &str| self.state.join(name);
+        let state_of = |name: &str| -> Vec<_> {
+            let folders = [self.state.join(name), of_all_users(&self.state, name)];
+            folders.into_iter().filter(|folder| folder.exists()).collect()
+        };
         let has_leftovers = check_name(given).is_ok()
-            && (self.policy_file(given).exists() || state_of(given).exists());
+            && (self.policy_file(given).exists() || !state_of(given).is_empty());
         let name = if has_leftovers { given.into() } else { self.installed(given)? };
         let lock = self.lock(&name)?;
         let policy = self.policy_text(&name).unwrap_or_default();
@@ -40,9 +45,9 @@ impl PluginFolder {
 impl Removed {
     /// Deletes the plugin's state too.
     pub fn purge(&self) -> Result<(), InstallError> {
-        if !self.state.exists() {
-            return Ok(());
+        for folder in &self.state {
+            std::fs::remove_dir_all(folder).map_err(InstallError::file("delete", folder))?;
         }
-        std::fs::remove_dir_all(&self.state).map_err(InstallError::file("delete", &self.state))
+        Ok(())
     }
 }

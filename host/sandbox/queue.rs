@@ -1,6 +1,7 @@
 //! The bound on calls that run, and on calls that wait to.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, SemaphorePermit};
 
@@ -16,12 +17,52 @@ const SPARE_SLOTS: usize = 64;
 pub(crate) const HELD_SLOTS: usize = 64;
 
 /// The right to run.
-pub(crate) type Slot = OwnedSemaphorePermit;
+pub(crate) struct Slot {
+    permit: OwnedSemaphorePermit,
+    _of_share: Option<OwnedSemaphorePermit>,
+}
 
 /// A call's place in the queue, from its arrival to its end.
 pub(crate) struct Queued<'a> {
-    _call: Option<SemaphorePermit<'a>>,
-    _bytes: Option<SemaphorePermit<'a>>,
+    _call: Option<Taken<'a>>,
+    _bytes: Option<Taken<'a>>,
+}
+
+/// One user's part of the queue, which keeps their load from filling it for the rest.
+pub(crate) struct Share {
+    calls: Arc<AtomicUsize>,
+    bytes: Arc<AtomicUsize>,
+    /// Half of each depth's slots.
+    running: [Arc<Semaphore>; MAX_CHAIN],
+}
+
+/// A part of one of the queue's bounds, with the count of its user's that it is in.
+struct Taken<'a> {
+    permit: SemaphorePermit<'a>,
+    held_by_user: Option<Arc<AtomicUsize>>,
+}
+
+impl<'a> Taken<'a> {
+    /// A user gets more only while they hold less than is free. So one can take half, and however
+    /// many are busy, some room is left for the next.
+    fn take(bound: &'a Semaphore, amount: usize, held: Option<&Arc<AtomicUsize>>) -> Option<Self> {
+        if held.is_some_and(|held| held.load(Relaxed) >= bound.available_permits()) {
+            return None;
+        }
+        let permit = bound.try_acquire_many(amount as u32).ok()?;
+        if let Some(held) = held {
+            held.fetch_add(amount, Relaxed);
+        }
+        Some(Self { permit, held_by_user: held.cloned() })
+    }
+}
+
+impl Drop for Taken<'_> {
+    fn drop(&mut self) {
+        if let Some(held) = &self.held_by_user {
+            held.fetch_sub(self.permit.num_permits(), Relaxed);
+        }
+    }
 }
 
 /// Which of the queue's bounds has been reached.
@@ -69,41 +110,65 @@ impl CallQueue {
         self.slot_counts[depth.min(MAX_CHAIN - 1)]
     }
 
+    pub fn new_share(&self) -> Share {
+        let running = self.slot_counts.map(|count| Arc::new(Semaphore::new(count.div_ceil(2))));
+        Share { calls: Arc::default(), bytes: Arc::default(), running }
+    }
+
     /// Small arguments are not counted, so that large ones cannot keep them out. Nor is a nested
     /// call, since its parent has a place and starts only a few at a time.
-    pub fn join(&self, depth: usize, argument_bytes: usize) -> Result<Queued<'_>, Full> {
+    pub fn join(
+        &self,
+        depth: usize,
+        argument_bytes: usize,
+        share: Option<&Share>,
+    ) -> Result<Queued<'_>, Full> {
         let (mut _call, mut _bytes) = (None, None);
         if depth == 0 {
-            _call = Some(self.waiting_or_running.try_acquire().map_err(|_| Full::Calls)?);
+            let held = share.map(|share| &share.calls);
+            _call = Some(Taken::take(&self.waiting_or_running, 1, held).ok_or(Full::Calls)?);
         }
         if argument_bytes > SMALL_BYTES {
-            _bytes =
-                Some(self.bytes.try_acquire_many(argument_bytes as u32).map_err(|_| Full::Bytes)?);
+            let held = share.map(|share| &share.bytes);
+            _bytes = Some(Taken::take(&self.bytes, argument_bytes, held).ok_or(Full::Bytes)?);
         }
         Ok(Queued { _call, _bytes })
     }
 
-    pub async fn slot(&self, depth: usize) -> Slot {
-        self.running[depth].clone().acquire_owned().await.expect("the semaphore is never closed")
+    /// A user's further calls wait for their share first, so that they are in nobody else's way.
+    pub async fn slot(&self, depth: usize, share: Option<&Share>) -> Slot {
+        let mut _of_share = None;
+        if let Some(share) = share {
+            _of_share = Some(acquire(&share.running[depth]).await);
+        }
+        Slot { permit: acquire(&self.running[depth]).await, _of_share }
     }
 
-    pub fn free_slot(&self, depth: usize) -> Option<Slot> {
-        self.running[depth].clone().try_acquire_owned().ok()
+    pub fn free_slot(&self, depth: usize, share: Option<&Share>) -> Option<Slot> {
+        let mut _of_share = None;
+        if let Some(share) = share {
+            _of_share = Some(share.running[depth].clone().try_acquire_owned().ok()?);
+        }
+        Some(Slot { permit: self.running[depth].clone().try_acquire_owned().ok()?, _of_share })
     }
 
     /// Frees `slot` for other calls, as soon as one for held calls can take its place.
     pub async fn swap_for_held(&self, slot: &mut Slot) {
-        if !Arc::ptr_eq(slot.semaphore(), &self.held) {
-            *slot = self.held.clone().acquire_owned().await.expect("the semaphore is never closed");
+        if !Arc::ptr_eq(slot.permit.semaphore(), &self.held) {
+            *slot = Slot { permit: acquire(&self.held).await, _of_share: None };
         }
     }
 
     /// Frees `slot` for other calls and puts a spare one in its place, if one is left.
     pub fn swap_for_spare(&self, slot: &mut Slot) {
-        if !Arc::ptr_eq(slot.semaphore(), &self.spare)
-            && let Ok(spare) = self.spare.clone().try_acquire_owned()
+        if !Arc::ptr_eq(slot.permit.semaphore(), &self.spare)
+            && let Ok(permit) = self.spare.clone().try_acquire_owned()
         {
-            *slot = spare;
+            *slot = Slot { permit, _of_share: None };
         }
     }
+}
+
+async fn acquire(semaphore: &Arc<Semaphore>) -> OwnedSemaphorePermit {
+    semaphore.clone().acquire_owned().await.expect("the semaphore is never closed")
 }

@@ -19,7 +19,7 @@ use crate::tool::schema::Mismatch;
 use crate::tool::{BUILT_IN, Catalog, ErrorCode, Output, Pager, Tool, ToolError};
 use crate::toolbox::{
     self, Approvals, Approver, Arguments, CallOptions, CallReport, CallRequest, Entrance,
-    OfferedTool, ParsedArguments, Toolbox,
+    OfferedTool, ParsedArguments, Toolbox, User,
 };
 
 /// No caller can cancel this wait, so it is short.
@@ -47,6 +47,8 @@ const MAX_POLICY_WAIT: Duration = Duration::from_secs(5);
 pub struct Session {
     toolbox: Toolbox,
     caller: Option<String>,
+    /// Set by the server for each request, since two tokens of one user may give different tools.
+    pub(crate) user: Option<Arc<User>>,
     approvals: Arc<Approvals>,
     reads: Arc<Reads>,
     pub(crate) is_guarded: bool,
@@ -75,6 +77,7 @@ impl Toolbox {
         Session {
             toolbox: self.clone(),
             caller: None,
+            user: None,
             approvals: Arc::new(self.approvals().with_nothing_standing()),
             reads: Arc::default(),
             is_guarded: self.is_guarded(),
@@ -247,7 +250,7 @@ impl Session {
 
     /// The tool that this name calls, less the built-in ones.
     pub(crate) fn find(&self, name: &str) -> Result<Arc<OfferedTool>, ToolError> {
-        let found = self.toolbox.find(name)?;
+        let found = self.toolbox.find_for(self.user(), name)?;
         match &self.fixed_tools {
             Some(fixed) if !fixed.tools().iter().any(|tool| tool.is_same(&found.tool)) => {
                 Err(ToolError::unknown_tool(name, fixed.tools().iter()))
@@ -278,7 +281,7 @@ impl Session {
                 let catalog = self.catalog();
                 let is_offered = self.searches(&catalog)
                     || self.script_tools(&catalog).iter().any(|script| script.needs_search);
-                is_offered.then(|| BuiltIn::Search(catalog, self.toolbox.script_tools()).offer())
+                is_offered.then(|| BuiltIn::Search(catalog, self.own_script_tools()).offer())
             }
             _ => None,
         }
@@ -286,7 +289,13 @@ impl Session {
 
     fn script_tools(&self, catalog: &Catalog) -> Vec<ScriptTool> {
         let describe = |offered: Arc<_>| ScriptTool::new(&offered, catalog, self.searches(catalog));
-        self.toolbox.script_tools().into_iter().filter_map(describe).collect()
+        self.own_script_tools().into_iter().filter_map(describe).collect()
+    }
+
+    fn own_script_tools(&self) -> Vec<Arc<OfferedTool>> {
+        let mut tools = self.toolbox.script_tools();
+        tools.retain(|offered| self.user().is_none_or(|user| user.may_use(&offered.tool)));
+        tools
     }
 
     fn searches(&self, catalog: &Catalog) -> bool {

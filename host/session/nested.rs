@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::Session;
 use crate::guard::Reads;
 use crate::tool::Catalog;
-use crate::toolbox::{Approvals, Arguments, CallOptions, CallReport, Entrance, Toolbox};
+use crate::toolbox::{Approvals, Arguments, CallOptions, CallReport, Entrance, Toolbox, User};
 
 #[async_trait::async_trait]
 impl Entrance for Session {
@@ -25,8 +25,12 @@ impl Entrance for Session {
         self.is_guarded
     }
 
+    fn user(&self) -> Option<&User> {
+        self.user.as_deref()
+    }
+
     fn catalog(&self) -> Arc<Catalog> {
-        self.fixed_tools.clone().unwrap_or_else(|| self.toolbox.catalog())
+        self.fixed_tools.clone().unwrap_or_else(|| self.toolbox.catalog_for(self.user()))
     }
 
     /// With no limit, reading on in a cut result gives all the rest.

@@ -50,7 +50,7 @@ pub struct ApprovalRequest {
     pub caller: Option<String>,
     /// Whom the server has signed in.
     #[serde(skip)]
-    #[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "`--approver` reads it"))]
+    #[cfg_attr(not(feature = "mcp"), expect(dead_code, reason = "only a server has users"))]
     pub(crate) user: Option<String>,
     /// If a tool makes this call: the tools that led to it, from the one that the caller called.
     #[serde(skip_serializing_if = "Vec::is_empty")]

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use serde_json::Value;
 
 use super::nested::Parent;
-use super::{Action, Answer, ApprovalRequest, Approver, CallOptions, OfferedTool};
+use super::{Action, Answer, ApprovalRequest, Approver, CallOptions, OfferedTool, User};
 use crate::activity::{Approval, Place};
 use crate::guard::{Leak, Reads};
 use crate::json::Json;
@@ -20,6 +20,7 @@ pub(super) struct Question<'a> {
     pub tool: &'a OfferedTool,
     pub arguments: &'a Json,
     pub options: &'a CallOptions,
+    pub user: Option<&'a User>,
     /// Where it is held, if it is running.
     pub action: Option<&'a Action>,
     /// Any call of its chain that calls others.
@@ -188,7 +189,7 @@ impl Question<'_> {
             plugin_sha256: plugin.digest.clone().unwrap_or_default(),
             policy_sha256: plugin.policy.digest.clone(),
             caller: options.caller.clone(),
-            user: None,
+            user: self.user.map(|user| user.name.clone()),
             chain: self.above().iter().map(|offered| offered.tool.name.clone()).collect(),
             action: self.action.cloned(),
             reads: reads.to_vec(),

@@ -281,6 +281,7 @@ impl ToolboxBuilder {
             is_guarded: self.is_guarded,
             cut_results: Arc::default(),
             unanswered: Room::new(MAX_UNANSWERED_BYTES),
+            shares: Mutex::default(),
             sinks: self.sinks.into(),
             is_watched: self.watch,
             wants_reload: false.into(),

@@ -23,14 +23,16 @@ mod script;
 mod secrets;
 mod sinks;
 mod snapshot;
-mod state;
+pub(crate) mod state;
 mod strays;
 mod tmp;
 mod tracked;
+mod user;
 mod verdict;
 mod warm_up;
 mod watch;
 
+use std::collections::HashMap;
 use std::path::Path;
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex, Weak};
@@ -49,6 +51,9 @@ pub(crate) use report::ReadSink;
 pub use report::{CallInfo, CallReport, Event, EventSink};
 pub use request::{Arguments, CallOptions};
 pub(crate) use request::{CallRequest, ParsedArguments};
+#[cfg(feature = "cli")]
+pub(crate) use user::ToolList;
+pub(crate) use user::User;
 pub use watch::Changes;
 
 use self::folder::Folders;
@@ -61,7 +66,8 @@ use crate::guard::Reads;
 use crate::policy::Variables;
 use crate::room::Room;
 use crate::sandbox::Runtime;
-use crate::tool::{MAX_ERROR_TEXT_BYTES, Output, ResultStore, Tool, ToolError};
+use crate::sandbox::queue::Share;
+use crate::tool::{Catalog, MAX_ERROR_TEXT_BYTES, Output, ResultStore, Tool, ToolError};
 
 /// Plugins, ready to be called. Clones share everything.
 #[derive(Clone)]
@@ -99,6 +105,8 @@ struct Inner {
     cut_results: Arc<ResultStore>,
     /// For the calls that wait for approval, in any session.
     unanswered: Arc<Room>,
+    /// Each user's part of the queue, by name.
+    shares: Mutex<HashMap<String, Arc<Share>>>,
     sinks: Arc<Sinks>,
     /// A task reloads when the folders change.
     is_watched: bool,
@@ -221,6 +229,19 @@ impl Toolbox {
 
     pub(crate) fn find(&self, name: &str) -> Result<Arc<OfferedTool>, ToolError> {
         self.0.snapshot.load().find(name).cloned()
+    }
+
+    /// The same among a user's tools, if there is a user.
+    pub(crate) fn find_for(
+        &self,
+        user: Option<&User>,
+        name: &str,
+    ) -> Result<Arc<OfferedTool>, ToolError> {
+        self.0.snapshot.load().find_for(user, name).cloned()
+    }
+
+    pub(crate) fn catalog_for(&self, user: Option<&User>) -> Arc<Catalog> {
+        self.0.snapshot.load().catalog_for(user)
     }
 
     /// Those of the diagnostics that keep no plugin out.

@@ -1,7 +1,7 @@
 //! The places that a toolbox's policies grant, before any call has used one.
 
-use super::Inner;
 use super::plugin::Plugin;
+use super::{Inner, User};
 use crate::activity::Place;
 use crate::guard::{Labelled, secret_place};
 use crate::policy::http::{HttpRule, only_reads};
@@ -53,9 +53,11 @@ impl Inner {
         sensitive.chain(secrets.map(|entry| secret_place(&plugin.name, &entry.name))).collect()
     }
 
-    pub(super) fn sensitive_places_on_offer(&self) -> Vec<Place> {
-        let mut plugins: Vec<_> =
-            self.snapshot.load().tools.iter().map(|it| it.plugin.clone()).collect();
+    pub(super) fn sensitive_places_on_offer(&self, user: Option<&User>) -> Vec<Place> {
+        let snapshot = self.snapshot.load();
+        let tools =
+            snapshot.tools.iter().filter(|it| user.is_none_or(|user| user.may_use(&it.tool)));
+        let mut plugins: Vec<_> = tools.map(|it| &it.plugin).collect();
         plugins.dedup_by(|one, other| one.name == other.name);
         plugins.iter().flat_map(|plugin| self.sensitive_places_of(plugin)).collect()
     }

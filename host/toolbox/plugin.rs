@@ -1,5 +1,6 @@
 //! One version of a plugin under one version of its policy, and its tools as they are offered.
 
+use std::collections::HashMap;
 use std::num::NonZeroU32;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -7,11 +8,11 @@ use std::time::Duration;
 use governor::clock::Clock;
 use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
 
+use super::User;
 use super::kinds::PluginFile;
-use super::state::OpenQuestions;
+use super::state::StateLine;
 use crate::backend::Backend;
 use crate::policy::{Asking, Limits, Policy, Settings, SettingsError, Variables};
-use crate::sandbox::queue::MAX_CHAIN;
 use crate::tool::manifest::{DeclaredTool, Kind};
 use crate::tool::{BUILT_IN, Effect, Tool};
 use crate::util::lock;
@@ -30,12 +31,14 @@ pub(crate) struct Plugin {
 #[derive(Default)]
 pub(super) struct Limiters {
     rate: Mutex<Option<(NonZeroU32, DefaultDirectRateLimiter)>>,
-    /// Held by the one call that has `[state]` open.
-    pub state: tokio::sync::Mutex<()>,
-    /// Those that this call, or one below it, waits to have answered.
-    pub state_questions: OpenQuestions,
-    /// For each depth: held by the call that is next to get both `[state]` and a slot.
-    pub next_in_line: [tokio::sync::Mutex<()>; MAX_CHAIN],
+    /// By user.
+    state_lines: Mutex<HashMap<Option<String>, Arc<StateLine>>>,
+}
+
+impl Limiters {
+    pub fn state_line(&self, user: Option<&User>) -> Arc<StateLine> {
+        lock(&self.state_lines).entry(user.map(|user| user.name.clone())).or_default().clone()
+    }
 }
 
 /// One tool of a [`Plugin`], under the names that call it.

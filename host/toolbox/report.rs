@@ -20,7 +20,10 @@ pub struct CallInfo {
     /// The id of the call that made it, if a tool did.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub parent: Option<String>,
-    /// Who asked for it, if that was given.
+    /// The user whom `serve --users` has signed in.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub user: Option<String>,
+    /// Who asked for it, if that was given. Over MCP it is what the client calls itself.
     pub caller: Option<String>,
     /// The name that was called.
     pub tool: String,

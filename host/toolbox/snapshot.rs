@@ -1,9 +1,10 @@
 //! The tools on offer at one moment.
 
 use std::collections::HashMap;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Instant;
 
+use super::User;
 use super::kinds::PluginFile;
 use super::plugin::OfferedTool;
 use super::protected::Protected;
@@ -11,9 +12,12 @@ use crate::backend::Stamp;
 use crate::diagnostic::Diagnostic;
 use crate::guard::SensitiveFolders;
 use crate::tool::text::clip;
-use crate::tool::{Catalog, ErrorCode, ToolError, names_meant};
+use crate::tool::{Catalog, ErrorCode, Tool, ToolError, names_meant};
+use crate::util::lock;
 
 const MAX_PLUGINS_NAMED: usize = 5;
+/// Each may hold an index for searching.
+const MAX_USERS_CATALOGS: usize = 64;
 
 /// It never changes. A reload puts a new one in its place, so calls take no lock.
 #[derive(Default)]
@@ -23,6 +27,8 @@ pub(super) struct Snapshot {
     by_name: HashMap<String, usize>,
     /// The same tools for listing and searching, made when first asked for.
     catalog: OnceLock<Arc<Catalog>>,
+    /// The same for users, by their patterns.
+    users_catalogs: Mutex<HashMap<Vec<String>, Arc<Catalog>>>,
     pub protected: Protected,
     pub sensitive_folders: SensitiveFolders,
     pub left_out: Vec<LeftOut>,
@@ -69,6 +75,22 @@ impl Snapshot {
         self.catalog.get_or_init(|| Arc::new(Catalog::new(tools())))
     }
 
+    pub fn catalog_for(&self, user: Option<&User>) -> Arc<Catalog> {
+        let Some(patterns) = user.map(User::patterns) else { return self.catalog().clone() };
+        if let Some(catalog) = lock(&self.users_catalogs).get(&patterns) {
+            return catalog.clone();
+        }
+        let is_theirs = |tool: &&Tool| patterns.iter().any(|pattern| tool.is_named_by(pattern));
+        let tools = self.tools.iter().map(|offered| &offered.tool).filter(is_theirs);
+        let catalog = Arc::new(Catalog::new(tools.cloned().collect()));
+        let mut catalogs = lock(&self.users_catalogs);
+        if catalogs.len() >= MAX_USERS_CATALOGS {
+            catalogs.clear();
+        }
+        catalogs.insert(patterns, catalog.clone());
+        catalog
+    }
+
     pub fn offers_the_same(&self, other: &Self) -> bool {
         let identity =
             |tool: &Arc<OfferedTool>| (Arc::as_ptr(&tool.plugin), tool.tool.name.clone());
@@ -80,6 +102,19 @@ impl Snapshot {
             Some(&position) => Ok(&self.tools[position]),
             None => Err(self.why_unknown(name)),
         }
+    }
+
+    /// A user's error tells of no tool but their own, and of no plugin that is left out.
+    pub fn find_for(
+        &self,
+        user: Option<&User>,
+        name: &str,
+    ) -> Result<&Arc<OfferedTool>, ToolError> {
+        let Some(user) = user else { return self.find(name) };
+        let found = self.by_name.get(name).map(|&position| &self.tools[position]);
+        found.filter(|offered| user.may_use(&offered.tool)).ok_or_else(|| {
+            ToolError::unknown_tool(name, self.catalog_for(Some(user)).tools().iter())
+        })
     }
 
     /// The name and the policy of the plugin whose tool this is, or was until it was left out.

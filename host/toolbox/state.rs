@@ -1,30 +1,71 @@
-//! A plugin's `[state]` folder, which one call holds at a time.
+//! A plugin's `[state]` folder, or one user's, which one call holds at a time.
 
 use std::fs::{File, TryLockError};
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::sync::watch;
+use sha2::{Digest, Sha256};
+use tokio::sync::{Mutex, OwnedMutexGuard, watch};
 
-use super::plugin::Plugin;
+use super::User;
+use crate::sandbox::queue::MAX_CHAIN;
 use crate::util::{LockableFile, create_private_dir};
 
 const LOCK_RETRY: Duration = Duration::from_millis(5);
 
-pub(super) struct StateLock<'a> {
-    pub path: PathBuf,
-    _among_processes: LockableFile,
-    _in_this_process: tokio::sync::MutexGuard<'a, ()>,
+/// Where a `[state]` folder is.
+pub(super) struct StateFolder {
+    pub parent: PathBuf,
+    name: String,
 }
 
-impl<'a> StateLock<'a> {
-    pub async fn acquire(plugin: &'a Plugin, root: &Path) -> io::Result<Self> {
-        let guard = plugin.limiters.state.lock().await;
-        let path = root.join(&plugin.name);
+impl StateFolder {
+    /// `ROOT/PLUGIN`, or for a user `ROOT/.users/PLUGIN/NAME-HASH`.
+    pub fn new(root: &Path, plugin: &str, user: Option<&User>) -> Self {
+        let Some(User { name, .. }) = user else {
+            return Self { parent: root.into(), name: plugin.into() };
+        };
+        // The hash keeps names apart. The rest is for the operator, and can form no path.
+        let subject = name.rsplit('#').next().unwrap_or_default();
+        let readable: String =
+            subject.chars().filter(char::is_ascii_alphanumeric).take(32).collect();
+        let hash = hex::encode(&Sha256::digest(name)[..16]);
+        Self { parent: of_all_users(root, plugin), name: format!("{readable}-{hash}") }
+    }
+}
+
+/// The folder that holds each user's state of this plugin. No plugin's name starts with a dot.
+pub(crate) fn of_all_users(root: &Path, plugin: &str) -> PathBuf {
+    root.join(".users").join(plugin)
+}
+
+/// The calls of this process that have or want one `[state]` folder.
+#[derive(Default)]
+pub(super) struct StateLine {
+    /// Held by the one call that has it open.
+    turn: Arc<Mutex<()>>,
+    /// Those that this call, or one below it, waits to have answered.
+    pub questions: OpenQuestions,
+    /// For each depth: held by the call that is next to get both the folder and a slot.
+    pub next: [Mutex<()>; MAX_CHAIN],
+}
+
+pub(super) struct StateLock {
+    pub path: PathBuf,
+    _among_processes: LockableFile,
+    _in_this_process: OwnedMutexGuard<()>,
+}
+
+impl StateLock {
+    pub async fn acquire(line: &StateLine, folder: &StateFolder) -> io::Result<Self> {
+        let guard = line.turn.clone().lock_owned().await;
+        let path = folder.parent.join(&folder.name);
         create_private_dir(&path)?;
         // The lock is outside the folder, where the plugin cannot delete it.
-        let lock = LockableFile(File::create(root.join(format!(".{}.lock", plugin.name)))?);
+        let lock =
+            LockableFile(File::create(folder.parent.join(format!(".{}.lock", folder.name)))?);
         loop {
             match lock.try_lock() {
                 Ok(()) => {

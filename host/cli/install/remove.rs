@@ -23,9 +23,10 @@ pub(in crate::cli) fn remove(setup: &Setup, args: RemoveArgs) -> Result<Status> 
     }
     if args.purge {
         removed.purge()?;
-    } else if removed.state.exists() {
-        let state = removed.state.display();
-        terminal::note(format!("its state is kept in `{state}`; `--purge` deletes it"));
+    } else {
+        for state in removed.state.iter().map(|folder| folder.display()) {
+            terminal::note(format!("its state is kept in `{state}`; `--purge` deletes it"));
+        }
     }
     Ok(Status::Done)
 }

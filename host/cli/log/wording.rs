@@ -65,8 +65,14 @@ pub(super) fn caller(call: &CallInfo) -> String {
     let mut text = format!("call {}", call.id);
     if let Some(parent) = &call.parent {
         text += &format!(", in {parent}");
-    } else if let Some(caller) = &call.caller {
-        text += &format!(", by {caller}");
+    } else {
+        // A client chooses its own name, so it is quoted, and cannot pass for a user's.
+        match (&call.user, &call.caller) {
+            (Some(user), Some(caller)) => text += &format!(", user {user}, by {caller:?}"),
+            (Some(user), None) => text += &format!(", user {user}"),
+            (None, Some(caller)) => text += &format!(", by {caller}"),
+            (None, None) => {}
+        }
     }
     if let Some(approval) = call.approval {
         text += &format!(", approval: {}", answer(Some(approval), call.approver.as_deref()));

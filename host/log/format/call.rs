@@ -18,6 +18,8 @@ pub(in crate::log) struct Call {
     id: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     parent: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    user: Option<String>,
     caller: Option<String>,
     tool: String,
     arguments: Arguments,
@@ -59,6 +61,7 @@ impl From<&CallInfo> for Call {
         Self {
             id: call.id.clone(),
             parent: call.parent.clone(),
+            user: call.user.clone(),
             caller: call.caller.clone(),
             tool: call.tool.clone(),
             arguments: match &call.exact_arguments {
@@ -83,6 +86,7 @@ impl From<Call> for CallInfo {
         Self {
             id: call.id,
             parent: call.parent,
+            user: call.user,
             caller: call.caller,
             tool: call.tool,
             arguments,

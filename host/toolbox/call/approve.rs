@@ -44,8 +44,8 @@ impl ActiveCall<'_> {
 
     async fn ask_before_start(&mut self, tool: &OfferedTool) -> Result<(), ToolError> {
         let (asked, arguments) = (Instant::now(), self.request.arguments.json.clone());
-        let (options, chain) = (self.options, self.parent());
-        let question = Question { tool, arguments: &arguments, options, action: None, chain };
+        let (options, user, chain) = (self.options, self.entrance.user(), self.parent());
+        let question = Question { tool, arguments: &arguments, options, user, action: None, chain };
         let mut decision = std::pin::pin!(self.entrance.approvals().decide(&question));
         let answer = match poll_immediate(&mut decision).await {
             Some(answer) => Ok(answer),
@@ -74,8 +74,8 @@ impl ActiveCall<'_> {
         min_bytes: usize,
     ) -> Result<T, Unanswered> {
         let above = self.parent().map_or_else(Vec::new, Parent::chain);
-        let _told =
-            Vec::from_iter(above.iter().map(|tool| tool.plugin.limiters.state_questions.begin()));
+        let lines = Vec::from_iter(above.iter().map(|tool| self.state_line(&tool.plugin)));
+        let _told = Vec::from_iter(lines.iter().map(|line| line.questions.begin()));
         self.wait_aside(decision, min_bytes).await
     }
 
@@ -99,8 +99,12 @@ impl ActiveCall<'_> {
         if let Some(parent) = self.parent() {
             parent.give_up_slots(self.toolbox.runtime.queue(), 0);
         }
-        // Over HTTP many callers may share a session.
-        let owner = (std::ptr::from_ref(self.entrance.approvals()).addr(), &self.options.caller);
+        // Over HTTP many callers may share a session, and a user may have many of both.
+        let session = std::ptr::from_ref(self.entrance.approvals()).addr();
+        let owner = match self.entrance.user() {
+            Some(user) => (None, Some(&user.name)),
+            None => (Some(session), self.options.caller.as_ref()),
+        };
         let room =
             self.toolbox.unanswered.take(owner, self.request.arguments.json.len().max(min_bytes));
         let answer = self.deadline(None).enforce(room.lost.run_until_cancelled(decision)).await;

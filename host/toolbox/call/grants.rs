@@ -9,10 +9,10 @@ use crate::backend::{Grants, Mount};
 use crate::guard::{Checkpoint, GuardedFolder, Labelled, Rules, secret_place};
 use crate::policy::Settings;
 use crate::tool::ToolError;
-use crate::toolbox::Inner;
 use crate::toolbox::plugin::{OfferedTool, Plugin};
 use crate::toolbox::state::StateLock;
 use crate::toolbox::tmp::TmpFolder;
+use crate::toolbox::{Inner, User};
 
 impl ActiveCall<'_> {
     /// A replay gets no folder but `/tmp`, and reaches nothing that the guard need watch.
@@ -20,7 +20,7 @@ impl ActiveCall<'_> {
         &mut self,
         tool: &OfferedTool,
         settings: Arc<Settings>,
-        state: Option<&StateLock<'_>>,
+        state: Option<&StateLock>,
     ) -> Result<(Grants, Option<CallGuard>), ToolError> {
         let Inner { client, runtime, records, .. } = self.toolbox;
         let (plugin, policy) = (&tool.plugin, &tool.plugin.policy);
@@ -49,8 +49,9 @@ impl ActiveCall<'_> {
         let (toolbox, plugin) = (self.toolbox, &tool.plugin);
         let (reads, is_guarded) = (self.entrance.reads(), self.entrance.is_guarded());
         if is_guarded {
-            let version = self.entrance.toolbox().version();
-            reads.fill_gaps(version, || toolbox.sensitive_places_on_offer());
+            let (version, user) = (self.entrance.toolbox().version(), self.entrance.user());
+            let offer = (version, user.map(User::patterns));
+            reads.fill_gaps(offer, || toolbox.sensitive_places_on_offer(user));
         }
         let is_set = |name: &String| grants.settings.env.iter().any(|(set, _)| set == name);
         let secrets = plugin.policy.env.iter().filter(|entry| entry.secret && is_set(&entry.name));
@@ -73,7 +74,7 @@ impl ActiveCall<'_> {
     fn mounts(
         &mut self,
         plugin: &Plugin,
-        state: Option<&StateLock<'_>>,
+        state: Option<&StateLock>,
         guard: &mut CallGuard,
     ) -> Result<Vec<Mount>, ToolError> {
         let (name, policy, snapshot) = (&plugin.name, &plugin.policy, self.toolbox.snapshot.load());

@@ -87,6 +87,7 @@ impl<'a> ActiveCall<'a> {
             tool,
             arguments: &arguments,
             options: self.options,
+            user: self.entrance.user(),
             action: Some(&action),
             chain: call.as_parent.or(self.parent()),
         };
@@ -169,18 +170,19 @@ impl<'a> ActiveCall<'a> {
     ) -> Result<Option<Answer>, RunError> {
         let plugin = &*call.tool.plugin;
         let state = call.guard.as_ref().and_then(|guard| guard.state.as_ref());
-        let Some((state, root)) = state.zip(self.state_root(plugin)) else {
+        let Some((state, folder)) = state.zip(self.state_folder(plugin)) else {
             return self.wait_without_slot(decision, call).await;
         };
+        let line = self.state_line(plugin);
         if state.is_used() {
-            let _told = plugin.limiters.state_questions.begin();
+            let _told = line.questions.begin();
             return self.wait_without_slot(decision, call).await;
         }
         call.admission.state = None;
         let answer = self.wait_without_slot(decision, call).await?;
         if is_yes(answer.as_ref()) {
             let _paused = self.parent().map(Parent::pause);
-            let locked = self.deadline(None).enforce(StateLock::acquire(plugin, root)).await;
+            let locked = self.deadline(None).enforce(StateLock::acquire(&line, &folder)).await;
             call.admission.state =
                 Some(locked.map_err(RunError::Interrupted)?.map_err(|error| {
                     RunError::WhileHeld(self.host_error("open the tool's state", error.to_string()))
@@ -195,7 +197,7 @@ impl<'a> ActiveCall<'a> {
         decision: impl Future<Output = Option<Answer>>,
         call: &Running<'_, '_>,
     ) -> Result<Option<Answer>, RunError> {
-        let (queue, depth) = (self.toolbox.runtime.queue(), self.depth());
+        let (queue, depth, share) = (self.toolbox.runtime.queue(), self.depth(), self.share());
         // Whoever has the ordinary slots may be waiting for this plugin's state.
         let takes_a_slot_again = call.tool.plugin.policy.state.is_none();
         let mut slot = self.slot.take().or_else(|| call.as_parent?.take_slot());
@@ -208,7 +210,7 @@ impl<'a> ActiveCall<'a> {
                 () = queue.swap_for_held(slot) => decision.await,
             };
             if takes_a_slot_again && is_yes(answer.as_ref()) {
-                *slot = queue.slot(depth).await;
+                *slot = queue.slot(depth, share.as_deref()).await;
             }
             answer
         };

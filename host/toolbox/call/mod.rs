@@ -17,11 +17,12 @@ use super::deadline::{Deadline, Interrupted};
 use super::nested::{Entrance, Parent};
 use super::plugin::{OfferedTool, Plugin};
 use super::sinks::{Sinks, not_logged};
+use super::state::StateLine;
 use super::tmp::TmpFolder;
 use super::{CallInfo, CallOptions, CallReport, CallRequest, Inner, project};
 use crate::activity::Activity;
 use crate::policy::{Redactor, Settings, SettingsError};
-use crate::sandbox::queue::{Queued, Slot};
+use crate::sandbox::queue::{Queued, Share, Slot};
 use crate::tool::text::clip;
 use crate::tool::{ErrorCode, Output, ToolError};
 
@@ -37,6 +38,7 @@ pub(crate) async fn call(
     let info = CallInfo {
         id: options.id.clone().unwrap_or_else(|| format!("call_{:016x}", rand::random::<u64>())),
         parent: options.parent.as_ref().map(|parent| parent.id.clone()),
+        user: entrance.user().map(|user| user.name.clone()),
         caller: options.caller.clone(),
         tool: clip(&request.name, 200).into_owned(),
         exact_arguments: Some(request.arguments.json.clone()),
@@ -149,10 +151,19 @@ impl<'a> ActiveCall<'a> {
         self.parent().map_or(0, Parent::nested_depth)
     }
 
+    /// Its user's part of the queue.
+    fn share(&self) -> Option<Arc<Share>> {
+        self.entrance.user().map(|user| self.toolbox.share_of(user))
+    }
+
+    fn state_line(&self, plugin: &Plugin) -> Arc<StateLine> {
+        plugin.limiters.state_line(self.entrance.user())
+    }
+
     fn find_tool(&self) -> Result<Arc<OfferedTool>, ToolError> {
         match &self.request.built_in {
             Some(tool) => Ok(tool.clone()),
-            None => self.toolbox.snapshot.load().find(&self.request.name).cloned(),
+            None => self.entrance.toolbox().find_for(self.entrance.user(), &self.request.name),
         }
     }
 

@@ -1,6 +1,5 @@
 //! What a call may wait for: its policy, its plugin's state, and a slot.
 
-use std::path::Path;
 use std::time::Duration;
 
 use futures_util::future::poll_immediate;
@@ -12,14 +11,14 @@ use crate::tool::text::size;
 use crate::tool::{ErrorCode, ToolError};
 use crate::toolbox::deadline::{Deadline, Interrupted};
 use crate::toolbox::plugin::Plugin;
-use crate::toolbox::state::StateLock;
+use crate::toolbox::state::{StateFolder, StateLine, StateLock};
 
 const MAX_POLICY_WAIT: Duration = Duration::from_secs(30);
 
 /// What a call holds while it runs, beside its slot.
 pub(super) struct Admission<'a> {
     pub deadline: Deadline<'a>,
-    pub state: Option<StateLock<'a>>,
+    pub state: Option<StateLock>,
 }
 
 impl<'a> ActiveCall<'a> {
@@ -27,9 +26,10 @@ impl<'a> ActiveCall<'a> {
         if self.queued.is_some() {
             return Ok(());
         }
-        let joined =
-            self.toolbox.runtime.queue().join(self.depth(), self.request.arguments.json.len());
+        let (bytes, share) = (self.request.arguments.json.len(), self.share());
+        let joined = self.toolbox.runtime.queue().join(self.depth(), bytes, share.as_deref());
         self.queued = Some(joined.map_err(|full| match full {
+            _ if share.is_some() => host_is_full("this user's part of its queue is full"),
             Full::Calls => host_is_full("its queue is full (`--max-queued`)"),
             Full::Bytes => {
                 let limit = size(MAX_QUEUED_BYTES as u64);
@@ -54,22 +54,20 @@ impl<'a> ActiveCall<'a> {
     }
 
     /// Starts the policy's `timeout`, and waits for the plugin's `[state]` and for a slot.
-    pub(super) async fn wait_for_slot<'p>(
+    pub(super) async fn wait_for_slot(
         &mut self,
-        plugin: &'p Plugin,
-    ) -> Result<Admission<'p>, ToolError>
-    where
-        'a: 'p,
-    {
+        plugin: &Plugin,
+    ) -> Result<Admission<'a>, ToolError> {
         loop {
             let timeout = plugin.policy.limits.timeout.saturating_sub(self.time_on_checks);
             let deadline = self.deadline(Some(timeout));
             let (mut state, mut slot) = (None, None);
-            if let Some(root) = self.state_root(plugin) {
+            if let Some(folder) = self.state_folder(plugin) {
                 let parent = self.parent().filter(|_| plugin.policy.calls.is_some());
                 let queue = self.toolbox.runtime.queue();
-                let questions = &plugin.limiters.state_questions;
-                let mut waiting = Box::pin(self.wait_for_state_and_slot(plugin, root, deadline));
+                let line = self.state_line(plugin);
+                let questions = &line.questions;
+                let mut waiting = Box::pin(self.wait_for_state_and_slot(&line, &folder, deadline));
                 let mut both = poll_immediate(&mut waiting).await;
                 if both.is_none() {
                     // Whoever has the state may need a slot for a call of its own.
@@ -117,41 +115,47 @@ impl<'a> ActiveCall<'a> {
     }
 
     async fn next_slot(&self, deadline: Deadline<'_>) -> Result<Slot, ToolError> {
-        let waited = deadline.enforce(self.toolbox.runtime.queue().slot(self.depth())).await;
+        let (queue, share) = (self.toolbox.runtime.queue(), self.share());
+        let waited = deadline.enforce(queue.slot(self.depth(), share.as_deref())).await;
         waited.map_err(|how| self.left_the_queue(how, "no slot (`--max-concurrent`)"))
     }
 
-    /// Where the plugins' `[state]` folders are, if this call gets one.
-    pub(super) fn state_root(&self, plugin: &Plugin) -> Option<&'a Path> {
+    /// `None` if this call gets no `[state]`.
+    pub(super) fn state_folder(&self, plugin: &Plugin) -> Option<StateFolder> {
         let has_state = plugin.policy.state.is_some() && self.options.replay.is_none();
-        self.toolbox.folders.state.as_deref().filter(|_| has_state)
+        let root = self.toolbox.folders.state.as_deref().filter(|_| has_state)?;
+        Some(StateFolder::new(root, &plugin.name, self.entrance.user()))
     }
 
     /// It never holds one while it waits for the other: the call that has the slot may be waiting
     /// for a nested call that needs the state.
-    async fn wait_for_state_and_slot<'p>(
+    async fn wait_for_state_and_slot(
         &mut self,
-        plugin: &'p Plugin,
-        root: &Path,
+        line: &StateLine,
+        folder: &StateFolder,
         deadline: Deadline<'_>,
-    ) -> Result<(StateLock<'p>, Slot), ToolError> {
+    ) -> Result<(StateLock, Slot), ToolError> {
         const NO_TURN: &str = "no turn at its `[state]`";
-        let in_line = deadline.enforce(plugin.limiters.next_in_line[self.depth()].lock()).await;
+        let in_line = deadline.enforce(line.next[self.depth()].lock()).await;
         let _in_line = in_line.map_err(|how| self.left_the_queue(how, NO_TURN))?;
+        let (queue, share) = (self.toolbox.runtime.queue(), self.share());
         let (state, slot) = loop {
-            let state = deadline.enforce(StateLock::acquire(plugin, root)).await;
+            let state = deadline.enforce(StateLock::acquire(line, folder)).await;
             let state = state.map_err(|how| self.left_the_queue(how, NO_TURN))?;
-            if let Some(slot) = self.toolbox.runtime.queue().free_slot(self.depth()) {
+            if let Some(slot) = queue.free_slot(self.depth(), share.as_deref()) {
                 break (state, slot);
             }
             drop(state);
             let slot = self.next_slot(deadline).await?;
-            if let Some(state) = poll_immediate(StateLock::acquire(plugin, root)).await {
+            if let Some(state) = poll_immediate(StateLock::acquire(line, folder)).await {
                 break (state, slot);
             }
         };
         let state = state.map_err(|error| {
-            self.host_error("open the tool's state", format!("{}: {error}", root.display()))
+            self.host_error(
+                "open the tool's state",
+                format!("{}: {error}", folder.parent.display()),
+            )
         })?;
         Ok((state, slot))
     }

@@ -10,7 +10,7 @@ use std::sync::Arc;
 pub(crate) use self::parent::Parent;
 pub(super) use self::replayed::ReplayedCalls;
 pub(super) use self::running::RunningCalls;
-use super::{Approvals, Arguments, CallOptions, CallReport, Toolbox};
+use super::{Approvals, Arguments, CallOptions, CallReport, Toolbox, User};
 use crate::guard::Reads;
 use crate::tool::Catalog;
 
@@ -25,6 +25,9 @@ pub(crate) trait Entrance: Send + Sync {
     fn reads(&self) -> &Arc<Reads>;
 
     fn is_guarded(&self) -> bool;
+
+    /// Whose calls they are, on a server that has users.
+    fn user(&self) -> Option<&User>;
 
     /// The tools that can be called through it.
     fn catalog(&self) -> Arc<Catalog>;
@@ -58,8 +61,12 @@ impl Entrance for Toolbox {
         self.0.is_guarded
     }
 
+    fn user(&self) -> Option<&User> {
+        None
+    }
+
     fn catalog(&self) -> Arc<Catalog> {
-        self.0.snapshot.load().catalog().clone()
+        self.catalog_for(None)
     }
 
     fn for_nested_calls(&self) -> Arc<dyn Entrance> {
