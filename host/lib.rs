@@ -52,6 +52,8 @@ mod session;
 mod shown;
 mod tool;
 mod toolbox;
+#[cfg(feature = "cli")]
+mod users;
 mod util;
 
 pub use activity::{Activity, Approval, Denial, Held, HttpExchange, Place};

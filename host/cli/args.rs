@@ -67,7 +67,8 @@ Examples:
 Examples:
   toolcell serve --print-config
   toolcell serve --http 8080
-  TOOLCELL_TOKEN=... toolcell serve --http 0.0.0.0:8080 --allow-host tools.example.com")]
+  TOOLCELL_TOKEN=... toolcell serve --http 0.0.0.0:8080 --allow-host tools.example.com
+  toolcell serve --http 8080 --users users.toml --keep-log")]
     Serve(ServeArgs),
     /// Show what a plugin offers, imports, asks for and is granted
     #[command(after_help = "\

@@ -32,8 +32,7 @@ pub(super) struct Setup {
 
 impl Setup {
     pub fn new(mut args: FolderArgs) -> Result<Self> {
-        let from_file =
-            args.env_file.as_deref().map(read_env_file).transpose()?.unwrap_or_default();
+        let from_file = read_env_file(args.env_file.as_deref())?;
         args.plugins = args.plugins.or_else(|| folder_in("TOOLCELL_PLUGINS", &from_file));
         args.policies = args.policies.or_else(|| folder_in("TOOLCELL_POLICIES", &from_file));
         args.state = args.state.or_else(|| folder_in("TOOLCELL_STATE", &from_file));
@@ -43,12 +42,7 @@ impl Setup {
         let plugins = args.plugins.clone().or_else(default);
         let plugins = plugins
             .ok_or_else(|| with_hint("there is no configuration folder", "pass `--plugins DIR`"))?;
-        let variables = Arc::new(move |name: &str| {
-            let from_environment = std::env::var(name).ok().filter(|value| !value.is_empty());
-            from_environment
-                .or_else(|| from_file.get(name).cloned())
-                .filter(|value| !value.is_empty())
-        });
+        let variables = variables(from_file);
         if let (None, Some(size)) = (args.cache_size, variables("TOOLCELL_CACHE_SIZE")) {
             let size = size.parse().map_err(anyhow::Error::msg);
             args.cache_size =
@@ -260,7 +254,16 @@ pub(super) fn read_ca_file(path: Option<&Path>) -> Result<Option<Vec<u8>>> {
     path.map(read).transpose()
 }
 
-fn read_env_file(path: &Path) -> Result<HashMap<String, String>> {
+/// The environment, and then what the env file has.
+pub(super) fn variables(from_file: HashMap<String, String>) -> Arc<Variables> {
+    Arc::new(move |name: &str| {
+        let from_environment = std::env::var(name).ok().filter(|value| !value.is_empty());
+        from_environment.or_else(|| from_file.get(name).cloned()).filter(|value| !value.is_empty())
+    })
+}
+
+pub(super) fn read_env_file(path: Option<&Path>) -> Result<HashMap<String, String>> {
+    let Some(path) = path else { return Ok(HashMap::new()) };
     let text = std::fs::read_to_string(path)
         .with_context(|| format!("cannot read the env file `{}`", path.display()))?;
     env_file::parse(&text, &|name| std::env::var(name).ok()).map_err(|error| {

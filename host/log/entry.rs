@@ -78,6 +78,24 @@ pub enum Entry {
         /// What went wrong, for `model_error`.
         error: Option<String>,
     },
+    /// The HTTP server turned a request away for its token.
+    SignInRefused(RefusedSignIn),
     /// Something that this build does not know, such as a later release's.
     Unknown,
+}
+
+/// A request that got 401. No token is ever logged.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct RefusedSignIn {
+    /// Such as `unknown_token`, `expired` or `wrong_audience`.
+    pub reason: String,
+    /// The same in words that may change.
+    pub detail: String,
+    /// Where the connection came from.
+    pub address: Option<String>,
+    /// Its `X-Forwarded-For`, which anyone can send.
+    pub forwarded_for: Option<String>,
+    /// How many this stands for: itself, and those with the same reason that came too fast for a line.
+    pub count: u64,
 }

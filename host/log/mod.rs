@@ -32,7 +32,7 @@ mod writer;
 
 #[cfg(feature = "agent")]
 pub use conversation::Conversation;
-pub use entry::{Entry, Record};
+pub use entry::{Entry, Record, RefusedSignIn};
 pub use error::LogError;
 pub use reader::Reader;
 pub use replay::{Difference, Replay, ReplayedCall, SkipReason, Verdict};

@@ -115,6 +115,11 @@ impl Log {
         self.append(&mut state, &[])
     }
 
+    #[cfg(feature = "mcp")]
+    pub(crate) fn refused_sign_in(&self, refused: &super::RefusedSignIn) -> Result<(), LogError> {
+        self.write(StoredEntry::SignInRefused(refused.clone().into()))
+    }
+
     /// Whether this toolbox's calls are written here, and its secrets kept out.
     #[cfg(feature = "agent")]
     pub(super) fn is_log_of(&self, toolbox: &toolbox::Toolbox) -> bool {

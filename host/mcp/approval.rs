@@ -80,7 +80,11 @@ impl Approver for Relay {
         };
         let answered = tokio::time::timeout(ANSWER_WAIT, asking).await;
         self.has_given_up.store(answered.is_err(), Relaxed);
-        answered.ok().flatten().unwrap_or(Approval::Unavailable.into())
+        let answer = answered.ok().flatten().unwrap_or(Approval::Unavailable.into());
+        match &request.user {
+            Some(user) if answer.approval != Approval::Unavailable => answer.by(user),
+            _ => answer,
+        }
     }
 
     async fn answer_leak(&self, request: &ApprovalRequest) -> Answer {

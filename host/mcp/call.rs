@@ -9,6 +9,7 @@ use tokio::sync::mpsc;
 use tokio::task::JoinError;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
+use super::account::{self, SignedIn};
 use super::approval::{self, Question};
 use super::message::{InputShare, RawArguments};
 use super::parked::{self, ParkedCalls, Subject};
@@ -45,6 +46,13 @@ impl ClientState {
         Self { session, parked: ParkedCalls::default() }
     }
 
+    /// The session, with the tools of whoever sends this request.
+    pub fn session_of(&self, signed_in: Option<&SignedIn>) -> Session {
+        let mut session = self.session.clone();
+        session.user = signed_in.map(|signed_in| signed_in.user.clone());
+        session
+    }
+
     pub async fn call(
         &self,
         server: &Server,
@@ -53,7 +61,8 @@ impl ClientState {
         options: CallOptions,
         context: &mut RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let mut prepared = self.session.prepare(&request.name, arguments.text.into()).await;
+        let session = self.session_of(SignedIn::of(&context.extensions));
+        let mut prepared = session.prepare(&request.name, arguments.text.into()).await;
         drop(arguments.share);
         // A call through another tool has that tool's name and schema, as far as the client knows.
         let is_direct = prepared.request.name == request.name;
@@ -65,7 +74,7 @@ impl ClientState {
             Some(call) => call,
             None => {
                 refuse_to_start_again(&request, &mut prepared);
-                self.start(server, prepared, options, context)
+                Self::start(server, session, prepared, options, context)
             }
         };
         let report =
@@ -94,8 +103,8 @@ impl ClientState {
     }
 
     fn start(
-        &self,
         server: &Server,
+        session: Session,
         call: PreparedCall,
         options: CallOptions,
         context: &RequestContext<RoleServer>,
@@ -104,12 +113,21 @@ impl ClientState {
         let cancel =
             http::end_of_session(&context.extensions).unwrap_or(&server.closed).child_token();
         let mut options = options.cancel(cancel.clone());
-        if !self.session.approvals().is_external && approval::can_ask(context) {
+        if !session.approvals().is_external && approval::can_ask(context) {
             options = options.approver(relay);
             options.approver_reads_text = true;
         }
-        let session = self.session.clone();
-        let report = async move { Ok(session.run(call, options).await) }.boxed();
+        let stop = cancel.clone();
+        let report = async move {
+            let mut running = std::pin::pin!(session.run(call, options));
+            tokio::select! {
+                biased;
+                () = account::removal(session.user()) => stop.cancel(),
+                report = &mut running => return Ok(report),
+            }
+            Ok(running.await)
+        };
+        let report = report.boxed();
         let _cancel_on_drop = cancel.clone().drop_guard();
         RunningCall { report, is_on_a_task: false, questions, cancel, _cancel_on_drop }
     }

@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use rmcp::model::{
-    CallToolRequestParams, CallToolResponse, Implementation, InitializeRequestParams,
+    CacheScope, CallToolRequestParams, CallToolResponse, Implementation, InitializeRequestParams,
     InitializeResult, ListToolsResult, PaginatedRequestParams, ServerCapabilities, ServerConfig,
     SubscriptionFilter,
 };
@@ -14,11 +14,12 @@ use rmcp::{ErrorData, RoleServer, ServerHandler};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
+use super::account::{self, SignedIn};
 use super::call::ClientState;
 use super::message::RawArguments;
 use super::{Server, results};
 use crate::tool::{Format, Tool};
-use crate::toolbox::{CallOptions, Toolbox};
+use crate::toolbox::{CallOptions, Changes, Toolbox};
 
 /// Some clients read the list only once, so it is worth waiting for.
 const FIRST_LOAD_WAIT: Duration =
@@ -59,11 +60,17 @@ impl Handler {
         self
     }
 
-    fn client(&self) -> &ClientState {
+    fn client<'a>(&'a self, signed_in: Option<&'a SignedIn>) -> Result<&'a ClientState, ErrorData> {
+        let server = &*self.server;
+        let account = match signed_in {
+            Some(signed_in) => &signed_in.account,
+            None if server.users.is_none() => &server.shared_account,
+            None => return Err(results::internal("the request is from no user")),
+        };
         if self.is_unknown {
-            return self.server.unknown_client();
+            return Ok(account.unknown_client(server));
         }
-        self.own_client.get().unwrap_or_else(|| self.server.sessionless_client())
+        Ok(self.own_client.get().unwrap_or_else(|| account.sessionless_client(server)))
     }
 
     async fn wait_for_first_load(&self, context: &RequestContext<RoleServer>) {
@@ -106,13 +113,18 @@ impl ServerHandler for Handler {
     ) -> Result<ListToolsResult, ErrorData> {
         self.wait_for_first_load(&context).await;
         context.ct.run_until_cancelled(self.server.toolbox.catch_up()).await;
-        let mut tools = self.client().session.tools();
+        let signed_in = SignedIn::of(&context.extensions);
+        let mut tools = self.client(signed_in)?.session_of(signed_in).tools();
         if self.server.text_only {
             tools = tools.into_iter().map(Tool::without_structured_output).collect();
         }
         let tools =
             serde_json::from_value(Format::Mcp.declare(&tools)).map_err(results::internal)?;
-        Ok(ListToolsResult::with_all_items(tools))
+        let mut list = ListToolsResult::with_all_items(tools);
+        if signed_in.is_some() {
+            list = list.with_cache_scope(CacheScope::Private);
+        }
+        Ok(list)
     }
 
     /// The HTTP transport checks `Mcp-Param-*` headers against this.
@@ -134,8 +146,10 @@ impl ServerHandler for Handler {
             None => CallOptions::default().caller("mcp"),
         };
         options.paused.clone_from(&self.paused);
+        let signed_in = SignedIn::of(&context.extensions).cloned();
+        let client = self.client(signed_in.as_ref())?;
         // rmcp copies this future several times, so its largest part is boxed.
-        Box::pin(self.client().call(&self.server, request, arguments, options, &mut context)).await
+        Box::pin(client.call(&self.server, request, arguments, options, &mut context)).await
     }
 
     /// Clients of the older revisions are told of changes without asking.
@@ -143,7 +157,7 @@ impl ServerHandler for Handler {
         if self.is_told_of_changes.swap(true, Relaxed) {
             return;
         }
-        let mut changes = self.server.toolbox.changes();
+        let mut changes = ListChanges::of(&self.server);
         tokio::spawn(self.gone.clone().run_until_cancelled_owned(async move {
             while changes.next().await {
                 if context.peer.notify_tool_list_changed().await.is_err() {
@@ -161,8 +175,9 @@ impl ServerHandler for Handler {
     }
 
     async fn listen(&self, context: SubscriptionContext) -> Result<(), ErrorData> {
-        let mut changes = self.server.toolbox.changes();
+        let mut changes = ListChanges::of(&self.server);
         let wanted = context.accepted().tools_list_changed == Some(true);
+        let signed_in = SignedIn::of(&context.request_context().extensions);
         let tell = async {
             while changes.next().await {
                 if wanted && context.sink().notify_tool_list_changed().await.is_err() {
@@ -174,7 +189,29 @@ impl ServerHandler for Handler {
             () = tell => {}
             () = context.cancelled() => {}
             () = self.server.draining.cancelled() => {}
+            () = account::removal(signed_in.map(|it| &*it.user)) => {}
         }
         Ok(())
+    }
+}
+
+/// Tells when the tools, or who may use them, have changed.
+struct ListChanges {
+    tools: Changes,
+    users: Option<watch::Receiver<()>>,
+}
+
+impl ListChanges {
+    fn of(server: &Server) -> Self {
+        let users = server.users.as_ref().map(|users| users.changes());
+        Self { tools: server.toolbox.changes(), users }
+    }
+
+    async fn next(&mut self) -> bool {
+        let Some(users) = &mut self.users else { return self.tools.next().await };
+        tokio::select! {
+            goes_on = self.tools.next() => goes_on,
+            changed = users.changed() => changed.is_ok(),
+        }
     }
 }

@@ -64,6 +64,16 @@ impl Metrics {
         text
     }
 
+    /// The same, with the counts of these tools alone.
+    pub(super) fn render_for(&self, is_shown: impl Fn(&str) -> bool) -> String {
+        let text = self.render();
+        let is_kept = |line: &&str| match line.split_once("tool=\"") {
+            Some((_, rest)) => rest.split('"').next().is_some_and(&is_shown),
+            None => true,
+        };
+        text.split_inclusive('\n').filter(is_kept).collect()
+    }
+
     fn code_label(&self, code: &ErrorCode) -> String {
         let is_counted = code.is_standard() || {
             let mut known = lock(&self.0.plugin_codes);

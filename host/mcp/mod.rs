@@ -1,5 +1,6 @@
 //! Offers a toolbox over the Model Context Protocol.
 
+mod account;
 mod approval;
 mod call;
 mod handler;
@@ -11,18 +12,23 @@ mod parked;
 mod results;
 mod stdio;
 
-use std::sync::{Arc, OnceLock};
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
 
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+use self::account::Account;
 use self::call::ClientState;
 pub use self::http::HttpOptions;
+#[cfg(feature = "cli")]
+pub(crate) use self::http::sign_in;
+use self::http::sign_in::Directory;
 pub use self::metrics::Metrics;
 use self::outbox::Outbox;
 use crate::tool::Pager;
+use crate::toolbox::Toolbox;
 use crate::toolbox::request::MAX_ARGUMENT_TEXT_BYTES;
-use crate::toolbox::{Entrance, Toolbox};
 
 const MAX_MESSAGE_BYTES: usize = MAX_ARGUMENT_TEXT_BYTES;
 
@@ -35,11 +41,11 @@ pub struct Server {
     search_above: usize,
     text_only: bool,
     outbox: Arc<Outbox>,
-    /// Stands for all who come without an MCP session. Over HTTP, they hold the same token.
-    sessionless_client: OnceLock<ClientState>,
-    /// Stands for those whose earlier calls this process may not have seen, so that the guard takes
-    /// everything as read.
-    unknown_client: OnceLock<ClientState>,
+    users: Option<Arc<dyn Directory>>,
+    /// By the user's name.
+    accounts: Mutex<HashMap<String, Arc<Account>>>,
+    /// For a server without users.
+    shared_account: Account,
     /// Ends the streams that only wait for notifications.
     draining: CancellationToken,
     /// Ends every call.
@@ -56,8 +62,9 @@ impl Server {
             search_above: usize::MAX,
             text_only: false,
             outbox: Outbox::new().into(),
-            sessionless_client: OnceLock::new(),
-            unknown_client: OnceLock::new(),
+            users: None,
+            accounts: Mutex::default(),
+            shared_account: Account::default(),
             draining: CancellationToken::new(),
             closed: CancellationToken::new(),
             calls: TaskTracker::new(),
@@ -96,7 +103,7 @@ impl Server {
         options: HttpOptions,
         stop: CancellationToken,
     ) -> std::io::Result<()> {
-        let server = Arc::new(self);
+        let server = Arc::new(Self { users: options.users.clone(), ..self });
         let ended = http::serve(&server, listener, options, stop).await;
         server.close().await;
         ended
@@ -105,18 +112,6 @@ impl Server {
     fn new_client(&self) -> ClientState {
         let session = self.toolbox.session();
         ClientState::new(session.max_result(self.max_result).search_above(self.search_above))
-    }
-
-    fn sessionless_client(&self) -> &ClientState {
-        self.sessionless_client.get_or_init(|| self.new_client())
-    }
-
-    fn unknown_client(&self) -> &ClientState {
-        self.unknown_client.get_or_init(|| {
-            let client = self.new_client();
-            client.session.reads().assume_all();
-            client
-        })
     }
 
     /// Cancels what still runs, and waits so that each call gets its last event.

@@ -9,7 +9,7 @@ mod labels;
 mod limits;
 mod path_secrets;
 mod pin;
-mod reader;
+pub(crate) mod reader;
 mod redact;
 mod service;
 mod settings;

@@ -7,7 +7,7 @@ use toml::de::{DeTable, DeValue};
 
 use crate::tool::text::suggestion;
 
-pub(super) type Result<T> = std::result::Result<T, PolicyError>;
+pub(crate) type Result<T> = std::result::Result<T, PolicyError>;
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct PolicyError {
@@ -33,12 +33,12 @@ impl PolicyError {
     }
 }
 
-pub(super) struct Document<'a> {
+pub(crate) struct Document<'a> {
     newlines: Vec<usize>,
     root: Spanned<DeValue<'a>>,
 }
 
-pub(super) fn parse(text: &str) -> Result<Document<'_>> {
+pub(crate) fn parse(text: &str) -> Result<Document<'_>> {
     let newlines: Vec<_> = text.match_indices('\n').map(|(offset, _)| offset).collect();
     match DeTable::parse(text) {
         Ok(table) => {
@@ -70,7 +70,7 @@ impl Document<'_> {
 
 /// A value, with its key and its place in the file.
 #[derive(Clone, Copy)]
-pub(super) struct Item<'a> {
+pub(crate) struct Item<'a> {
     newlines: &'a [usize],
     offset: usize,
     pub key: &'a str,
@@ -167,7 +167,7 @@ impl<'a> Item<'a> {
     }
 }
 
-pub(super) struct Table<'a> {
+pub(crate) struct Table<'a> {
     item: Item<'a>,
     entries: Vec<Item<'a>>,
 }

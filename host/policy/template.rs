@@ -38,7 +38,7 @@ impl Template {
         Ok(Self { is_declared_secret, ..Self::read(table.require("value")?)? })
     }
 
-    pub(super) fn read(item: Item<'_>) -> Result<Self> {
+    pub fn read(item: Item<'_>) -> Result<Self> {
         Self::parse(item.string()?, item)
     }
 

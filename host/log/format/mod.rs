@@ -7,6 +7,7 @@ mod call;
 #[cfg(feature = "agent")]
 mod edit;
 mod guarded;
+mod sign_in;
 mod tool;
 #[cfg(feature = "agent")]
 mod turn;
@@ -83,6 +84,7 @@ pub(super) enum StoredEntry {
         stop: String,
         error: Option<String>,
     },
+    SignInRefused(sign_in::Refused),
     #[serde(other)]
     Unknown,
 }
@@ -129,6 +131,7 @@ impl From<Line> for Record {
             StoredEntry::Read { call_id, place } => Entry::Read { call_id, place: place.into() },
             StoredEntry::CallFinished(finished) => Entry::CallFinished(finished.into()),
             StoredEntry::Ended { stop, error } => Entry::Ended { stop, error },
+            StoredEntry::SignInRefused(refused) => Entry::SignInRefused(refused.into()),
             StoredEntry::Unknown => Entry::Unknown,
         };
         // Some systems cannot hold every time that a line can.

@@ -1,12 +1,10 @@
-//! Who may speak to the HTTP server.
+//! Under which names the server may be reached, and from which web pages.
 
 use std::net::IpAddr;
 
-use http::header::{AUTHORIZATION, HOST, ORIGIN};
+use http::header::{HOST, ORIGIN};
 use http::uri::Authority;
-use http::{HeaderMap, StatusCode};
-use sha2::{Digest, Sha256};
-use subtle::ConstantTimeEq;
+use http::{HeaderMap, HeaderValue, StatusCode};
 use url::Url;
 
 use super::HttpOptions;
@@ -20,23 +18,15 @@ pub(super) fn check(headers: &HeaderMap, options: &HttpOptions) -> Result<(), Re
             "this `Host` is not allowed; the operator can add it with `--allow-host`",
         ));
     }
-    if !headers.get_all(ORIGIN).iter().all(|origin| {
-        origin.to_str().is_ok_and(|origin| is_allowed_origin(origin, &options.origins))
-    }) {
+    if !headers
+        .get_all(ORIGIN)
+        .iter()
+        .all(|origin| is_named(origin, options) || is_loopback(origin))
+    {
         return Err((
             StatusCode::FORBIDDEN,
             "this `Origin` is not allowed; the operator can add it with `--allow-origin`",
         ));
-    }
-    let Some(token) = &options.token else { return Ok(()) };
-    let given = headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
-    // Comparing digests hides the token's length too.
-    let fits = |(scheme, given): (&str, &str)| {
-        scheme.eq_ignore_ascii_case("bearer")
-            && Sha256::digest(given.trim())[..].ct_eq(&Sha256::digest(token)).into()
-    };
-    if !given.is_some_and(fits) {
-        return Err((StatusCode::UNAUTHORIZED, "send the token as `Authorization: Bearer TOKEN`"));
     }
     Ok(())
 }
@@ -51,9 +41,16 @@ fn is_allowed_host(host: &str, allowed: &[String]) -> bool {
         || allowed.iter().any(without_port)
 }
 
-fn is_allowed_origin(origin: &str, allowed: &[Url]) -> bool {
-    Url::parse(origin).is_ok_and(|origin| {
-        crate::util::is_loopback(&origin)
-            || allowed.iter().any(|allowed| allowed.origin() == origin.origin())
-    })
+/// Whether the operator has allowed this origin by name.
+pub(super) fn is_named(origin: &HeaderValue, options: &HttpOptions) -> bool {
+    let Some(origin) = parse(origin) else { return false };
+    options.origins.iter().any(|allowed| allowed.origin() == origin.origin())
+}
+
+pub(super) fn is_loopback(origin: &HeaderValue) -> bool {
+    parse(origin).is_some_and(|origin| crate::util::is_loopback(&origin))
+}
+
+fn parse(origin: &HeaderValue) -> Option<Url> {
+    origin.to_str().ok()?.parse().ok()
 }

@@ -55,7 +55,10 @@ pub(super) struct Connection {
 }
 
 /// Keeps a connection from being idle until it is dropped.
-pub(super) struct InUse(Arc<Connection>);
+pub(super) struct InUse {
+    connection: Arc<Connection>,
+    _call_of_user: Option<Arc<()>>,
+}
 
 impl Connections {
     /// Calls have half of the descriptors, and an eighth is left for plugins, policies and the log.
@@ -102,14 +105,9 @@ impl Connections {
 }
 
 impl Connection {
-    /// Calls leave an eighth of the connections free, for probes and for answers to questions.
-    pub fn may_make_a_call(&self) -> bool {
-        lock(&self.all.open).busy < self.all.max - self.all.max / 8
-    }
-
     pub fn keep(self: &Arc<Self>, state: State) -> InUse {
         self.set(state);
-        InUse(self.clone())
+        InUse { connection: self.clone(), _call_of_user: None }
     }
 
     pub fn set(&self, state: State) {
@@ -124,7 +122,16 @@ impl Connection {
 
 impl InUse {
     pub fn close(&self) -> &CancellationToken {
-        &self.0.close
+        &self.connection.close
+    }
+
+    /// Whether there is room for a call. Calls leave an eighth of the connections free, for probes and
+    /// for answers to questions. A user gets one more only while they hold fewer than are free.
+    pub fn begin_call(&mut self, calls_of_user: Option<&Arc<()>>) -> bool {
+        let all = &self.connection.all;
+        let held = calls_of_user.map_or(0, |calls| Arc::strong_count(calls) - 1);
+        self._call_of_user = calls_of_user.cloned();
+        lock(&all.open).busy + held < all.max - all.max / 8
     }
 }
 
@@ -137,6 +144,6 @@ impl Drop for Connection {
 
 impl Drop for InUse {
     fn drop(&mut self) {
-        self.0.set(State::Idle);
+        self.connection.set(State::Idle);
     }
 }

@@ -2,11 +2,14 @@
 
 mod access;
 mod connections;
+mod cors;
 mod options;
+mod refused;
 mod reply;
 mod request;
 mod routes;
 mod sessions;
+pub(crate) mod sign_in;
 
 use std::convert::Infallible;
 use std::io;
@@ -18,6 +21,7 @@ use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::server::graceful::GracefulShutdown;
 use tokio::net::{TcpListener, TcpStream};
 use tokio_util::sync::CancellationToken;
+use tokio_util::task::AbortOnDropHandle;
 
 use self::connections::{Connection, Connections, MAX_CONNECTIONS};
 pub use self::options::HttpOptions;
@@ -35,13 +39,14 @@ pub(super) async fn serve(
     options: HttpOptions,
     stop: CancellationToken,
 ) -> io::Result<()> {
-    if options.token.is_none() && !listener.local_addr()?.ip().to_canonical().is_loopback() {
+    if !options.needs_a_token() && !listener.local_addr()?.ip().to_canonical().is_loopback() {
         return Err(io::Error::new(
             io::ErrorKind::InvalidInput,
             "an address beyond loopback needs a token",
         ));
     }
     let routes = Arc::new(Routes::new(server, options));
+    let _flushing = AbortOnDropHandle::new(tokio::spawn(flush_refusals(routes.clone())));
     let (shutdown, connections) = (GracefulShutdown::new(), Connections::new());
     while let Some(accepted) = stop.run_until_cancelled(listener.accept()).await {
         let Ok((stream, _)) = accepted else {
@@ -70,7 +75,16 @@ pub(super) async fn serve(
     if tokio::time::timeout(routes.options.drain_timeout, shutdown.shutdown()).await.is_err() {
         tracing::warn!("the time for draining is up; calls that still run are cancelled");
     }
+    routes.refused.flush();
     Ok(())
+}
+
+/// So that the end of a flood is logged, though no other refusal follows it.
+async fn flush_refusals(routes: Arc<Routes>) {
+    loop {
+        tokio::time::sleep(Duration::from_mins(1)).await;
+        routes.refused.flush();
+    }
 }
 
 fn connect(
@@ -86,9 +100,9 @@ fn connect(
         &stream,
         patience.as_millis().min(i32::MAX as u128) as u32,
     );
-    let close = connection.close.clone();
+    let (close, peer) = (connection.close.clone(), stream.peer_addr().ok().map(|peer| peer.ip()));
     let service = hyper::service::service_fn(move |request| {
-        routes.clone().answer(request, connection.clone()).map(Ok::<_, Infallible>)
+        routes.clone().answer(request, connection.clone(), peer).map(Ok::<_, Infallible>)
     });
     let mut http = hyper::server::conn::http1::Builder::new();
     http.timer(TokioTimer::new()).header_read_timeout(patience);

@@ -1,9 +1,12 @@
 //! How the HTTP server is set up.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use url::Url;
 
+use super::sign_in::Directory;
+use crate::log::Log;
 use crate::mcp::Metrics;
 
 /// Settings for [`Server::http`](crate::mcp::Server::http).
@@ -11,6 +14,9 @@ use crate::mcp::Metrics;
 #[must_use]
 pub struct HttpOptions {
     pub(super) token: Option<String>,
+    pub(crate) users: Option<Arc<dyn Directory>>,
+    /// Where refused sign-ins go.
+    pub(crate) log: Option<Log>,
     pub(super) hosts: Vec<String>,
     pub(super) origins: Vec<Url>,
     pub(super) stateless: bool,
@@ -23,6 +29,8 @@ impl Default for HttpOptions {
     fn default() -> Self {
         Self {
             token: None,
+            users: None,
+            log: None,
             hosts: Vec::new(),
             origins: Vec::new(),
             stateless: false,
@@ -48,7 +56,7 @@ impl HttpOptions {
         self
     }
 
-    /// A web origin that requests may come from, beside those on loopback.
+    /// A web origin that requests may come from, beside those on loopback. Its pages may read the replies.
     pub fn allow_origin(mut self, origin: Url) -> Self {
         self.origins.push(origin);
         self
@@ -75,5 +83,9 @@ impl HttpOptions {
     /// What `/metrics` shows. Without it there is no such route.
     pub fn metrics(self, metrics: Metrics) -> Self {
         Self { metrics: Some(metrics), ..self }
+    }
+
+    pub(crate) fn needs_a_token(&self) -> bool {
+        self.token.is_some() || self.users.is_some()
     }
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use http::StatusCode;
+use http::{HeaderMap, StatusCode};
 use http_body::Body;
 use http_body_util::BodyExt;
 use hyper::body::Incoming;
@@ -16,7 +16,7 @@ use crate::json;
 use crate::mcp::MAX_MESSAGE_BYTES;
 use crate::mcp::message::{RawArguments, RawCall, TOO_MANY_VALUES, has_too_many_values};
 use crate::offload::{self, SMALL_BYTES};
-use crate::toolbox::Toolbox;
+use crate::toolbox::{Toolbox, User};
 
 /// The size of each of the two parts of [`Uploads`].
 const MAX_UPLOAD_BYTES: usize = 32 << 20;
@@ -48,6 +48,8 @@ pub(super) struct Upload {
     pub body: Vec<u8>,
     /// Set if it is a call.
     pub arguments: Option<RawArguments>,
+    /// It calls a tool that is on offer, but not to this user.
+    pub is_for_a_hidden_tool: bool,
 }
 
 impl Uploads {
@@ -56,11 +58,11 @@ impl Uploads {
         Self { toolbox, client_timeout, received, reserved, turn: Semaphore::new(1) }
     }
 
-    pub async fn read(&self, body: Incoming) -> Result<Upload, Refusal> {
+    pub async fn read(&self, body: Incoming, user: Option<Arc<User>>) -> Result<Upload, Refusal> {
         let (bytes, share) = self.receive(body).await?;
         let _turn = if bytes.len() > SMALL_BYTES { self.turn.acquire().await.ok() } else { None };
         let toolbox = self.toolbox.clone();
-        offload::by_size(bytes.len(), move || split(bytes, share, &toolbox)).await
+        offload::by_size(bytes.len(), move || split(bytes, share, &toolbox, user.as_deref())).await
     }
 
     async fn receive(
@@ -132,6 +134,7 @@ fn split(
     body: Vec<u8>,
     share: Vec<OwnedSemaphorePermit>,
     toolbox: &Toolbox,
+    user: Option<&User>,
 ) -> Result<Upload, Refusal> {
     let call = RawCall::parse(&body);
     let text = call.as_ref().and_then(RawCall::arguments);
@@ -140,21 +143,30 @@ fn split(
     }
     let arguments =
         call.is_some().then(|| RawArguments { text: text.unwrap_or("{}").into(), share });
-    let (Some(call), Some(text)) = (call, text) else { return Ok(Upload { body, arguments }) };
-    let name = call.params.get("name").and_then(|name| json::unquoted(name.get()));
+    let name = call.as_ref().and_then(|call| json::unquoted(call.params.get("name")?.get()));
     let tool = name.and_then(|name| toolbox.find(&name).ok());
+    let is_for_a_hidden_tool =
+        user.zip(tool.as_ref()).is_some_and(|(user, offered)| !user.may_use(&offered.tool));
+    let Some(text) = text else { return Ok(Upload { body, arguments, is_for_a_hidden_tool }) };
     // The tool may load before rmcp looks for it, and then the headers are compared with these.
     if tool.is_none() && text.starts_with('{') && is_small_json(&body) {
-        return Ok(Upload { body, arguments });
+        return Ok(Upload { body, arguments, is_for_a_hidden_tool });
     }
     let for_rmcp = tool
+        .filter(|_| !is_for_a_hidden_tool)
         .and_then(|tool| in_headers(text, &tool.tool.input_schema))
         .unwrap_or_else(|| "{}".into());
     let start = text.as_ptr().addr() - body.as_ptr().addr();
-    Ok(Upload {
-        body: [&body[..start], for_rmcp.as_bytes(), &body[start + text.len()..]].concat(),
-        arguments,
-    })
+    let body = [&body[..start], for_rmcp.as_bytes(), &body[start + text.len()..]].concat();
+    Ok(Upload { body, arguments, is_for_a_hidden_tool })
+}
+
+/// rmcp knows no users, and its complaint about one of these would show that the tool exists.
+pub(super) fn remove_parameter_headers(headers: &mut HeaderMap) {
+    let names = headers.keys().filter(|name| name.as_str().starts_with("mcp-param-"));
+    for name in Vec::from_iter(names.cloned()) {
+        headers.remove(name);
+    }
 }
 
 fn is_small_json(body: &[u8]) -> bool {

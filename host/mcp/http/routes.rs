@@ -1,27 +1,33 @@
 //! Answers one HTTP request.
 
+use std::net::IpAddr;
 use std::sync::Arc;
 
 use axum::body::Body;
 use axum::response::{IntoResponse, Response};
 use futures_util::StreamExt;
-use http::header::{CONNECTION, CONTENT_TYPE, RETRY_AFTER, WWW_AUTHENTICATE};
+use http::header::{CONNECTION, CONTENT_TYPE, RETRY_AFTER};
 use http::{HeaderValue, Method, Request, StatusCode};
 use hyper::body::Incoming;
 
 use super::connections::{Connection, State};
-use super::request::Uploads;
+use super::refused::RefusedSignIns;
+use super::request::{self, Uploads};
 use super::sessions::HttpSessions;
-use super::{HttpOptions, access, reply};
-use crate::mcp::Server;
+use super::{HttpOptions, access, cors, reply, sign_in};
+use crate::mcp::account::{self, SignedIn};
+use crate::mcp::{Metrics, Server};
 
 /// A status, and why.
 pub(super) type Refusal = (StatusCode, &'static str);
+
+const NOT_FOUND: Refusal = (StatusCode::NOT_FOUND, "MCP is served at /mcp");
 
 pub(super) struct Routes {
     server: Arc<Server>,
     sessions: HttpSessions,
     uploads: Uploads,
+    pub refused: RefusedSignIns,
     pub options: HttpOptions,
 }
 
@@ -32,6 +38,7 @@ impl Routes {
             server: server.clone(),
             sessions: HttpSessions::new(server, &options),
             uploads,
+            refused: RefusedSignIns::new(options.log.clone()),
             options,
         }
     }
@@ -40,14 +47,16 @@ impl Routes {
         self: Arc<Self>,
         request: Request<Incoming>,
         connection: Arc<Connection>,
+        peer: Option<IpAddr>,
     ) -> Response {
         // It may have been idle for long, and is no longer the first that should be closed.
         connection.set(State::Idle);
-        let routed = self.route(request, &connection).await;
+        let origin = cors::allowed_origin(request.headers(), &self.options);
+        let routed = self.route(request, &connection, peer).await;
         let mut response =
             routed.unwrap_or_else(|(status, why)| (status, format!("{why}\n")).into_response());
-        if response.status() == StatusCode::UNAUTHORIZED {
-            response.headers_mut().insert(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
+        if let Some(origin) = origin {
+            cors::share_with(origin, response.headers_mut());
         }
         if response.status() == StatusCode::SERVICE_UNAVAILABLE {
             response.headers_mut().insert(RETRY_AFTER, HeaderValue::from_static("1"));
@@ -62,6 +71,7 @@ impl Routes {
         &self,
         request: Request<Incoming>,
         connection: &Arc<Connection>,
+        peer: Option<IpAddr>,
     ) -> Result<Response, Refusal> {
         let Server { toolbox, draining, .. } = &*self.server;
         let path = request.uri().path().trim_end_matches('/');
@@ -72,29 +82,58 @@ impl Routes {
             "/healthz" | "/readyz" => return Ok("ok\n".into_response()),
             _ => access::check(request.headers(), &self.options)?,
         }
-        match (path, &self.options.metrics) {
-            ("/metrics", Some(metrics)) => Ok((
-                [(CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")],
-                metrics.render(),
-            )
-                .into_response()),
-            ("/mcp", _) if request.method() == Method::GET => {
-                Ok(self.notify(request, connection).await)
+        if let Some(reply) = cors::preflight(&request) {
+            return Ok(reply);
+        }
+        if path.starts_with("/.well-known/") {
+            return sign_in::metadata(path, &self.options).ok_or(NOT_FOUND);
+        }
+        let signed_in = match sign_in::check(request.headers(), &self.options).await {
+            Ok(user) => user.map(|user| self.server.signed_in(user)),
+            Err(why) => {
+                self.refused.note(&why, peer, request.headers());
+                return Ok(sign_in::challenge(&why, &self.options));
             }
-            ("/mcp", _) => self.exchange(request, connection).await,
-            _ => Err((StatusCode::NOT_FOUND, "MCP is served at /mcp")),
+        };
+        match (path, &self.options.metrics) {
+            ("/metrics", Some(metrics)) => Ok(self.metrics(metrics, signed_in)),
+            ("/mcp", _) if request.method() == Method::GET => {
+                Ok(self.notify(request, connection, signed_in).await)
+            }
+            ("/mcp", _) => self.exchange(request, connection, signed_in).await,
+            _ => Err(NOT_FOUND),
         }
     }
 
+    fn metrics(&self, metrics: &Metrics, signed_in: Option<SignedIn>) -> Response {
+        let text = match signed_in {
+            Some(SignedIn { user, .. }) if !user.sees_all_metrics => metrics.render_for(|name| {
+                self.server.toolbox.tool(name).is_some_and(|tool| user.may_use(&tool))
+            }),
+            _ => metrics.render(),
+        };
+        let kind = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+        ([(CONTENT_TYPE, kind)], text).into_response()
+    }
+
     /// Opens an older client's stream of notifications.
-    async fn notify(&self, request: Request<Incoming>, connection: &Arc<Connection>) -> Response {
+    async fn notify(
+        &self,
+        request: Request<Incoming>,
+        connection: &Arc<Connection>,
+        signed_in: Option<SignedIn>,
+    ) -> Response {
         let (mut head, body) = request.into_parts();
         reply::negotiate(&mut head);
         let in_use = connection.keep(State::Listening);
-        let response = self.sessions.handle(Request::from_parts(head, Body::new(body))).await;
-        let draining = self.server.draining.clone().cancelled_owned();
+        let user = signed_in.as_ref().map(|signed_in| signed_in.user.clone());
+        let request = Request::from_parts(head, Body::new(body));
+        let response = self.sessions.handle(request, signed_in).await;
+        let draining = self.server.draining.clone();
+        let end =
+            async move { draining.run_until_cancelled(account::removal(user.as_deref())).await };
         let response =
-            response.map(|body| Body::from_stream(body.into_data_stream().take_until(draining)));
+            response.map(|body| Body::from_stream(body.into_data_stream().take_until(end)));
         reply::fill(response, &self.server.outbox, in_use).await
     }
 
@@ -102,24 +141,29 @@ impl Routes {
         &self,
         request: Request<Incoming>,
         connection: &Arc<Connection>,
+        signed_in: Option<SignedIn>,
     ) -> Result<Response, Refusal> {
         let (mut head, body) = request.into_parts();
-        let _session = self.sessions.hold(&head.headers);
-        let in_use = connection.keep(State::Sending);
-        let upload = self.uploads.read(body).await?;
+        let user = signed_in.as_ref().map(|signed_in| signed_in.user.clone());
+        let _session = self.sessions.hold(&head.headers, user.as_deref());
+        let mut in_use = connection.keep(State::Sending);
+        let upload = self.uploads.read(body, user).await?;
+        if upload.is_for_a_hidden_tool {
+            request::remove_parameter_headers(&mut head.headers);
+        }
         if let Some(arguments) = upload.arguments {
-            if !connection.may_make_a_call() {
+            if !in_use.begin_call(signed_in.as_ref().map(|signed_in| &signed_in.account.calls)) {
                 return Err((
                     StatusCode::SERVICE_UNAVAILABLE,
-                    "calls hold all the connections that `ulimit -n` leaves room for, or 2,048",
+                    "calls hold all the connections that `ulimit -n` leaves room for, or 2,048, or this user's part of them",
                 ));
             }
             arguments.attach_to(&mut head.extensions);
         }
         connection.set(if reply::is_subscription(&head) { State::Listening } else { State::Busy });
         let wants_json = reply::negotiate(&mut head);
-        let mut response =
-            self.sessions.handle(Request::from_parts(head, upload.body.into())).await;
+        let request = Request::from_parts(head, upload.body.into());
+        let mut response = self.sessions.handle(request, signed_in).await;
         if wants_json {
             response = reply::as_json(response).await;
         }

@@ -24,9 +24,10 @@ use rmcp::transport::streamable_http_server::{
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::HttpOptions;
+use crate::mcp::account::SignedIn;
 use crate::mcp::handler::Handler;
 use crate::mcp::{MAX_MESSAGE_BYTES, Server};
-use crate::toolbox::Entrance;
+use crate::toolbox::{Entrance, User};
 use crate::util::lock;
 
 const MAX_SESSIONS: usize = 1024;
@@ -49,6 +50,8 @@ pub(super) struct HttpSessions {
 struct OpenSession {
     /// rmcp's own id, which has no mark.
     rmcp_id: HeaderValue,
+    /// The name of the user who started it. To any other, it does not exist.
+    owner: Option<String>,
     /// Each request that is still being answered holds a clone.
     end: SessionEnd,
     _cancel_on_drop: DropGuard,
@@ -99,7 +102,15 @@ impl HttpSessions {
         }
     }
 
-    pub async fn handle(&self, mut request: Request<Body>) -> Response {
+    pub async fn handle(
+        &self,
+        mut request: Request<Body>,
+        signed_in: Option<SignedIn>,
+    ) -> Response {
+        let user = signed_in.as_ref().map(|signed_in| signed_in.user.clone());
+        if let Some(signed_in) = signed_in {
+            request.extensions_mut().insert(signed_in);
+        }
         let Some(held) = &self.held else {
             return self.without_session.handle(request).await.into_response();
         };
@@ -108,12 +119,13 @@ impl HttpSessions {
             if let Some(header) = response.headers_mut().get_mut(SESSION_ID) {
                 let id = format!("{}{}", self.mark, &as_text(header)[self.mark.len()..]);
                 let marked = HeaderValue::from_str(&id).expect("it is a UUID");
-                self.add(id, std::mem::replace(header, marked), held).await;
+                let owner = user.map(|user| user.name.clone());
+                self.add(id, std::mem::replace(header, marked), owner, held).await;
             }
             return response;
         };
         let id = as_text(header).to_owned();
-        if let Some((end, rmcp_id)) = self.touch(&id) {
+        if let Some((end, rmcp_id)) = self.touch(&id, user.as_deref()) {
             *header = rmcp_id;
             return self.handle_in_session(request, &id, end).await;
         }
@@ -130,13 +142,14 @@ impl HttpSessions {
     }
 
     /// Keeps a request's session from counting as idle, while the request's body is still to come.
-    pub fn hold(&self, headers: &HeaderMap) -> Option<SessionEnd> {
-        self.touch(as_text(headers.get(SESSION_ID)?)).map(|(end, _)| end)
+    pub fn hold(&self, headers: &HeaderMap, user: Option<&User>) -> Option<SessionEnd> {
+        self.touch(as_text(headers.get(SESSION_ID)?), user).map(|(end, _)| end)
     }
 
-    fn touch(&self, id: &str) -> Option<(SessionEnd, HeaderValue)> {
+    fn touch(&self, id: &str, user: Option<&User>) -> Option<(SessionEnd, HeaderValue)> {
         let mut open = lock(&self.open);
-        let session = open.get_mut(id)?;
+        let session =
+            open.get_mut(id).filter(|it| it.owner.as_ref() == user.map(|user| &user.name))?;
         session.last_used = Instant::now();
         Some((session.end.clone(), session.rmcp_id.clone()))
     }
@@ -164,25 +177,25 @@ impl HttpSessions {
         })
     }
 
-    /// Most clients leave without a word, so past the limit the session that has been idle longest ends.
-    async fn add(&self, id: String, rmcp_id: HeaderValue, held: &LocalSessionManager) {
+    /// Most clients leave without a word, so past the limit a session ends.
+    async fn add(
+        &self,
+        id: String,
+        rmcp_id: HeaderValue,
+        owner: Option<String>,
+        held: &LocalSessionManager,
+    ) {
         let end = self.server_closed.child_token();
         let session = OpenSession {
             rmcp_id,
+            owner,
             _cancel_on_drop: end.clone().drop_guard(),
             end: SessionEnd(end.into()),
             last_used: Instant::now(),
         };
         let evicted = {
             let mut open = lock(&self.open);
-            let is_in_use = |session: &OpenSession| Arc::strong_count(&session.end.0) > 1;
-            // Where few are idle, those are the new ones, whose clients are about to make a call.
-            let spares_those_in_use =
-                open.values().filter(|session| !is_in_use(session)).count() > MAX_SESSIONS / 4;
-            let idlest = open.iter().min_by_key(|(_, session)| {
-                (is_in_use(session) == spares_those_in_use, session.last_used)
-            });
-            let evicted = idlest.filter(|_| open.len() >= MAX_SESSIONS).map(|(id, _)| id.clone());
+            let evicted = if open.len() < MAX_SESSIONS { None } else { next_to_end(&open) };
             open.insert(id, session);
             evicted.and_then(|id| open.remove(&id)).map(|session| session.rmcp_id)
         };
@@ -190,6 +203,24 @@ impl HttpSessions {
             let _ = held.close_session(&as_text(&rmcp_id).into()).await;
         }
     }
+}
+
+/// Among the sessions of whoever has the most, the one that has been idle longest.
+fn next_to_end(open: &HashMap<String, OpenSession>) -> Option<String> {
+    let mut counts = HashMap::<_, usize>::new();
+    for session in open.values() {
+        *counts.entry(&session.owner).or_default() += 1;
+    }
+    let most = *counts.values().max()?;
+    let theirs = Vec::from_iter(open.iter().filter(|(_, session)| counts[&session.owner] == most));
+    let is_in_use = |session: &OpenSession| Arc::strong_count(&session.end.0) > 1;
+    // Where few are idle, those are the new ones, whose clients are about to make a call.
+    let idle = theirs.iter().filter(|(_, session)| !is_in_use(session)).count();
+    let spares_those_in_use = idle > theirs.len() / 4;
+    let idlest = theirs
+        .into_iter()
+        .min_by_key(|(_, session)| (is_in_use(session) == spares_those_in_use, session.last_used));
+    idlest.map(|(id, _)| id.clone())
 }
 
 fn as_text(id: &HeaderValue) -> &str {

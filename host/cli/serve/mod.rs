@@ -1,12 +1,17 @@
 //! `toolcell serve`.
 
-use std::path::Path;
+mod config;
+mod users;
+
+use std::path::PathBuf;
+use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use clap::Parser;
 use serde_json::json;
 use tokio::net::TcpListener;
 
+use self::config::client_settings;
 use super::call_printer::{CallPrinter, Show};
 use super::error::with_hint;
 use super::flags::{CallingArgs, PagingArgs};
@@ -14,13 +19,14 @@ use super::setup::{Setup, open_log};
 use super::signals::on_interrupt;
 use super::status::Status;
 use super::{approver_flag, terminal};
-use crate::approver::Program;
+use crate::log::Log;
 use crate::mcp::{HttpOptions, Metrics, Server};
+use crate::users::Users;
 use crate::util::TOKEN_VARIABLE;
 
 #[derive(Parser)]
 pub(super) struct ServeArgs {
-    /// Serve Streamable HTTP at ADDR/mcp; a bare port is on loopback, and any other address needs a bearer token in TOOLCELL_TOKEN
+    /// Serve Streamable HTTP at ADDR/mcp; a bare port is on loopback, and any other address needs --users, or a bearer token in TOOLCELL_TOKEN
     #[arg(long, value_name = "ADDR", value_parser = address)]
     http: Option<String>,
     /// Print the settings for an MCP client, and exit
@@ -34,6 +40,9 @@ pub(super) struct ServeArgs {
     /// Send no `outputSchema` or `structuredContent`, so that --max-result holds in every client
     #[arg(long)]
     text_only: bool,
+    /// Who may sign in, and with which tools; the file is read again as it changes
+    #[arg(long, value_name = "FILE", requires = "http", help_heading = "HTTP")]
+    users: Option<PathBuf>,
     /// A name that `Host` may hold, beside localhost and bare addresses; repeatable
     #[arg(long, value_name = "NAME", requires = "http", help_heading = "HTTP")]
     allow_host: Vec<String>,
@@ -75,14 +84,17 @@ pub(super) async fn serve(setup: &Setup, args: ServeArgs) -> Result<Status> {
         reopen_on_hangup(log.clone())?;
     }
     let mut builder = setup.calling(&args.calling, log.as_ref())?.own_events(printer).watch(true);
-    let token = (setup.variables)(TOKEN_VARIABLE);
-    let is_token = move |value: &str| token.as_deref() == Some(value);
-    builder = approver_flag::add_to(builder, setup, &args.calling, is_token)?;
+    let users = users::source(setup, &args, log.as_ref())?.map(Users::open).transpose()?;
+    if let Some(file) = &args.users {
+        builder = builder.keep_private(file);
+    }
+    builder = approver_flag::add_to(builder, setup, &args.calling, is_token(setup, users.clone()))?;
     let mut http = None;
     if let Some(address) = &args.http {
         let metrics = Metrics::default();
         builder = builder.own_events(metrics.clone());
-        http = Some((listen(setup, address).await?, http_options(setup, &args).metrics(metrics)));
+        let options = http_options(setup, &args, users.clone(), log).metrics(metrics);
+        http = Some((listen(address, &options).await?, options));
     }
 
     let (toolbox, loading) = builder.start()?;
@@ -101,6 +113,9 @@ pub(super) async fn serve(setup: &Setup, args: ServeArgs) -> Result<Status> {
         loaded = tokio::spawn(loading) => {
             loaded??;
             setup.warn_if_empty(&toolbox);
+            if let Some(users) = users {
+                tokio::spawn(users::warn_of_unused_patterns(users, toolbox));
+            }
             serving.await
         }
     };
@@ -110,9 +125,17 @@ pub(super) async fn serve(setup: &Setup, args: ServeArgs) -> Result<Status> {
     })
 }
 
+/// Tells whether a text is a token that clients sign in with.
+fn is_token(setup: &Setup, users: Option<Arc<Users>>) -> impl Fn(&str) -> bool + use<> {
+    let token = (setup.variables)(TOKEN_VARIABLE);
+    move |text| {
+        token.as_deref() == Some(text) || users.as_ref().is_some_and(|it| it.has_token(text))
+    }
+}
+
 /// For logrotate.
 #[cfg(unix)]
-fn reopen_on_hangup(log: crate::log::Log) -> std::io::Result<()> {
+fn reopen_on_hangup(log: Log) -> std::io::Result<()> {
     let mut hangups = tokio::signal::unix::signal(tokio::signal::unix::SignalKind::hangup())?;
     tokio::spawn(async move {
         while hangups.recv().await.is_some() {
@@ -124,15 +147,14 @@ fn reopen_on_hangup(log: crate::log::Log) -> std::io::Result<()> {
     Ok(())
 }
 
-async fn listen(setup: &Setup, address: &str) -> Result<TcpListener> {
+async fn listen(address: &str, options: &HttpOptions) -> Result<TcpListener> {
     let cannot = || format!("cannot listen on `{address}`");
     let addresses: Vec<_> = tokio::net::lookup_host(address).await.with_context(cannot)?.collect();
-    let has_token = (setup.variables)(TOKEN_VARIABLE).is_some_and(|token| !token.trim().is_empty());
     ensure!(
-        has_token || addresses.iter().all(|address| address.ip().is_loopback()),
+        options.needs_a_token() || addresses.iter().all(|address| address.ip().is_loopback()),
         with_hint(
             format!("`{address}` is beyond loopback, so it needs a bearer token"),
-            format!("set `{TOKEN_VARIABLE}` to a long random text")
+            format!("set `{TOKEN_VARIABLE}` to a long random text, or pass `--users FILE`")
         )
     );
     let listener = TcpListener::bind(&addresses[..]).await.with_context(cannot)?;
@@ -140,7 +162,12 @@ async fn listen(setup: &Setup, address: &str) -> Result<TcpListener> {
     Ok(listener)
 }
 
-fn http_options(setup: &Setup, args: &ServeArgs) -> HttpOptions {
+fn http_options(
+    setup: &Setup,
+    args: &ServeArgs,
+    users: Option<Arc<Users>>,
+    log: Option<Log>,
+) -> HttpOptions {
     let mut options = HttpOptions::default()
         .stateless(args.stateless)
         .client_timeout(*args.client_timeout)
@@ -148,6 +175,10 @@ fn http_options(setup: &Setup, args: &ServeArgs) -> HttpOptions {
     if let Some(token) = (setup.variables)(TOKEN_VARIABLE) {
         options = options.token(token);
     }
+    if let Some(users) = users {
+        options.users = Some(users);
+    }
+    options.log = log;
     for name in &args.allow_host {
         options = options.allow_host(name);
     }
@@ -155,61 +186,4 @@ fn http_options(setup: &Setup, args: &ServeArgs) -> HttpOptions {
         options = options.allow_origin(origin.clone());
     }
     options
-}
-
-/// Clients start a server in a folder and an environment of their own, so every path is absolute.
-fn client_settings(setup: &Setup, args: &ServeArgs) -> Result<serde_json::Value> {
-    if let Some(address) = &args.http {
-        let mut settings = json!({"type": "http", "url": format!("http://{address}/mcp")});
-        if (setup.variables)(TOKEN_VARIABLE).is_some() {
-            settings["headers"] = json!({"Authorization": format!("Bearer ${{{TOKEN_VARIABLE}}}")});
-        }
-        return Ok(settings);
-    }
-    let absolute = |path: &Path| {
-        anyhow::Ok(
-            std::path::absolute(path)?.to_str().context("a path is not valid text")?.to_owned(),
-        )
-    };
-    let mut words = Vec::new();
-    if let Some(project) = &setup.project {
-        words.extend(["dev".into(), absolute(&project.folder)?]);
-    }
-    words.extend(["serve".into(), "--plugins".into(), absolute(&setup.plugins)?]);
-    if let Some(policies) = &setup.args.policies {
-        words.extend(["--policies".into(), absolute(policies)?]);
-    }
-    if let Some(state) = &setup.args.state {
-        words.extend(["--state".into(), absolute(state)?]);
-    }
-    // Some clients hand a model all of `structuredContent`, which is never cut.
-    words.push("--text-only".into());
-    if setup.is_guarded(&args.calling)? {
-        words.push("--guard".into());
-    }
-    // Every other flag that is left takes a value.
-    let mut given = std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned());
-    while let Some(word) = given.next() {
-        let (flag, value) = match word.split_once('=') {
-            // The command, and under `dev` its folder.
-            _ if !word.starts_with('-') => continue,
-            _ if ["--print-config", "--text-only", "--guard"].contains(&&*word) => continue,
-            _ if word == "--record" => {
-                words.push(word);
-                continue;
-            }
-            Some((flag, value)) => (flag.to_owned(), value.to_owned()),
-            None => (word, given.next().unwrap_or_default()),
-        };
-        match &*flag {
-            "--plugins" | "--policies" | "--state" => {}
-            "--env-file" | "--ca-file" | "--log" => words.extend([flag, absolute(value.as_ref())?]),
-            "--approver" if !approver_flag::is_url(&value) => {
-                let command = Program::new(&value)?.with_absolute_paths();
-                words.extend([flag, command.context("a path is not valid text")?]);
-            }
-            _ => words.extend([flag, value]),
-        }
-    }
-    Ok(json!({"command": absolute(&std::env::current_exe()?)?, "args": words}))
 }

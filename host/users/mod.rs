@@ -1,0 +1,205 @@
+//! `serve --users`: who may sign in, as a file says it now.
+
+mod file;
+mod oauth;
+mod roster;
+
+use std::collections::BTreeSet;
+use std::io::{self, ErrorKind};
+use std::path::PathBuf;
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use arc_swap::ArcSwap;
+use tokio::sync::{Mutex, watch};
+
+use self::file::UsersFile;
+use self::roster::Roster;
+use crate::Tool;
+use crate::backend::Stamp;
+use crate::log::Log;
+use crate::mcp::sign_in::{Directory, ProtectedResource, Refused};
+use crate::policy::{PolicyError, Variables};
+use crate::toolbox::User;
+
+const POLL_INTERVAL: Duration = Duration::from_millis(200);
+/// An editor may empty the file, or move it away, before it writes the new one.
+const SETTLE_TIME: Duration = Duration::from_millis(100);
+const MAX_SETTLE_ROUNDS: usize = 10;
+
+type ReadVariables = dyn Fn() -> anyhow::Result<Arc<Variables>> + Send + Sync;
+
+/// Where the users come from.
+pub(crate) struct Source {
+    pub file: PathBuf,
+    /// It may hold their tokens, so a change to it counts too.
+    pub env_file: Option<PathBuf>,
+    pub variables: Box<ReadVariables>,
+    /// Certificate authorities for the identity provider, in PEM.
+    pub authorities: Option<Vec<u8>>,
+    /// No token gets into it.
+    pub log: Option<Log>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum UsersError {
+    #[error("cannot read the users file `{}`: {cause}", file.display())]
+    Unreadable { file: PathBuf, cause: io::Error },
+    #[error("{0:#}")]
+    EnvFile(anyhow::Error),
+    #[error("{}", fault.in_file(&file.display().to_string()))]
+    Invalid { file: PathBuf, fault: PolicyError },
+}
+
+pub(crate) struct Users {
+    source: Source,
+    roster: ArcSwap<Roster>,
+    /// Those of the files when they were last read.
+    stamps: ArcSwap<Stamps>,
+    /// Held while they are read. It has the last read's error, if trying again may mend that.
+    reading: Mutex<Option<String>>,
+    changed: watch::Sender<()>,
+}
+
+type Stamps = [Option<Stamp>; 2];
+
+impl Source {
+    fn stamps(&self) -> Stamps {
+        [Some(&self.file), self.env_file.as_ref()].map(|path| Stamp::of(path?).ok())
+    }
+
+    fn text(&self) -> Result<String, UsersError> {
+        let unreadable = |cause| UsersError::Unreadable { file: self.file.clone(), cause };
+        std::fs::read_to_string(&self.file).map_err(unreadable)
+    }
+
+    fn parse(&self, text: &str) -> Result<UsersFile, UsersError> {
+        let variables = (self.variables)().map_err(UsersError::EnvFile)?;
+        UsersFile::parse(text, &*variables)
+            .map_err(|fault| UsersError::Invalid { file: self.file.clone(), fault })
+    }
+
+    /// The address that OAuth clients must use, if the file has `[oauth]`.
+    pub fn oauth_resource(&self) -> Result<Option<String>, UsersError> {
+        Ok(self.parse(&self.text()?)?.oauth.map(|oauth| oauth.resource.identifier))
+    }
+}
+
+impl Users {
+    /// The file must be valid now. From then on it is watched.
+    pub fn open(source: Source) -> Result<Arc<Self>, UsersError> {
+        let stamps = ArcSwap::from_pointee(source.stamps());
+        let file = source.parse(&source.text()?)?;
+        let (roster, reading, changed) = Default::default();
+        let users = Arc::new(Self { source, roster, stamps, reading, changed });
+        users.apply(file);
+        tokio::spawn(watch(Arc::downgrade(&users)));
+        Ok(users)
+    }
+
+    pub fn has_token(&self, token: &str) -> bool {
+        self.roster.load().has_token(token.trim())
+    }
+
+    /// The names and patterns in the file that fit none of these tools.
+    pub fn unused_patterns(&self, tools: &[Tool]) -> Vec<String> {
+        let roster = self.roster.load_full();
+        let is_unused = |pattern: &&String| !tools.iter().any(|tool| tool.is_named_by(pattern));
+        BTreeSet::from_iter(roster.file.patterns()).into_iter().filter(is_unused).cloned().collect()
+    }
+
+    fn is_current(&self) -> bool {
+        self.source.stamps() == **self.stamps.load()
+    }
+
+    async fn catch_up(&self) {
+        if self.is_current() {
+            return;
+        }
+        let mut unreadable = self.reading.lock().await;
+        if self.is_current() {
+            return;
+        }
+        let mut stamps = self.source.stamps();
+        for _ in 0..MAX_SETTLE_ROUNDS {
+            tokio::time::sleep(SETTLE_TIME).await;
+            if std::mem::replace(&mut stamps, self.source.stamps()) == stamps {
+                break;
+            }
+        }
+        self.reload(&mut unreadable);
+        self.stamps.store(stamps.into());
+    }
+
+    fn reload(&self, unreadable: &mut Option<String>) {
+        let before = unreadable.take();
+        let text = match self.source.text() {
+            Ok(text) => text,
+            Err(UsersError::Unreadable { file, cause }) if cause.kind() == ErrorKind::NotFound => {
+                tracing::warn!("`{}` is gone, so nobody is let in", file.display());
+                return self.apply(UsersFile::default());
+            }
+            Err(error) => {
+                *unreadable = Some(error.to_string());
+                if *unreadable != before {
+                    tracing::warn!("{error}; its users stay as they were");
+                }
+                return;
+            }
+        };
+        match self.source.parse(&text) {
+            Ok(file) => {
+                self.apply(file);
+                tracing::info!("read the users in `{}` again", self.source.file.display());
+            }
+            Err(error) => {
+                let mut file = self.roster.load().file.clone();
+                if let Ok(variables) = (self.source.variables)() {
+                    file.keep_only_those_in(&text, &*variables);
+                }
+                self.apply(file);
+                tracing::warn!(
+                    "{error}; until that is mended, nobody new is let in and no `tools` change"
+                );
+            }
+        }
+    }
+
+    fn apply(&self, file: UsersFile) {
+        if let Some(log) = &self.source.log {
+            file.users.values().for_each(|user| log.hide(&user.token));
+        }
+        let next = self.roster.load().followed_by(file, self.source.authorities.as_deref());
+        self.roster.store(next.into());
+        self.changed.send_replace(());
+    }
+}
+
+/// Each request looks at the file too. This is for the calls and streams of a user who sends none.
+async fn watch(users: Weak<Users>) -> Option<()> {
+    loop {
+        tokio::time::sleep(POLL_INTERVAL).await;
+        let users = users.upgrade()?;
+        users.catch_up().await;
+        let mut unreadable = users.reading.lock().await;
+        if unreadable.is_some() {
+            users.reload(&mut unreadable);
+        }
+    }
+}
+
+#[async_trait::async_trait]
+impl Directory for Users {
+    async fn sign_in(&self, token: &str) -> Result<Arc<User>, Refused> {
+        self.catch_up().await;
+        self.roster.load_full().sign_in(token).await
+    }
+
+    fn resource(&self) -> Option<ProtectedResource> {
+        Some(self.roster.load().file.oauth.as_ref()?.resource.clone())
+    }
+
+    fn changes(&self) -> watch::Receiver<()> {
+        self.changed.subscribe()
+    }
+}

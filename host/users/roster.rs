@@ -1,0 +1,117 @@
+//! Who is let in under one version of the users file.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use sha2::{Digest, Sha256};
+use tokio_util::sync::CancellationToken;
+
+use super::file::{OAuthEntry, UsersFile};
+use super::oauth::{Keys, Verifier};
+use crate::mcp::sign_in::Refused;
+use crate::toolbox::{ToolList, User};
+
+#[derive(Default)]
+pub(super) struct Roster {
+    pub file: UsersFile,
+    /// By their tokens' digests, so that the time of a search tells nothing of a token.
+    by_token: HashMap<[u8; 32], Arc<User>>,
+    oauth: Option<OAuth>,
+}
+
+struct OAuth {
+    verifier: Arc<Verifier>,
+    everyone: Arc<ToolList>,
+    groups: HashMap<String, Arc<ToolList>>,
+    removed: CancellationToken,
+}
+
+impl Roster {
+    /// The roster that takes this one's place. Those who stay keep their calls, under their new
+    /// tools. The calls of the rest are cancelled.
+    pub fn followed_by(&self, file: UsersFile, authorities: Option<&[u8]>) -> Self {
+        let (mut gone, mut by_token) = (self.by_token.clone(), HashMap::new());
+        for (name, entry) in &file.users {
+            let digest = digest(&entry.token);
+            let is_same_user = gone.get(&digest).is_some_and(|known| known.name == *name);
+            let known = if is_same_user { gone.remove(&digest) } else { None };
+            let user = User {
+                name: name.clone(),
+                tools: vec![updated(known.as_ref().map(|it| it.tools[0].clone()), &entry.tools)],
+                sees_all_metrics: entry.metrics,
+                removed: known.map(|known| known.removed.clone()).unwrap_or_default(),
+            };
+            by_token.insert(digest, Arc::new(user));
+        }
+        for user in gone.values() {
+            user.removed.cancel();
+        }
+
+        let is_same =
+            |known: &&OAuth| file.oauth.as_ref().is_some_and(|it| known.verifier.is_for(it));
+        let staying = self.oauth.as_ref().filter(is_same);
+        if let (Some(known), None) = (&self.oauth, staying) {
+            known.removed.cancel();
+        }
+        let oauth = file.oauth.as_ref().map(|entry| {
+            let mut gone = staying.map(|known| known.groups.clone()).unwrap_or_default();
+            let mut groups = HashMap::new();
+            for (name, tools) in &file.groups {
+                groups.insert(name.clone(), updated(gone.remove(name), tools));
+            }
+            for list in gone.values() {
+                list.set(Vec::new());
+            }
+            OAuth {
+                verifier: match staying {
+                    Some(known) => known.verifier.clone(),
+                    None => Verifier::new(entry, self.keys_for(entry, authorities)).into(),
+                },
+                everyone: updated(staying.map(|known| known.everyone.clone()), &entry.tools),
+                groups,
+                removed: staying.map(|known| known.removed.clone()).unwrap_or_default(),
+            }
+        });
+        Self { file, by_token, oauth }
+    }
+
+    /// The keys that are held stay, since their issuer may be down.
+    fn keys_for(&self, entry: &OAuthEntry, authorities: Option<&[u8]>) -> Arc<Keys> {
+        let issuer = &entry.resource.issuer;
+        match self.oauth.as_ref().map(|known| &known.verifier.keys) {
+            Some(keys) if keys.issuer == *issuer => keys.clone(),
+            _ => Keys::start(issuer, authorities),
+        }
+    }
+
+    pub fn has_token(&self, token: &str) -> bool {
+        self.by_token.contains_key(&digest(token))
+    }
+
+    pub async fn sign_in(&self, token: &str) -> Result<Arc<User>, Refused> {
+        let digest = digest(token);
+        if let Some(user) = self.by_token.get(&digest) {
+            return Ok(user.clone());
+        }
+        let oauth = self.oauth.as_ref().ok_or(Refused::UnknownToken)?;
+        let identity = oauth.verifier.verify(token, digest).await?;
+        let of_groups = identity.groups.iter().filter_map(|name| oauth.groups.get(name));
+        Ok(Arc::new(User {
+            name: identity.name.clone(),
+            tools: of_groups.chain([&oauth.everyone]).cloned().collect(),
+            sees_all_metrics: false,
+            removed: oauth.removed.clone(),
+        }))
+    }
+}
+
+/// The list that calls under way already have, or else a new one.
+fn updated(known: Option<Arc<ToolList>>, patterns: &[String]) -> Arc<ToolList> {
+    let list = known.unwrap_or_default();
+    list.set(patterns.into());
+    list
+}
+
+fn digest(token: &str) -> [u8; 32] {
+    Sha256::digest(token).into()
+}
