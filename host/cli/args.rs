@@ -119,13 +119,15 @@ Examples:
 Examples:
   toolcell check --strict --plugins dist")]
     Check(CheckArgs),
-    /// List the runs, or show one
+    /// List the runs, show one, or search them all
     #[command(after_help = "\
 Examples:
   toolcell log
   toolcell log last --full
   toolcell log last --html run.html
-  toolcell log calls.jsonl --json")]
+  toolcell log calls.jsonl --json
+  toolcell log --user alice --failed --since 7d
+  toolcell log --prune 90d")]
     Log(LogArgs),
     /// Run a recorded run's calls again, on today's plugins and policies
     #[command(after_help = "\

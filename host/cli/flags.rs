@@ -47,7 +47,7 @@ pub(super) struct CallingArgs {
     /// Ask before anything is changed, and before anything private could leave [env: TOOLCELL_GUARD=1]
     #[arg(long)]
     pub guard: bool,
-    /// Add the events to this file [default for run and chat: one in your state folder]
+    /// Add the events to this file, or to a new one in this folder [default for run and chat: one in your state folder]
     #[arg(long, value_name = "FILE")]
     pub log: Option<PathBuf>,
     /// Also log what each call takes in, so that it can be replayed

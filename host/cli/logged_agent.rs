@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::agent_args::AgentArgs;
 use super::call_printer::{CallPrinter, Show};
-use super::setup::Setup;
+use super::setup::{Setup, is_folder, new_log};
 use super::terminal::{self, DIM, counted};
 use crate::Toolbox;
 use crate::agent::{Agent, Totals};
@@ -28,7 +28,7 @@ impl LoggedAgent {
         lists_calls: bool,
     ) -> Result<Self> {
         let mut resumed = match &args.resume {
-            Some(run) => Some(Conversation::open(log::find(run)?)?),
+            Some(run) => Some(Conversation::open(log::find_conversation(run)?)?),
             None => None,
         };
         let log = choose_log(args, resumed.as_ref())?.map(|log| log.command(command));
@@ -91,9 +91,9 @@ fn choose_log(args: &AgentArgs, resumed: Option<&Conversation>) -> Result<Option
         return Ok(None);
     }
     Ok(Some(match (&args.calling.log, resumed) {
-        (Some(path), Some(resumed)) => resumed.log_to(path)?,
-        (None, Some(resumed)) => resumed.log(),
-        (Some(path), None) => Log::new(path),
+        (Some(path), Some(resumed)) if !is_folder(path) => resumed.log_to(path)?,
+        (_, Some(resumed)) => resumed.log(),
+        (Some(path), None) => new_log(path),
         (None, None) => Log::in_runs_folder()?,
     }))
 }

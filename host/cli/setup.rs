@@ -242,9 +242,18 @@ pub(super) fn network(proxy: Option<&str>, ca_file: Option<&Path>) -> Result<Net
 /// The log that `--log` names, if any. It is opened now, so that a bad path stops the command.
 pub(super) fn open_log(args: &CallingArgs, command: &str) -> Result<Option<Log>, LogError> {
     let Some(path) = &args.log else { return Ok(None) };
-    let log = Log::new(path).command(command);
+    let log = new_log(path).command(command);
     log.reopen()?;
     Ok(Some(log))
+}
+
+pub(super) fn new_log(path: &Path) -> Log {
+    if is_folder(path) { Log::in_folder(path) } else { Log::new(path) }
+}
+
+/// A slash at its end names one that has yet to be made.
+pub(super) fn is_folder(path: &Path) -> bool {
+    path.is_dir() || path.to_string_lossy().ends_with(std::path::is_separator)
 }
 
 pub(super) fn read_ca_file(path: Option<&Path>) -> Result<Option<Vec<u8>>> {

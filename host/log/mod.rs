@@ -23,10 +23,16 @@ mod entry;
 mod error;
 mod file;
 mod format;
+#[cfg(feature = "cli")]
+pub(crate) mod prune;
+#[cfg(feature = "cli")]
+pub(crate) mod query;
 mod reader;
 mod replay;
 mod runs;
 mod secrets;
+#[cfg(feature = "cli")]
+pub(crate) mod summary;
 mod unfinished;
 mod writer;
 
@@ -37,5 +43,9 @@ pub use error::LogError;
 pub use reader::Reader;
 pub use replay::{Difference, Replay, ReplayedCall, SkipReason, Verdict};
 pub use runs::{Run, find, runs, runs_folder};
+#[cfg(feature = "cli")]
+pub(crate) use runs::{find_conversation, logs_in, runs_in};
+#[cfg(feature = "cli")]
+pub(crate) use unfinished::Started;
 pub(crate) use unfinished::UnfinishedCalls;
 pub use writer::Log;

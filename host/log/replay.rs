@@ -116,10 +116,10 @@ impl Replay {
     pub async fn next(&mut self) -> Result<Option<ReplayedCall>, LogError> {
         while self.lost.is_empty() {
             let Some(record) = self.reader.next().transpose()? else {
-                self.lost.extend(self.unfinished.finish());
+                self.lost.extend(self.unfinished.finish().into_iter().map(|lost| lost.call));
                 break;
             };
-            self.lost.extend(self.unfinished.follow(&record));
+            self.lost.extend(self.unfinished.follow(&record).into_iter().map(|lost| lost.call));
             if let Entry::CallFinished(report) = record.entry
                 && involves_a_plugin(&report)
             {

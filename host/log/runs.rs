@@ -24,14 +24,36 @@ pub struct Run {
     pub prompt: String,
 }
 
-/// Where `toolcell run` and `toolcell chat` keep their logs.
+/// Where `toolcell run`, `chat` and `serve --keep-log` keep their logs.
 pub fn runs_folder() -> Result<PathBuf, LogError> {
     Ok(default_log_dir().ok_or(LogError::NoFolder)?.join("runs"))
 }
 
 /// The runs in [`runs_folder`]. The one that was written to last comes last.
 pub fn runs() -> Result<Vec<Run>, LogError> {
-    Ok(files()?.into_iter().map(|(id, path)| describe(id, path)).collect())
+    Ok(runs_in(&runs_folder()?))
+}
+
+pub(crate) fn runs_in(folder: &Path) -> Vec<Run> {
+    files(folder).into_iter().map(|(id, path)| describe(id, path)).collect()
+}
+
+/// The logs in a folder, in the same order.
+#[cfg(feature = "cli")]
+pub(crate) fn logs_in(folder: &Path) -> Vec<PathBuf> {
+    files(folder).into_iter().map(|(_, path)| path).collect()
+}
+
+/// Like [`find`], but `last` passes over the runs that have only calls.
+#[cfg(feature = "cli")]
+pub(crate) fn find_conversation(run: &str) -> Result<PathBuf, LogError> {
+    if run != "last" || Path::new(run).is_file() {
+        return find(run);
+    }
+    let mut latest_first =
+        files(&runs_folder()?).into_iter().rev().map(|(id, path)| describe(id, path));
+    let found = latest_first.find(|run| !["serve", "call"].contains(&&*run.command));
+    found.map(|run| run.path).ok_or_else(|| LogError::NoSuchRun(run.into()))
 }
 
 /// The log that `run` names: a file, `last`, or a part of exactly one run's id.
@@ -39,7 +61,11 @@ pub fn find(run: &str) -> Result<PathBuf, LogError> {
     if Path::new(run).exists() && !Path::new(run).is_dir() {
         return Ok(run.into());
     }
-    let mut found = files()?;
+    let mut found = files(&runs_folder()?);
+    // A server's later days have its id in theirs.
+    if let Some((_, path)) = found.iter().find(|(id, _)| id == run) {
+        return Ok(path.clone());
+    }
     found.retain(|(id, _)| run == "last" || id.contains(run));
     match found.pop() {
         Some((_, path)) if found.is_empty() || run == "last" => Ok(path),
@@ -49,9 +75,9 @@ pub fn find(run: &str) -> Result<PathBuf, LogError> {
 }
 
 /// Each run's id and log, by the time of the last write.
-fn files() -> Result<Vec<(String, PathBuf)>, LogError> {
+fn files(folder: &Path) -> Vec<(String, PathBuf)> {
     let mut files = Vec::new();
-    for path in crate::util::paths_in(&runs_folder()?) {
+    for path in crate::util::paths_in(folder) {
         let id = path.file_name().and_then(|name| name.to_str()?.strip_suffix(".jsonl"));
         if let Some(id) = id {
             files.push((id.to_owned(), path));
@@ -60,7 +86,7 @@ fn files() -> Result<Vec<(String, PathBuf)>, LogError> {
     files.sort_by_cached_key(|(id, path)| {
         (path.metadata().and_then(|metadata| metadata.modified()).ok(), id.clone())
     });
-    Ok(files)
+    files
 }
 
 fn describe(id: String, path: PathBuf) -> Run {

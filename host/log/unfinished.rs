@@ -1,6 +1,7 @@
 //! Finds the calls that a log shows to have started and never to have ended.
 
 use std::collections::VecDeque;
+use std::time::SystemTime;
 
 use super::{Entry, Record};
 use crate::CallInfo;
@@ -15,14 +16,16 @@ const MAX_ARGUMENT_BYTES: usize = 2000;
 #[derive(Default)]
 pub(crate) struct UnfinishedCalls(VecDeque<Started>);
 
-struct Started {
-    run: String,
-    call: CallInfo,
+pub(crate) struct Started {
+    pub run: String,
+    #[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "`toolcell log` shows it"))]
+    pub time: SystemTime,
+    pub call: CallInfo,
 }
 
 impl UnfinishedCalls {
     /// Takes in the next record, and returns the calls that are now known to have no result.
-    pub fn follow(&mut self, record: &Record) -> Vec<CallInfo> {
+    pub fn follow(&mut self, record: &Record) -> Vec<Started> {
         let is_of_run = |started: &Started| started.run == record.run;
         let mut lost = VecDeque::new();
         match &record.entry {
@@ -33,7 +36,7 @@ impl UnfinishedCalls {
                     call.arguments = clip(&arguments, MAX_ARGUMENT_BYTES).into();
                     call.exact_arguments = None;
                 }
-                self.0.push_back(Started { run: record.run.clone(), call });
+                self.0.push_back(Started { run: record.run.clone(), time: record.time, call });
                 if self.0.len() > MAX_CALLS {
                     lost.extend(self.0.pop_front());
                 }
@@ -49,11 +52,11 @@ impl UnfinishedCalls {
             Entry::Session { .. } => (lost, self.0) = self.0.drain(..).partition(is_of_run),
             _ => {}
         }
-        lost.into_iter().map(|started| started.call).collect()
+        lost.into()
     }
 
     /// At the end of the log, returns the calls that are left.
-    pub fn finish(&mut self) -> Vec<CallInfo> {
-        self.0.drain(..).map(|started| started.call).collect()
+    pub fn finish(&mut self) -> Vec<Started> {
+        self.0.drain(..).collect()
     }
 }

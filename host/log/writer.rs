@@ -6,6 +6,8 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use jiff::Timestamp;
+use jiff::civil::Date;
+use jiff::tz::Offset;
 
 use super::format::{Line, StoredEntry, VERSION};
 use super::secrets::{Secrets, mask_line};
@@ -38,6 +40,13 @@ struct State {
     held: Vec<u8>,
     held_since: Option<Timestamp>,
     is_failing: bool,
+    /// Set if each day has a file of its own.
+    days: Option<Days>,
+}
+
+struct Days {
+    first: Date,
+    of_open_file: Date,
 }
 
 impl Log {
@@ -55,8 +64,24 @@ impl Log {
 
     /// Like [`Self::new`], with a file of its own in [`runs_folder`], where `toolcell log` lists it.
     pub fn in_runs_folder() -> Result<Self, LogError> {
+        Ok(Self::in_folder(&runs_folder()?))
+    }
+
+    pub(crate) fn in_folder(folder: &Path) -> Self {
         let run = new_run_id();
-        Ok(Self::of_run(runs_folder()?.join(format!("{run}.jsonl")), run, None))
+        Self::of_run(folder.join(format!("{run}.jsonl")), run, None)
+    }
+
+    /// For a server, which may run for longer than its lines should be kept: each later day gets a
+    /// file of its own. Most servers that a client starts never log a line, and then leave no file.
+    #[cfg(feature = "cli")]
+    pub(crate) fn daily_in(folder: &Path) -> Result<Self, LogError> {
+        let probe =
+            crate::util::create_private_dir(folder).and_then(|()| tempfile::tempfile_in(folder));
+        probe.map_err(|cause| LogError::writing(folder, cause))?;
+        let log = Self::in_folder(folder);
+        lock(&log.0.state).days = Some(Days { first: today(), of_open_file: today() });
+        Ok(log)
     }
 
     pub(super) fn of_run(
@@ -70,6 +95,7 @@ impl Log {
             held: Vec::new(),
             held_since: None,
             is_failing: false,
+            days: None,
         };
         Self(Arc::new(Inner {
             path,
@@ -160,6 +186,10 @@ impl Log {
     }
 
     fn append(&self, state: &mut State, line: &[u8]) -> Result<(), LogError> {
+        if let Some(days) = state.days.as_mut().filter(|days| days.of_open_file < today()) {
+            days.of_open_file = today();
+            state.file = None;
+        }
         // After a failure the file stays closed: its last line may be torn, which opening mends.
         let written = match state.file.take() {
             Some(mut file) if state.held.is_empty() => file.0.write_all(line).map(|()| file),
@@ -169,15 +199,35 @@ impl Log {
                 let time = state.held_since.take().unwrap_or_else(Timestamp::now);
                 let start =
                     self.line(time, StoredEntry::Start { format: VERSION, version, command })?;
-                file::open(self.path(), &[&start, &state.held, line].concat())
+                file::open(&self.current_path(state), &[&start, &state.held, line].concat())
             }
         };
         state.is_failing = written.is_err();
-        state.file = Some(written.map_err(|cause| LogError::writing(self.path(), cause))?);
+        state.file =
+            Some(written.map_err(|cause| LogError::writing(&self.current_path(state), cause))?);
         state.held.clear();
         state.held_since = None;
         Ok(())
     }
+
+    fn current_path(&self, state: &State) -> PathBuf {
+        match &state.days {
+            Some(Days { first, of_open_file: day }) if day != first => {
+                self.path().with_file_name(format!("{}_{day}.jsonl", self.run()))
+            }
+            _ => self.path().into(),
+        }
+    }
+
+    /// Its file, or the folder of its files.
+    fn private_path(&self) -> &Path {
+        let folder = self.path().parent().filter(|_| lock(&self.0.state).days.is_some());
+        folder.unwrap_or(self.path())
+    }
+}
+
+fn today() -> Date {
+    Offset::UTC.to_datetime(Timestamp::now()).date()
 }
 
 fn new_run_id() -> String {
@@ -189,7 +239,7 @@ impl ToolboxBuilder {
     /// let a plugin reach the file.
     pub fn log(self, log: &Log) -> Self {
         let for_secrets = log.clone();
-        self.keep_private(log.path())
+        self.keep_private(log.private_path())
             .own_events(CallSink(log.clone()))
             .reads(CallSink(log.clone()))
             .when_built(move |toolbox| for_secrets.0.secrets.follow(toolbox))
@@ -223,5 +273,27 @@ impl CallSink {
             tracing::error!("{error}; calls stop until it can be written");
         }
         written.map_err(io::Error::other)
+    }
+}
+
+#[cfg(all(test, feature = "cli"))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_new_day_starts_a_new_file_and_lets_go_of_the_old() {
+        let folder = tempfile::tempdir().unwrap();
+        let log = Log::daily_in(folder.path()).unwrap();
+        assert_eq!(folder.path().read_dir().unwrap().count(), 0);
+        let say = |text: &str| log.write(StoredEntry::User { text: text.into() }).unwrap();
+        say("before");
+        let earlier = Date::constant(2020, 1, 1);
+        lock(&log.0.state).days = Some(Days { first: earlier, of_open_file: earlier });
+        say("after");
+        let later = log.current_path(&lock(&log.0.state));
+        let [old, new] = [log.path(), &later].map(|path| std::fs::read_to_string(path).unwrap());
+        assert!(old.contains("before") && !old.contains("after"), "{old}");
+        assert!(new.starts_with(r#"{"type":"start""#) && new.contains("after"), "{new}");
+        std::fs::File::open(log.path()).unwrap().try_lock().unwrap();
     }
 }

@@ -15,7 +15,7 @@ pub(crate) mod schema;
 mod schema_cost;
 mod signature;
 pub(crate) mod text;
-mod wildcard;
+pub(crate) mod wildcard;
 
 use std::sync::Arc;
 

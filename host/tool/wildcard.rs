@@ -15,7 +15,7 @@ impl Tool {
 }
 
 /// `*` stands for any run of characters.
-fn fits(name: &str, pattern: &str) -> bool {
+pub(crate) fn fits(name: &str, pattern: &str) -> bool {
     let Some((start, later)) = pattern.split_once('*') else { return name == pattern };
     let (middle, end) = later.rsplit_once('*').unwrap_or(("", later));
     let Some(mut rest) = name.strip_prefix(start).and_then(|rest| rest.strip_suffix(end)) else {

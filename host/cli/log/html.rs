@@ -8,9 +8,9 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use super::wording;
 use crate::cli::terminal::{one_line, printable};
-use crate::log::{Entry, Reader, Record, UnfinishedCalls};
+use crate::log::{Entry, Reader, Record, Started, UnfinishedCalls};
 use crate::tool::text::clip;
-use crate::{CallInfo, CallReport, Place};
+use crate::{CallReport, Place};
 
 const SHOWN_BYTES: usize = 20_000;
 /// Calls share a time scale up to this many, which also bounds the memory in use.
@@ -67,8 +67,8 @@ impl Waiting {
     }
 
     /// Calls that have no result, each above the calls that it had made.
-    fn without_results(&mut self, calls: &[CallInfo]) -> Markup {
-        html! { @for call in calls {
+    fn without_results(&mut self, calls: &[Started]) -> Markup {
+        html! { @for call in calls.iter().map(|started| &started.call) {
             section.lost {
                 p { (one_line(&wording::without_result(call, SHOWN_BYTES))) }
                 @for read in self.reads.remove(&call.id).unwrap_or_default() { p { (one_line(&read)) } }

@@ -1,28 +1,32 @@
-//! Lists the runs in the user's state folder.
+//! Lists the runs in a folder.
 
-use anyhow::Result;
+use std::path::Path;
+
 use serde_json::{Value, json};
 
-use super::wording::timestamp;
+use super::wording::date_and_time;
 use crate::cli::status::Status;
 use crate::cli::table::table;
 use crate::cli::terminal;
 use crate::log::{self, Run};
 use crate::tool::text::{clip, size};
 
-pub(super) fn list(as_json: bool) -> Result<Status> {
-    let runs = log::runs()?;
+pub(super) fn list(folder: &Path, as_json: bool) -> Status {
+    let runs = log::runs_in(folder);
     if as_json {
         for run in &runs {
             terminal::out_line(&to_json(run).to_string());
         }
     } else if runs.is_empty() {
-        terminal::note(format!("there are no runs in `{}`", log::runs_folder()?.display()));
+        terminal::note(format!("there are no runs in `{}`", folder.display()));
     } else {
+        let bytes = size(runs.iter().map(|run| run.bytes).sum());
+        let count = terminal::counted(runs.len() as u64, "log");
+        terminal::note(format!("{count}, with {bytes}; `--summary` counts their calls"));
         let header = ["RUN", "STARTED", "COMMAND", "SIZE", "PROMPT"];
         terminal::out(&table::<4, _>(header, runs.iter().map(row).collect()));
     }
-    Ok(Status::Done)
+    Status::Done
 }
 
 fn to_json(run: &Run) -> Value {
@@ -42,6 +46,5 @@ fn row(run: &Run) -> [String; 5] {
 }
 
 fn started(run: &Run) -> String {
-    let time = run.started.map(|time| timestamp(time).strftime("%Y-%m-%dT%H:%M:%SZ").to_string());
-    time.unwrap_or_default()
+    run.started.map(date_and_time).unwrap_or_default()
 }

@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::wording;
 use crate::cli::nesting::{Nesting, Position};
 use crate::cli::terminal::{self, counted, one_line, printable};
-use crate::log::{Entry, Reader, Record, UnfinishedCalls};
+use crate::log::{Entry, Reader, Record, Started, UnfinishedCalls};
 use crate::tool::text::clip;
 use crate::{CallInfo, CallReport};
 
@@ -32,10 +32,13 @@ pub(super) fn show(reader: Reader, full: bool) -> Result<()> {
         terminal::out(&timeline.lines(&record));
     }
     timeline.show_without_result(&unfinished.finish());
-    if !full {
-        terminal::note("this is the short form; `--full` shows everything");
-    }
     Ok(())
+}
+
+/// One call by itself, with nothing left out.
+pub(super) fn whole_call(record: &Record, report: &CallReport) -> String {
+    let timeline = Timeline { full: true, nesting: Nesting::default(), indent: String::new() };
+    timeline.request(record, &report.info) + &timeline.result(record, report)
 }
 
 struct Timeline {
@@ -46,8 +49,8 @@ struct Timeline {
 }
 
 impl Timeline {
-    fn show_without_result(&self, calls: &[CallInfo]) {
-        for call in calls {
+    fn show_without_result(&self, calls: &[Started]) {
+        for Started { call, .. } in calls {
             let line = one_line(&wording::without_result(call, self.limit(LINE_BYTES)));
             terminal::out(&format!("{MARGIN}! {line}\n"));
         }

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use crate::cli::terminal::counted;
 use crate::cli::usage;
-use crate::log::{Entry, Record};
+use crate::log::{Entry, Record, RefusedSignIn};
 use crate::tool::text::{clip, size};
 use crate::{Activity, Approval, CallInfo, CallReport, Held, Place};
 
@@ -45,8 +45,25 @@ pub(super) fn message(record: &Record) -> Option<(String, &str)> {
         Entry::Ended { stop, error } => {
             (format!("ended: {stop}"), error.as_deref().unwrap_or_default())
         }
+        Entry::SignInRefused(refused) => (refused_sign_in(refused), ""),
         _ => return None,
     })
+}
+
+pub(super) fn refused_sign_in(refused: &RefusedSignIn) -> String {
+    let mut text = format!("sign-in refused from {}", refused.address.as_deref().unwrap_or("?"));
+    if let Some(client) = &refused.forwarded_for {
+        text += &format!(", for {client:?}");
+    }
+    if refused.count > 1 {
+        text += &format!(", after {} more like it", refused.count - 1);
+    }
+    format!("{text}: {}", refused.detail)
+}
+
+/// In UTC, to the second.
+pub(super) fn date_and_time(time: SystemTime) -> String {
+    timestamp(time).strftime("%FT%TZ").to_string()
 }
 
 /// Who called, and under what code and policy.
@@ -81,7 +98,7 @@ pub(super) fn caller(call: &CallInfo) -> String {
 }
 
 /// As the log's file has it.
-fn answer(approval: Option<Approval>, approver: Option<&str>) -> String {
+pub(super) fn answer(approval: Option<Approval>, approver: Option<&str>) -> String {
     let from = approver.map(|name| format!(" from {name}")).unwrap_or_default();
     format!("{}{from}", serde_json::json!(approval).as_str().unwrap_or("no answer"))
 }

@@ -9,6 +9,7 @@ use super::{ServeArgs, users};
 use crate::approver::Program;
 use crate::cli::approver_flag;
 use crate::cli::setup::Setup;
+use crate::log::runs_folder;
 use crate::util::TOKEN_VARIABLE;
 
 /// Clients start a server in a folder and an environment of their own, so every path is absolute.
@@ -40,6 +41,9 @@ pub(super) fn client_settings(setup: &Setup, args: &ServeArgs) -> Result<serde_j
     if let Some(state) = &setup.args.state {
         words.extend(["--state".into(), absolute(state)?]);
     }
+    if args.calling.log.is_none() {
+        words.extend(["--log".into(), absolute(&runs_folder()?.join(""))?]);
+    }
     // Some clients hand a model all of `structuredContent`, which is never cut.
     words.push("--text-only".into());
     if setup.is_guarded(&args.calling)? {
@@ -51,7 +55,9 @@ pub(super) fn client_settings(setup: &Setup, args: &ServeArgs) -> Result<serde_j
         let (flag, value) = match word.split_once('=') {
             // The command, and under `dev` its folder.
             _ if !word.starts_with('-') => continue,
-            _ if ["--print-config", "--text-only", "--guard"].contains(&&*word) => continue,
+            _ if ["--print-config", "--text-only", "--guard", "--keep-log"].contains(&&*word) => {
+                continue;
+            }
             _ if word == "--record" => {
                 words.push(word);
                 continue;

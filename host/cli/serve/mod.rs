@@ -15,11 +15,11 @@ use self::config::client_settings;
 use super::call_printer::{CallPrinter, Show};
 use super::error::with_hint;
 use super::flags::{CallingArgs, PagingArgs};
-use super::setup::{Setup, open_log};
+use super::setup::{Setup, is_folder, open_log};
 use super::signals::on_interrupt;
 use super::status::Status;
 use super::{approver_flag, terminal};
-use crate::log::Log;
+use crate::log::{Log, LogError, runs_folder};
 use crate::mcp::{HttpOptions, Metrics, Server};
 use crate::users::Users;
 use crate::util::TOKEN_VARIABLE;
@@ -32,6 +32,9 @@ pub(super) struct ServeArgs {
     /// Print the settings for an MCP client, and exit
     #[arg(long)]
     print_config: bool,
+    /// Keep a log in your state folder, where `toolcell log` finds it
+    #[arg(long, conflicts_with = "log")]
+    keep_log: bool,
     #[command(flatten)]
     paging: PagingArgs,
     /// With more tools than this, offer a search in place of the list [default: off]
@@ -78,7 +81,7 @@ pub(super) async fn serve(setup: &Setup, args: ServeArgs) -> Result<Status> {
     }
     let stop = on_interrupt()?;
     let printer = CallPrinter::new(&setup.policies, Show::Diagnostics);
-    let log = open_log(&args.calling, "serve")?;
+    let log = choose_log(&args)?;
     #[cfg(unix)]
     if let Some(log) = &log {
         reopen_on_hangup(log.clone())?;
@@ -123,6 +126,15 @@ pub(super) async fn serve(setup: &Setup, args: ServeArgs) -> Result<Status> {
         Ok(()) => Status::Done,
         Err(error) => Status::failed(error.to_string()),
     })
+}
+
+fn choose_log(args: &ServeArgs) -> Result<Option<Log>, LogError> {
+    let folder = match &args.calling.log {
+        Some(path) if is_folder(path) => path.clone(),
+        None if args.keep_log => runs_folder()?,
+        _ => return open_log(&args.calling, "serve"),
+    };
+    Ok(Some(Log::daily_in(&folder)?.command("serve")))
 }
 
 /// Tells whether a text is a token that clients sign in with.
