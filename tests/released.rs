@@ -6,7 +6,8 @@ use std::process::Command;
 use serde_json::json;
 
 use crate::authoring::sdks::behaves;
-use crate::support::{Project, Running, Server, mentions, repository};
+use crate::mcp::client::{http_outcome, listening, post_call};
+use crate::support::{Project, Running, Server, http_client, mentions, repository};
 
 #[test]
 fn its_rust_program_compiles_and_runs() {
@@ -85,4 +86,18 @@ fn the_first_plugin_that_called_tools_replays_and_still_calls() {
     let twice = json!({"names": ["probe__add", "probe__add"], "arguments": r#"{"a": 2, "b": 3}"#});
     let relayed = project.run(&["call", "relay", &twice.to_string()]).exits(0);
     assert_eq!(relayed.json(), json!([5, 5]));
+}
+
+/// A users file, and the state of the user whom it names.
+#[tokio::test]
+async fn the_first_stored_user_signs_in_and_has_their_state() {
+    let project = Project::with(&["notes"]).policy("notes", "[state]");
+    let state = "state/.users/notes/alice-2bd806c97f0e00af1a1fc3328fa763a9/notes.json";
+    for file in ["users.toml", state] {
+        project.write(file, std::fs::read(repository("tests/frozen/team-1").join(file)).unwrap());
+    }
+    let mut serve = project.command(&["serve", "--http=0", "--users=users.toml"]);
+    let (_server, address) = listening(serve.env("ALICE_TOKEN", "her-token"));
+    let read = post_call(&http_client(), &address, "read_note", json!({"title": "supplier"}));
+    assert_eq!(http_outcome(read.bearer_auth("her-token")).await, "Two tins.");
 }

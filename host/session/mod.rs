@@ -144,7 +144,9 @@ impl Session {
             offered.push(built_in::search_tool(tools));
         }
         // The list of a failed script's calls can be longer than any result.
-        if self.toolbox.largest_result() > self.pager.limit() as u64 || !scripts.is_empty() {
+        let may_be_cut =
+            !tools.is_empty() && self.toolbox.largest_result() > self.pager.limit() as u64;
+        if may_be_cut || !scripts.is_empty() {
             offered.push(Pager::tool());
         }
         offered

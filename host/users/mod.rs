@@ -195,7 +195,8 @@ impl Directory for Users {
         self.roster.load_full().sign_in(token).await
     }
 
-    fn resource(&self) -> Option<ProtectedResource> {
+    async fn resource(&self) -> Option<ProtectedResource> {
+        self.catch_up().await;
         Some(self.roster.load().file.oauth.as_ref()?.resource.clone())
     }
 

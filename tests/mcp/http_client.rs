@@ -9,6 +9,7 @@ pub struct Http {
     address: String,
     revision: &'static str,
     pub session: Option<String>,
+    pub token: Option<String>,
     /// What it calls itself in the current revision.
     pub name: &'static str,
     /// How it answers a question that comes while its request is open.
@@ -17,9 +18,13 @@ pub struct Http {
 
 impl Http {
     pub async fn connect(address: &str, revision: &'static str) -> Self {
-        let address = address.into();
+        Self::sign_in(address, revision, None).await
+    }
+
+    pub async fn sign_in(address: &str, revision: &'static str, token: Option<&str>) -> Self {
+        let (address, token) = (address.into(), token.map(Into::into));
         let mut client =
-            Self { address, revision, session: None, name: "bare", decide: |_| "decline" };
+            Self { address, revision, session: None, token, name: "bare", decide: |_| "decline" };
         if revision != CURRENT {
             let hello = json!({"protocolVersion": revision, "capabilities": {"elicitation": {}}, "clientInfo": {"name": "bare", "version": "1"}});
             let post = client.post(request_text(0, "initialize", hello, None));
@@ -74,6 +79,9 @@ impl Http {
             .header("mcp-protocol-version", self.revision);
         if let Some(session) = &self.session {
             post = post.header("mcp-session-id", session);
+        }
+        if let Some(token) = &self.token {
+            post = post.bearer_auth(token);
         }
         post.body(body)
     }

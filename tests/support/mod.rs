@@ -3,6 +3,7 @@
 mod alone;
 mod component;
 mod guests;
+pub mod issuer;
 mod process;
 mod project;
 mod seeded;

@@ -100,10 +100,7 @@ impl Keys {
         }
         if let Some(cause) = fault.as_ref().filter(|cause| Some(*cause) != before.as_ref()) {
             let held = self.held().0.len();
-            tracing::warn!(
-                "cannot get the keys of `{}`, and {held} are held: {cause}",
-                self.issuer
-            );
+            tracing::warn!("cannot get the keys of `{}` (keys held: {held}): {cause}", self.issuer);
         }
     }
 

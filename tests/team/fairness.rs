@@ -1,0 +1,75 @@
+//! One user's load leaves room for the rest.
+
+use std::sync::Arc;
+
+use serde_json::json;
+use tokio::task::JoinSet;
+
+use super::{Team, alice_and_bob, ask, reply, user, with_folder, with_notes};
+use crate::mcp::client::{OLDER, is_question};
+use crate::mcp::http_client::Http;
+use crate::support::{Project, Server, eventually};
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_flood_takes_half_of_the_slots_and_half_of_the_queue() {
+    let users = alice_and_bob() + &user("carol", &["*"]);
+    let team = Team::start(with_folder(), &users, &["--max-concurrent=4", "--max-queued=12"]);
+    let (alice, mut flood) = (Arc::new(team.client("alice").await), JoinSet::new());
+    for _ in 0..40 {
+        let alice = alice.clone();
+        flood.spawn(async move { ask(&alice, "wait_for", json!({"path": "/out/go"})).await });
+    }
+    for _ in 0..32 {
+        assert_eq!(flood.join_next().await.unwrap().unwrap(), "rate_limited");
+    }
+    eventually("her calls", || team.logged("call_started").len() == 2);
+    for name in ["bob", "carol"] {
+        assert_eq!(ask(&team.client(name).await, "echo", json!({"text": name})).await, name);
+    }
+    assert_eq!(team.logged("call_started").len(), 4);
+    team.project.write("out/go", "");
+    assert!(flood.join_all().await.iter().all(|outcome| outcome != "rate_limited"));
+    assert_eq!(ask(&alice, "echo", json!({"text": "again"})).await, "again");
+}
+
+#[tokio::test]
+async fn a_held_call_keeps_only_its_own_users_state() {
+    let site = Server::start(|_| "fine");
+    let policy = format!("[state]\n[[http]]\nurl = '{}'", site.url);
+    let project = Project::with(&["liar"]).policy("liar", &policy);
+    let team = Team::start(project, &alice_and_bob(), &["--guard", "--public-range=127.0.0.0/8"]);
+    let steps = json!({"steps": ["read /state/data", format!("get {}/", site.url)]});
+    assert!(is_question(&reply(&team.client("alice").await, "act", steps.clone()).await));
+    assert!(is_question(&reply(&team.client("bob").await, "act", steps).await));
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn unanswered_questions_keep_nobody_else_from_the_approver() {
+    let project = with_notes();
+    let script = r#"#!/bin/sh
+case $(/bin/cat) in *'"user":"bob"'*) echo '{"approve": true}';; *) echo >> open; exec /bin/sleep 999;; esac"#;
+    project.write_program("ask", script);
+    project.write("open", "");
+    let team = Team::start(project, &alice_and_bob(), &["--approver=./ask"]);
+    let (alice, mut flood) = (Arc::new(team.client("alice").await), JoinSet::new());
+    for _ in 0..30 {
+        let alice = alice.clone();
+        flood.spawn(async move { ask(&alice, "destroy", json!({"target": "hers"})).await });
+    }
+    eventually("her questions", || team.project.read("open").len() >= 8);
+    assert_eq!(
+        ask(&team.client("bob").await, "destroy", json!({"target": "it"})).await,
+        "destroyed it"
+    );
+    assert_eq!(team.project.read("open").len(), 8);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn one_users_sessions_push_out_their_own() {
+    let team = Team::start(Project::with(&["fixture"]), &alice_and_bob(), &[]);
+    let bob = Http::sign_in(&team.address, OLDER, Some("bob-token")).await;
+    for _ in 0..1100 {
+        Http::sign_in(&team.address, OLDER, Some("alice-token")).await;
+    }
+    assert_eq!(ask(&bob, "echo", json!({"text": "still"})).await, "still");
+}
