@@ -8,7 +8,10 @@ use rustix::process::Signal;
 use serde_json::json;
 
 use super::client::{http_outcome, listening, post_call};
-use crate::support::{Project, Running, eventually, http_client, mentions, repository, tool};
+use crate::support::issuer::Issuer;
+use crate::support::{
+    Project, Running, Server, eventually, http_client, mentions, repository, tool,
+};
 
 /// Runs the committed configuration, with this test's addresses in it.
 fn nginx(project: &Project, replicas: [&str; 2]) -> (Running, String) {
@@ -93,8 +96,56 @@ fn the_manifests_fit_the_kubernetes_schemas() {
         Running::start(validate.arg("--strict").arg(repository("deploy/kubernetes.yaml")))
             .finish()
             .exits(0);
-    for kind in ["deployment", "service", "horizontalpodautoscaler", "poddisruptionbudget"] {
+    let kinds = "deployment persistentvolumeclaim cronjob service horizontalpodautoscaler poddisruptionbudget";
+    for kind in kinds.split(' ') {
         mentions(&checked.stdout, &format!("passed for resource {kind}/toolcell"));
+    }
+}
+
+/// Runs the committed arguments and users, with this test's folders and addresses in them.
+#[tokio::test(flavor = "multi_thread")]
+async fn replicas_as_in_the_manifests_share_users_state_an_approver_and_logs() {
+    let project = Project::with(&["notes"]).policy("notes", "[state]");
+    let (issuer, approver) =
+        (Issuer::start(), Server::start(|_| r#"{"approve": true, "by": "dana"}"#));
+    let committed = |file: &str| std::fs::read_to_string(repository(file)).unwrap();
+    let users = committed("deploy/users.toml").replace("https://login.example.com", &issuer.url);
+    project.write("etc/toolcell/users.toml", users);
+    let manifest = committed("deploy/kubernetes.yaml")
+        .replace("=/", &format!("={}", project.path("").display()))
+        .replace("0.0.0.0:8080", "0")
+        .replace("http://approver", &approver.url);
+    mentions(&committed("Dockerfile"), "XDG_STATE_HOME=/var/lib\n");
+    let container = |number: usize| {
+        let lines = manifest.split("args:\n").nth(number).unwrap().lines();
+        let mut command = project
+            .command(&Vec::from_iter(lines.map_while(|line| line.trim().strip_prefix("- "))));
+        command.env("XDG_STATE_HOME", project.path("var/lib"));
+        command.envs([("REPORTS_TOKEN", "for-reports"), ("PROMETHEUS_TOKEN", "for-metrics")]);
+        command
+    };
+    let replicas = [(); 2].map(|()| listening(&mut container(1)));
+    let (_proxy, front) = nginx(&project, [&replicas[0].1, &replicas[1].1]);
+
+    let (person, title) = (issuer.token(json!({"groups": ["staff"]})), json!({"title": "a"}));
+    let call = async |address: &str, token: &str, tool, arguments: &serde_json::Value| {
+        http_outcome(post_call(&http_client(), address, tool, arguments.clone()).bearer_auth(token))
+            .await
+    };
+    call(&replicas[0].1, &person, "save_note", &json!({"title": "a", "text": "mine"})).await;
+    assert_eq!(call(&replicas[1].1, &person, "read_note", &title).await, "mine");
+    assert_eq!(call(&front, "for-reports", "read_note", &title).await, "not_found");
+    assert_eq!(call(&front, &person, "delete_note", &title).await, "deleted");
+    let refused = post_call(&http_client(), &front, "read_note", title).send().await.unwrap();
+    assert_eq!((refused.status().as_u16(), approver.received().len()), (401, 1));
+
+    Running::start(&mut container(2)).finish().exits(0).says("deleted 0 logs");
+    let mut search = project.command(&["log", "--since=1h"]);
+    let found =
+        Running::start(search.env("XDG_STATE_HOME", project.path("var/lib"))).finish().stdout;
+    for part in ["4 calls, 1 failed", "#alice  ok (approval: yes from dana)", r#"for "127.0.0.1""#]
+    {
+        mentions(&found, part);
     }
 }
 
@@ -118,6 +169,7 @@ fn the_image_copies_only_what_its_own_build_makes() {
     let made_by = [
         ("/source/target/release/toolcell", "cargo build --locked --release"),
         ("/source/plugins/*.wasm", "toolcell build $built"),
+        ("/empty", "mkdir /empty"),
         ("/empty", "mkdir /empty"),
     ];
     assert_eq!(sources, made_by.map(|(source, _)| source));
