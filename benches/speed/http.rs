@@ -1,5 +1,6 @@
 //! MCP over HTTP, on a client that is cheap enough to leave the cores to the server.
 
+use std::cell::RefCell;
 use std::net::{SocketAddr, TcpListener};
 use std::process::Command;
 use std::time::Instant;
@@ -12,14 +13,16 @@ use crate::servers::{self, IN_FLIGHT, add, check};
 use crate::support::{Project, Running, eventually};
 use crate::table::{Contender, ROUND, at_least, compare};
 
-fn start(mut command: Command) -> (Running, SocketAddr) {
+pub fn start(mut command: Command) -> (Running, SocketAddr) {
     let address = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
     let server = Running::start(command.arg(address.port().to_string()));
     eventually("the server", || std::net::TcpStream::connect(address).is_ok());
     (server, address)
 }
 
-fn request(address: SocketAddr) -> String {
+fn request(address: SocketAddr, token: Option<&String>) -> String {
+    let bearer =
+        token.map(|token| format!("authorization: Bearer {token}\r\n")).unwrap_or_default();
     let mut params = add();
     params["_meta"] = json!({
         "io.modelcontextprotocol/protocolVersion": "2026-07-28",
@@ -31,7 +34,7 @@ fn request(address: SocketAddr) -> String {
     format!(
         "POST /mcp HTTP/1.1\r\nhost: {address}\r\naccept: application/json, text/event-stream\r\n\
          content-type: application/json\r\nmcp-protocol-version: 2026-07-28\r\nmcp-method: tools/call\r\n\
-         mcp-name: add\r\ncontent-length: {}\r\n\r\n{body}",
+         mcp-name: add\r\n{bearer}content-length: {}\r\n\r\n{body}",
         body.len()
     )
 }
@@ -45,11 +48,15 @@ fn is_whole(reply: &str) -> bool {
     length.map_or(body.ends_with("0\r\n\r\n"), |(_, length)| length.parse() == Ok(body.len()))
 }
 
-async fn calls_per_second(address: SocketAddr) -> f64 {
-    let (request, start) = (request(address), Instant::now());
+/// Each call has the next of the tokens, if there are any.
+pub async fn calls_per_second(address: SocketAddr, tokens: &[String]) -> f64 {
+    let requests = (0..tokens.len().max(1)).map(|index| request(address, tokens.get(index)));
+    let requests = Vec::from_iter(requests);
+    let (next, start) = (RefCell::new(requests.iter().cycle()), Instant::now());
     let connection = async |_| {
         let (mut stream, mut calls) = (TcpStream::connect(address).await.unwrap(), 0);
         while start.elapsed() < ROUND {
+            let request = next.borrow_mut().next().unwrap();
             stream.write_all(request.as_bytes()).await.unwrap();
             let mut reply = Vec::with_capacity(2048);
             while !str::from_utf8(&reply).is_ok_and(is_whole) {
@@ -75,7 +82,7 @@ pub fn run() {
     ];
     let running = commands.map(|(name, command)| (name, start(command)));
     let contenders = running.iter().map(|(name, (_, address))| -> Contender<'_> {
-        (name, Box::new(move || runtime.block_on(calls_per_second(*address))))
+        (name, Box::new(move || runtime.block_on(calls_per_second(*address, &[]))))
     });
     let rates = compare("64 in flight over HTTP", "calls/s", contenders.collect());
     at_least("ratio to the faster SDK", rates[0].to(&rates[1]).min(rates[0].to(&rates[2])), 2.0);

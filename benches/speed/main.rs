@@ -1,7 +1,7 @@
 //! `make bench`: toolcell beside bare wasmtime and beside unsandboxed MCP servers.
 //!
 //! Arguments choose parts: library, extism, stdio, http, start, fairness, cold, authoring, service,
-//! scripts, rounds, long, guard.
+//! scripts, rounds, long, guard, team.
 
 #[allow(dead_code, reason = "the tests use the rest")]
 #[path = "../../tests/agent"]
@@ -29,9 +29,10 @@ mod stdio;
 #[path = "../../tests/support/mod.rs"]
 mod support;
 mod table;
+mod team;
 
 fn main() {
-    let parts: [(&str, fn()); 13] = [
+    let parts: [(&str, fn()); 14] = [
         ("library", library::run),
         ("extism", extism::run),
         ("stdio", stdio::run),
@@ -45,6 +46,7 @@ fn main() {
         ("rounds", rounds::run),
         ("long", long::run),
         ("guard", guard::run),
+        ("team", team::run),
     ];
     let chosen: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
     println!(
