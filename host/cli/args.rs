@@ -66,7 +66,7 @@ Examples:
     #[command(after_help = "\
 Examples:
   toolcell serve --print-config
-  toolcell serve --http 8080
+  toolcell serve --http 8080 --keep-log
   TOOLCELL_TOKEN=... toolcell serve --http 0.0.0.0:8080 --allow-host tools.example.com
   toolcell serve --http 8080 --users users.toml --keep-log")]
     Serve(ServeArgs),

@@ -86,13 +86,13 @@ impl Routes {
             return Ok(reply);
         }
         if path.starts_with("/.well-known/") {
-            return sign_in::metadata(path, &self.options).ok_or(NOT_FOUND);
+            return sign_in::metadata(path, &self.options).await.ok_or(NOT_FOUND);
         }
         let signed_in = match sign_in::check(request.headers(), &self.options).await {
             Ok(user) => user.map(|user| self.server.signed_in(user)),
             Err(why) => {
                 self.refused.note(&why, peer, request.headers());
-                return Ok(sign_in::challenge(&why, &self.options));
+                return Ok(sign_in::challenge(&why, &self.options).await);
             }
         };
         match (path, &self.options.metrics) {

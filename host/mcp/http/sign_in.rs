@@ -27,7 +27,7 @@ pub(crate) trait Directory: Send + Sync {
     async fn sign_in(&self, token: &str) -> Result<Arc<User>, Refused>;
 
     /// `None` without OAuth.
-    fn resource(&self) -> Option<ProtectedResource>;
+    async fn resource(&self) -> Option<ProtectedResource>;
 
     /// Tells when anyone's tools may have changed.
     fn changes(&self) -> watch::Receiver<()>;
@@ -112,9 +112,11 @@ fn bearer(headers: &HeaderMap) -> Result<&str, Refused> {
 }
 
 /// It is the same for every token that is refused.
-pub(super) fn challenge(why: &Refused, options: &HttpOptions) -> Response {
+pub(super) async fn challenge(why: &Refused, options: &HttpOptions) -> Response {
     let mut parameters = Vec::new();
-    if let Some(resource) = options.users.as_ref().and_then(|users| users.resource()) {
+    if let Some(users) = &options.users
+        && let Some(resource) = users.resource().await
+    {
         let origin = resource.url.origin().ascii_serialization();
         parameters.push(format!("resource_metadata=\"{origin}{}\"", resource.metadata_path()));
         if !resource.scopes.is_empty() {
@@ -130,8 +132,8 @@ pub(super) fn challenge(why: &Refused, options: &HttpOptions) -> Response {
 }
 
 /// The document that tells a client where to get a token, if this path is one of its.
-pub(super) fn metadata(path: &str, options: &HttpOptions) -> Option<Response> {
-    let resource = options.users.as_ref()?.resource()?;
+pub(super) async fn metadata(path: &str, options: &HttpOptions) -> Option<Response> {
+    let resource = options.users.as_ref()?.resource().await?;
     let is_usual = matches!(path.strip_prefix(METADATA_PATH), Some("" | "/mcp"));
     if !is_usual && path != resource.metadata_path() {
         return None;
