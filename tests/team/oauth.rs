@@ -1,5 +1,8 @@
 //! Tokens from an identity provider.
 
+use std::io::{Read, Write};
+use std::net::TcpStream;
+
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use rustix::process::Signal;
 use serde_json::{Value, json};
@@ -63,6 +66,23 @@ async fn a_client_without_a_token_is_told_where_to_get_one() {
     assert_eq!(printed.json()["mcpServers"]["toolcell"], json!({"type": "http", "url": AUDIENCE}));
     team.project.write("users.toml", user("alice", &["*"]));
     assert_eq!(team.get(METADATA).send().await.unwrap().status(), 404);
+}
+
+/// As the official Python client does, which sends a body apart from its headers.
+#[test]
+fn the_connection_of_a_challenge_serves_the_next_request_or_says_that_it_will_not() {
+    let team = Team::start(Project::with(&["fixture"]), &user("alice", &["*"]), &[]);
+    let head = "POST /mcp HTTP/1.1\r\nhost: localhost\r\ncontent-length: 2\r\n\r\n";
+    for rest in ["{}GET /healthz HTTP/1.1\r\nhost: localhost\r\nconnection: close\r\n\r\n", ""] {
+        let (mut stream, mut replies) = (TcpStream::connect(&team.address).unwrap(), String::new());
+        let refusals = team.logged("sign_in_refused").len();
+        stream.write_all(head.as_bytes()).unwrap();
+        eventually("the refusal", || team.logged("sign_in_refused").len() > refusals);
+        stream.write_all(rest.as_bytes()).unwrap();
+        stream.read_to_string(&mut replies).unwrap();
+        let (challenge, next) = replies.split_once("TOKEN`\n").unwrap();
+        assert_ne!(challenge.contains("connection: close"), next.contains("200 OK"), "{replies}");
+    }
 }
 
 #[tokio::test]

@@ -6,7 +6,8 @@ use http::header::{
     ACCESS_CONTROL_EXPOSE_HEADERS, ACCESS_CONTROL_MAX_AGE, ACCESS_CONTROL_REQUEST_HEADERS,
     ACCESS_CONTROL_REQUEST_METHOD, ORIGIN, VARY,
 };
-use http::{HeaderMap, HeaderValue, Method, Request, StatusCode};
+use http::request::Parts;
+use http::{HeaderMap, HeaderValue, Method, StatusCode};
 
 use super::{HttpOptions, access};
 
@@ -20,9 +21,9 @@ pub(super) fn allowed_origin(headers: &HeaderMap, options: &HttpOptions) -> Opti
 }
 
 /// The reply, if this is a browser's question before a request. That never carries a token.
-pub(super) fn preflight<B>(request: &Request<B>) -> Option<Response> {
-    let asked = request.headers();
-    if request.method() != Method::OPTIONS || !asked.contains_key(ACCESS_CONTROL_REQUEST_METHOD) {
+pub(super) fn preflight(head: &Parts) -> Option<Response> {
+    let asked = &head.headers;
+    if head.method != Method::OPTIONS || !asked.contains_key(ACCESS_CONTROL_REQUEST_METHOD) {
         return None;
     }
     let mut headers = HeaderMap::new();

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use http::{HeaderMap, StatusCode};
 use http_body::Body;
-use http_body_util::BodyExt;
+use http_body_util::{BodyExt, Limited};
 use hyper::body::Incoming;
 use serde_json::Value;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
@@ -128,6 +128,20 @@ impl Uploads {
             .iter()
             .any(|room| room.available_permits() < MAX_MESSAGE_BYTES)
     }
+}
+
+/// Reads a body that is not wanted, and keeps none of it. False if its end has not come within a second.
+pub(super) async fn discard(body: Incoming) -> bool {
+    let mut body = Limited::new(body, MAX_MESSAGE_BYTES);
+    let reading = async {
+        while let Some(frame) = body.frame().await {
+            if frame.is_err() {
+                return false;
+            }
+        }
+        true
+    };
+    tokio::time::timeout(Duration::from_secs(1), reading).await.unwrap_or(false)
 }
 
 fn split(

@@ -1,12 +1,14 @@
 //! Answers one HTTP request.
 
 use std::net::IpAddr;
+use std::ops::ControlFlow::{self, Break, Continue};
 use std::sync::Arc;
 
 use axum::body::Body;
 use axum::response::{IntoResponse, Response};
 use futures_util::StreamExt;
 use http::header::{CONNECTION, CONTENT_TYPE, RETRY_AFTER};
+use http::request::Parts;
 use http::{HeaderValue, Method, Request, StatusCode};
 use hyper::body::Incoming;
 
@@ -53,8 +55,7 @@ impl Routes {
         connection.set(State::Idle);
         let origin = cors::allowed_origin(request.headers(), &self.options);
         let routed = self.route(request, &connection, peer).await;
-        let mut response =
-            routed.unwrap_or_else(|(status, why)| (status, format!("{why}\n")).into_response());
+        let mut response = routed.unwrap_or_else(refuse);
         if let Some(origin) = origin {
             cors::share_with(origin, response.headers_mut());
         }
@@ -73,35 +74,57 @@ impl Routes {
         connection: &Arc<Connection>,
         peer: Option<IpAddr>,
     ) -> Result<Response, Refusal> {
-        let Server { toolbox, draining, .. } = &*self.server;
-        let path = request.uri().path().trim_end_matches('/');
-        match path {
-            "/readyz" if draining.is_cancelled() || !toolbox.is_loaded() => {
-                return Err((StatusCode::SERVICE_UNAVAILABLE, "not ready"));
+        let (head, body) = request.into_parts();
+        match self.admit(&head, peer).await {
+            Continue(signed_in) if head.method == Method::GET => {
+                Ok(self.notify(head, body, connection, signed_in).await)
             }
-            "/healthz" | "/readyz" => return Ok("ok\n".into_response()),
-            _ => access::check(request.headers(), &self.options)?,
+            Continue(signed_in) => self.exchange(head, body, connection, signed_in).await,
+            Break(reply) => {
+                let mut response = reply.unwrap_or_else(refuse);
+                // Else hyper closes the connection with no word, and the client's next request is lost.
+                if !request::discard(body).await {
+                    response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
+                }
+                Ok(response)
+            }
         }
-        if let Some(reply) = cors::preflight(&request) {
-            return Ok(reply);
+    }
+
+    /// Answers all that needs no body. What goes on is a request to `/mcp`, from whoever may send one.
+    async fn admit(
+        &self,
+        head: &Parts,
+        peer: Option<IpAddr>,
+    ) -> ControlFlow<Result<Response, Refusal>, Option<SignedIn>> {
+        let Server { toolbox, draining, .. } = &*self.server;
+        let path = head.uri.path().trim_end_matches('/');
+        if path == "/readyz" && (draining.is_cancelled() || !toolbox.is_loaded()) {
+            return Break(Err((StatusCode::SERVICE_UNAVAILABLE, "not ready")));
+        }
+        if path == "/healthz" || path == "/readyz" {
+            return Break(Ok("ok\n".into_response()));
+        }
+        if let Err(refusal) = access::check(&head.headers, &self.options) {
+            return Break(Err(refusal));
+        }
+        if let Some(reply) = cors::preflight(head) {
+            return Break(Ok(reply));
         }
         if path.starts_with("/.well-known/") {
-            return sign_in::metadata(path, &self.options).await.ok_or(NOT_FOUND);
+            return Break(sign_in::metadata(path, &self.options).await.ok_or(NOT_FOUND));
         }
-        let signed_in = match sign_in::check(request.headers(), &self.options).await {
+        let signed_in = match sign_in::check(&head.headers, &self.options).await {
             Ok(user) => user.map(|user| self.server.signed_in(user)),
             Err(why) => {
-                self.refused.note(&why, peer, request.headers());
-                return Ok(sign_in::challenge(&why, &self.options).await);
+                self.refused.note(&why, peer, &head.headers);
+                return Break(Ok(sign_in::challenge(&why, &self.options).await));
             }
         };
         match (path, &self.options.metrics) {
-            ("/metrics", Some(metrics)) => Ok(self.metrics(metrics, signed_in)),
-            ("/mcp", _) if request.method() == Method::GET => {
-                Ok(self.notify(request, connection, signed_in).await)
-            }
-            ("/mcp", _) => self.exchange(request, connection, signed_in).await,
-            _ => Err(NOT_FOUND),
+            ("/mcp", _) => Continue(signed_in),
+            ("/metrics", Some(metrics)) => Break(Ok(self.metrics(metrics, signed_in))),
+            _ => Break(Err(NOT_FOUND)),
         }
     }
 
@@ -119,11 +142,11 @@ impl Routes {
     /// Opens an older client's stream of notifications.
     async fn notify(
         &self,
-        request: Request<Incoming>,
+        mut head: Parts,
+        body: Incoming,
         connection: &Arc<Connection>,
         signed_in: Option<SignedIn>,
     ) -> Response {
-        let (mut head, body) = request.into_parts();
         reply::negotiate(&mut head);
         let in_use = connection.keep(State::Listening);
         let user = signed_in.as_ref().map(|signed_in| signed_in.user.clone());
@@ -139,11 +162,11 @@ impl Routes {
 
     async fn exchange(
         &self,
-        request: Request<Incoming>,
+        mut head: Parts,
+        body: Incoming,
         connection: &Arc<Connection>,
         signed_in: Option<SignedIn>,
     ) -> Result<Response, Refusal> {
-        let (mut head, body) = request.into_parts();
         let user = signed_in.as_ref().map(|signed_in| signed_in.user.clone());
         let _session = self.sessions.hold(&head.headers, user.as_deref());
         let mut in_use = connection.keep(State::Sending);
@@ -169,4 +192,8 @@ impl Routes {
         }
         Ok(reply::fill(response, &self.server.outbox, in_use).await)
     }
+}
+
+fn refuse((status, why): Refusal) -> Response {
+    (status, format!("{why}\n")).into_response()
 }
