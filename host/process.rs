@@ -20,7 +20,8 @@ impl Process {
     pub fn spawn(command: &mut Command) -> io::Result<Self> {
         use std::process::Stdio;
 
-        const SCRIPT: &str = "trap '' HUP INT TERM; read _; kill -TERM 0; sleep 1; kill -KILL 0";
+        const SCRIPT: &str =
+            "trap '' HUP INT TERM TSTP TTIN TTOU; read _; kill -TERM 0; sleep 1; kill -KILL 0";
         let mut shell = Command::new("/bin/sh");
         shell.args(["-c", SCRIPT]).env_clear().process_group(0);
         let watchdog = shell.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
@@ -33,6 +34,19 @@ impl Process {
     #[cfg(not(unix))]
     pub fn spawn(command: &mut Command) -> io::Result<Self> {
         Ok(Self { child: command.kill_on_drop(true).spawn()? })
+    }
+}
+
+/// A child such as `timeout` leaves for a group of its own, which the watchdog does not reach.
+#[cfg(unix)]
+impl Drop for Process {
+    fn drop(&mut self) {
+        use rustix::process::{Pid, Signal, kill_process_group};
+
+        // It has an id only until it has been waited for, so no other process can have that.
+        if let Some(group) = self.child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?)) {
+            let _ = kill_process_group(group, Signal::TERM);
+        }
     }
 }
 

@@ -44,7 +44,7 @@ impl Program {
 
     /// The program, and what its arguments name, such as its script.
     pub fn files(&self) -> Vec<PathBuf> {
-        let named = self.arguments.iter().filter_map(|word| existing(word));
+        let named = self.arguments.iter().filter_map(|word| existing(flag_and_value(word).1));
         named.chain([self.file.clone()]).collect()
     }
 
@@ -52,7 +52,10 @@ impl Program {
     pub fn with_absolute_paths(&self) -> Option<String> {
         let mut words = vec![self.file.to_str()?.to_owned()];
         for word in &self.arguments {
-            words.push(existing(word).map_or(word.clone(), |path| path.display().to_string()));
+            let (flag, value) = flag_and_value(word);
+            words.push(
+                existing(value).map_or(word.clone(), |path| format!("{flag}{}", path.display())),
+            );
         }
         shlex::try_join(words.iter().map(String::as_str)).ok()
     }
@@ -85,6 +88,12 @@ impl Program {
         let ((), reply, ()) = tokio::try_join!(write, read, wait)?;
         Ok(reply)
     }
+}
+
+/// `--queue=tickets` as `--queue=` and `tickets`. Any other word is all value.
+fn flag_and_value(word: &str) -> (&str, &str) {
+    let flag_end = word.find('=').filter(|_| word.starts_with('-'));
+    word.split_at(flag_end.map_or(0, |at| at + 1))
 }
 
 fn existing(word: &str) -> Option<PathBuf> {

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
+use super::NoAnswer;
 use crate::printable::one_line;
 use crate::shown::{ShownAction, call_question};
 use crate::{Action, Answer, Approval, ApprovalRequest, Place};
@@ -71,14 +72,14 @@ pub(super) fn question(request: &ApprovalRequest) -> serde_json::Result<String> 
 }
 
 /// A leak has a key of its own, so that an approver which says yes to everything lets none through.
-pub(super) fn answer(reply: &[u8], is_leak: bool) -> serde_json::Result<Answer> {
-    // By way of a map, since a struct can be read from a list too.
-    let fields: Map<String, Value> = serde_json::from_slice(reply)?;
-    let Reply { approve, approve_leak, by, reason } = serde_json::from_value(fields.into())?;
+pub(super) fn answer(reply: &[u8], is_leak: bool) -> Result<Answer, NoAnswer> {
+    // serde reads a struct from a list too.
+    serde_json::from_slice::<Map<String, Value>>(reply)?;
+    let Reply { approve, approve_leak, by, reason } = serde_json::from_slice(reply)?;
     let is_yes = match (is_leak, approve) {
-        (true, Some(false)) => false,
-        (true, _) => approve_leak == Some(true),
-        (false, _) => approve == Some(true),
+        (_, Some(false)) => false,
+        (true, _) => approve_leak.ok_or(NoAnswer::Lacks("approve_leak"))?,
+        (false, _) => approve.ok_or(NoAnswer::Lacks("approve"))?,
     };
     let answer = if is_yes { Approval::Yes.into() } else { Answer::no(reason.unwrap_or_default()) };
     Ok(answer.by(by.unwrap_or_default()))

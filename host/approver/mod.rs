@@ -44,6 +44,8 @@ enum NoAnswer {
     TooLong,
     #[error("its answer is not an object such as {{\"approve\": true}}: {0}")]
     Malformed(#[from] serde_json::Error),
+    #[error("its answer has no `{0}`, which this question needs")]
+    Lacks(&'static str),
     #[error("it was silent for ten minutes")]
     Silent,
 }
@@ -68,7 +70,7 @@ impl ExternalApprover {
             }
         };
         let reply = tokio::time::timeout(ANSWER_WAIT, asking).await.or(Err(NoAnswer::Silent))??;
-        Ok(message::answer(&reply, request.is_leak())?)
+        message::answer(&reply, request.is_leak())
     }
 }
 
@@ -84,7 +86,8 @@ impl Approver for ExternalApprover {
                 "`{}` is denied, since the approver gave no answer: {why}",
                 request.tool
             );
-            Approval::Unavailable.into()
+            let reason = Some("the approver gave no answer".into());
+            Answer { reason, ..Approval::Unavailable.into() }
         })
     }
 

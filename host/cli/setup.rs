@@ -163,7 +163,7 @@ impl Setup {
         log: Option<&Log>,
     ) -> Result<ToolboxBuilder> {
         let builder = self.calling(args, log)?.approver(TerminalApprover);
-        approver_flag::add_to(builder, self, args, |_| false)
+        approver_flag::add_to(builder, self, args, None)
     }
 
     pub async fn load(&self, builder: ToolboxBuilder) -> Result<Toolbox> {

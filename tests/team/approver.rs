@@ -61,7 +61,7 @@ fn a_number_in_the_question_keeps_every_digit() {
 
 #[test]
 fn its_words_are_split_and_no_shell_reads_them() {
-    let project = asking(r#"printf '{"reason": "%s|%s"}' "$1" "$2""#);
+    let project = asking(r#"printf '{"approve": false, "reason": "%s|%s"}' "$1" "$2""#);
     let refused = destroy(&project, "./ask 'a b' $HOME;x").exits(1);
     mentions(&refused.stdout, "and said: a b|$HOME;x");
     std::fs::rename(project.path("ask"), project.path("it's mine")).unwrap();
@@ -80,10 +80,12 @@ fn anything_but_a_yes_is_a_no() {
         ("echo yes", "is not an object"),
         ("", "is not an object"),
         ("exec /usr/bin/yes", "over 64 KiB"),
-        ("echo '{}'", ""),
+        (r#"echo '{"approved": true}'"#, "has no `approve`"),
+        (r#"echo '{"approve": false, "approve": true}'"#, "duplicate field"),
     ] {
         let denied = destroy(&asking(script), "./ask").exits(1).says(why);
         assert_eq!(denied.json()["error_code"], "approval_denied", "{script}");
+        mentions(&denied.stdout, "the approver gave no answer");
     }
 }
 
@@ -97,23 +99,38 @@ fn a_program_may_leave_a_child_and_need_not_read_a_long_question() {
 
 #[test]
 fn a_program_ends_when_its_call_is_cancelled() {
-    let project = asking("echo $$ > pid~; /bin/mv pid~ pid; exec /bin/sleep 999");
-    let call =
-        Running::start(&mut project.command(&["call", "destroy", TARGET, "--approver=./ask"]));
-    eventually("the question", || project.path("pid").exists());
-    call.signal(Signal::INT);
-    assert_eq!(call.finish().json()["error_code"], "cancelled");
-    let status = format!("/proc/{}/status", project.read("pid").trim());
-    eventually("its end", || {
-        !std::fs::read_to_string(&status).is_ok_and(|it| !it.contains("zombie"))
-    });
+    for (approver, last_line) in [
+        ("./ask", "exec /bin/sleep 999"),
+        ("timeout 999 ./ask", "exec /bin/sleep 999"),
+        // As when it reads the terminal.
+        ("./ask", "kill -TTIN 0; exec /bin/sleep 999"),
+    ] {
+        let project =
+            asking(&format!("/bin/sleep 0.2; echo $$ > pid~; /bin/mv pid~ pid; {last_line}"));
+        let call = Running::start(&mut project.command(&[
+            "call",
+            "destroy",
+            TARGET,
+            "--approver",
+            approver,
+        ]));
+        eventually("the question", || project.path("pid").exists());
+        call.signal(Signal::INT);
+        assert_eq!(call.finish().json()["error_code"], "cancelled");
+        let status = format!("/proc/{}/status", project.read("pid").trim());
+        eventually("its end", || {
+            !std::fs::read_to_string(&status).is_ok_and(|it| !it.contains("zombie"))
+        });
+    }
 }
 
 #[test]
 fn no_plugin_may_change_the_program_or_its_script() {
     let project = asking("").policy("fixture", "[[dirs]]\npath = '../out'\nwrite = true");
     project.write("out/script", "");
-    destroy(&project, "./ask out/script").exits(1).says("would let the plugin change the approver");
+    for approver in ["./ask out/script", "./ask --queue=out"] {
+        destroy(&project, approver).exits(1).says("would let the plugin change the approver");
+    }
 }
 
 #[test]

@@ -91,7 +91,7 @@ pub(super) async fn serve(setup: &Setup, args: ServeArgs) -> Result<Status> {
     if let Some(file) = &args.users {
         builder = builder.keep_private(file);
     }
-    builder = approver_flag::add_to(builder, setup, &args.calling, is_token(setup, users.clone()))?;
+    builder = approver_flag::add_to(builder, setup, &args.calling, users.clone())?;
     let mut http = None;
     if let Some(address) = &args.http {
         let metrics = Metrics::default();
@@ -135,14 +135,6 @@ fn choose_log(args: &ServeArgs) -> Result<Option<Log>, LogError> {
         _ => return open_log(&args.calling, "serve"),
     };
     Ok(Some(Log::daily_in(&folder)?.command("serve")))
-}
-
-/// Tells whether a text is a token that clients sign in with.
-fn is_token(setup: &Setup, users: Option<Arc<Users>>) -> impl Fn(&str) -> bool + use<> {
-    let token = (setup.variables)(TOKEN_VARIABLE);
-    move |text| {
-        token.as_deref() == Some(text) || users.as_ref().is_some_and(|it| it.has_token(text))
-    }
 }
 
 /// For logrotate.

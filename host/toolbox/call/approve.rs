@@ -136,7 +136,8 @@ pub(super) fn refusal(answer: Answer, refused: String, unasked: String) -> ToolE
     let message = match (answer.approval, answer.reason) {
         (Approval::No, Some(reason)) => format!("{refused}, and said: {reason}"),
         (Approval::No, None) => refused,
-        _ => unasked,
+        (_, Some(reason)) => format!("this needs approval, and {reason}"),
+        (_, None) => unasked,
     };
     ToolError::permanent(ErrorCode::APPROVAL_DENIED, message)
 }
