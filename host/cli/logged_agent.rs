@@ -91,8 +91,13 @@ fn choose_log(args: &AgentArgs, resumed: Option<&Conversation>) -> Result<Option
         return Ok(None);
     }
     Ok(Some(match (&args.calling.log, resumed) {
-        (Some(path), Some(resumed)) if !is_folder(path) => resumed.log_to(path)?,
-        (_, Some(resumed)) => resumed.log(),
+        (Some(folder), Some(resumed)) if is_folder(folder) => {
+            crate::util::create_private_dir(folder)
+                .map_err(|cause| LogError::writing(folder, cause))?;
+            resumed.log_to(Log::in_folder(folder).path())?
+        }
+        (Some(path), Some(resumed)) => resumed.log_to(path)?,
+        (None, Some(resumed)) => resumed.log(),
         (Some(path), None) => new_log(path),
         (None, None) => Log::in_runs_folder()?,
     }))

@@ -60,7 +60,7 @@ impl LogError {
         Self::Read { path: path.into(), cause }
     }
 
-    pub(super) fn writing(path: &Path, cause: io::Error) -> Self {
+    pub(crate) fn writing(path: &Path, cause: io::Error) -> Self {
         Self::Write { path: path.into(), cause }
     }
 }

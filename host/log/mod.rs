@@ -44,7 +44,7 @@ pub use reader::Reader;
 pub use replay::{Difference, Replay, ReplayedCall, SkipReason, Verdict};
 pub use runs::{Run, find, runs, runs_folder};
 #[cfg(feature = "cli")]
-pub(crate) use runs::{find_conversation, logs_in, runs_in};
+pub(crate) use runs::{find_conversation, find_days, logs_in, runs_in};
 #[cfg(feature = "cli")]
 pub(crate) use unfinished::Started;
 pub(crate) use unfinished::UnfinishedCalls;

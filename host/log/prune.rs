@@ -5,7 +5,7 @@ use std::io;
 use std::path::Path;
 use std::time::SystemTime;
 
-use super::Reader;
+use super::{Entry, Reader, Record};
 
 pub(crate) enum Pruned {
     /// With its size.
@@ -22,7 +22,7 @@ pub(crate) fn prune(path: &Path, cutoff: SystemTime, is_dry_run: bool) -> io::Re
         let metadata = path.symlink_metadata()?;
         Ok(metadata.is_file() && metadata.modified()? < cutoff)
     };
-    if !is_old()? || Reader::open(path).is_err() {
+    if !is_old()? || !starts_as_a_log(path) {
         return Ok(Pruned::Kept);
     }
     // A writer holds a shared lock. Over NFS, only a file that is open for writing can be locked whole.
@@ -38,4 +38,12 @@ pub(crate) fn prune(path: &Path, cutoff: SystemTime, is_dry_run: bool) -> io::Re
         std::fs::remove_file(path)?;
     }
     Ok(Pruned::Deleted(file.metadata()?.len()))
+}
+
+/// A [`Reader`] takes much that is torn or only looks like a log, which is no ground for deleting it.
+fn starts_as_a_log(path: &Path) -> bool {
+    let Ok(reader) = Reader::open(path) else { return false };
+    let mut reader = reader.without_warnings();
+    matches!(reader.next(), Some(Ok(Record { entry: Entry::Start { .. }, .. })))
+        && !reader.is_damaged
 }

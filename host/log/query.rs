@@ -1,9 +1,10 @@
 //! Finds the calls in any number of logs that fit a filter, holding one line at a time.
 
 use std::io::ErrorKind;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use super::format::{Line, StoredEntry};
 use super::{Entry, LogError, Reader, Record, Started, UnfinishedCalls};
 use crate::CallInfo;
 use crate::tool::wildcard::fits;
@@ -23,8 +24,8 @@ pub(crate) struct Filter {
 
 pub(crate) struct Query {
     pub logs: Vec<PathBuf>,
-    /// They were found in a folder, which may hold other files too, and may be pruned meanwhile.
-    pub passes_over_others: bool,
+    /// They were found in a folder, so one that cannot be read is passed over.
+    pub is_folder: bool,
     pub filter: Filter,
 }
 
@@ -35,40 +36,69 @@ pub(crate) enum Found<'a> {
 }
 
 impl Query {
-    /// `warns` is false for a pass that another will follow.
-    pub fn for_each(&self, warns: bool, mut visit: impl FnMut(Found<'_>)) -> Result<(), LogError> {
-        let (filter, mut unfinished) = (&self.filter, UnfinishedCalls::default());
-        let lost_ones_count = any_fits(&filter.errors, [NO_RESULT]);
+    /// `warns` is false for a pass that another will follow. Returns whether every log could be read.
+    pub fn for_each(
+        &self,
+        warns: bool,
+        mut visit: impl FnMut(Found<'_>),
+    ) -> Result<bool, LogError> {
+        let (mut unfinished, mut is_whole) = (UnfinishedCalls::default(), true);
         for path in &self.logs {
-            let mut reader = match Reader::open(path) {
-                Ok(reader) if warns => reader,
-                Ok(reader) => reader.without_warnings(),
-                Err(error) if self.passes_over_others && is_no_log(&error) => {
+            match self.read(path, warns, &mut unfinished, &mut visit) {
+                Ok(()) => {}
+                Err(error) if self.is_folder => {
+                    is_whole &= is_no_log(&error);
                     if warns {
                         tracing::warn!("{error}, so it is passed over");
                     }
-                    continue;
                 }
                 Err(error) => return Err(error),
-            };
-            while let Some(record) = reader.next().transpose()? {
-                if lost_ones_count && filter.must_follow(&record) {
-                    unfinished.follow(&record).iter().for_each(|lost| visit(Found::NoResult(lost)));
-                }
-                if filter.lets_through(&record) {
-                    visit(Found::Record(&record, &reader));
-                }
             }
         }
         unfinished.finish().iter().for_each(|lost| visit(Found::NoResult(lost)));
+        Ok(is_whole)
+    }
+
+    fn read(
+        &self,
+        path: &Path,
+        warns: bool,
+        unfinished: &mut UnfinishedCalls,
+        visit: &mut impl FnMut(Found<'_>),
+    ) -> Result<(), LogError> {
+        let (filter, mut reader) = (&self.filter, Reader::open(path)?);
+        if !warns {
+            reader = reader.without_warnings();
+        }
+        let lost_ones_count = any_fits(&filter.errors, [NO_RESULT]);
+        while let Some(record) = reader.next().transpose()? {
+            if lost_ones_count && filter.must_follow(&record) {
+                unfinished.follow(&record).iter().for_each(|lost| visit(Found::NoResult(lost)));
+            }
+            if filter.lets_through(&record) {
+                visit(Found::Record(&record, &reader));
+            }
+        }
         Ok(())
     }
 }
 
+/// It is something else, or has just been pruned.
 fn is_no_log(error: &LogError) -> bool {
     match error {
-        LogError::Read { cause, .. } => cause.kind() == ErrorKind::NotFound,
+        LogError::Read { cause, .. } => {
+            matches!(cause.kind(), ErrorKind::NotFound | ErrorKind::IsADirectory)
+        }
         error => matches!(error, LogError::NotALog(_)),
+    }
+}
+
+impl Started {
+    /// Its `call_started` event, but with long arguments cut.
+    pub fn to_json(&self) -> serde_json::Result<String> {
+        let entry = StoredEntry::CallStarted { call: (&self.call).into() };
+        let time = self.time.try_into().unwrap_or_default();
+        serde_json::to_string(&Line { entry, time, run: self.run.clone() })
     }
 }
 

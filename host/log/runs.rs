@@ -62,16 +62,28 @@ pub fn find(run: &str) -> Result<PathBuf, LogError> {
         return Ok(run.into());
     }
     let mut found = files(&runs_folder()?);
-    // A server's later days have its id in theirs.
-    if let Some((_, path)) = found.iter().find(|(id, _)| id == run) {
-        return Ok(path.clone());
-    }
     found.retain(|(id, _)| run == "last" || id.contains(run));
     match found.pop() {
         Some((_, path)) if found.is_empty() || run == "last" => Ok(path),
         Some(_) => Err(LogError::AmbiguousRun(run.into())),
         None => Err(LogError::NoSuchRun(run.into())),
     }
+}
+
+/// Like [`find`], but a server's id names the files of all its days, which have that id in theirs.
+#[cfg(feature = "cli")]
+pub(crate) fn find_days(run: &str) -> Result<Vec<PathBuf>, LogError> {
+    match find(run) {
+        Err(LogError::AmbiguousRun(_)) => {}
+        found => return Ok(vec![found?]),
+    }
+    let mut found = files(&runs_folder()?);
+    found.retain(|(id, _)| id.contains(run));
+    found.sort();
+    if !found.windows(2).all(|pair| pair[0].0.split('_').next() == pair[1].0.split('_').next()) {
+        return Err(LogError::AmbiguousRun(run.into()));
+    }
+    Ok(found.into_iter().map(|(_, path)| path).collect())
 }
 
 /// Each run's id and log, by the time of the last write.

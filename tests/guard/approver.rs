@@ -42,4 +42,5 @@ fn a_leak_needs_its_own_yes() {
     act(&scene, steps, json!({"approve_leak": true, "by": "dana"})).0.exits(0);
     assert_eq!(scene.requests(), 1);
     mentions(&scene.project.run(&["log", "log"]).stdout, "a possible leak (yes from dana)");
+    mentions(&scene.project.run(&["log", "log", "--tool=act"]).stdout, "ok (leak: yes from dana)");
 }

@@ -196,7 +196,12 @@ async fn the_log_has_the_verified_user_beside_the_claimed_name_and_no_token() {
     let call = &team.logged("call_finished")[0]["call"];
     assert_eq!((&call["user"], &call["caller"]), (&json!("bob"), &json!("mcp:alice")));
     assert!(!team.project.read("log").contains("-token"));
-    mentions(&team.project.run(&["log", "log"]).stdout, r#"user bob, by "mcp:alice""#);
+    mentions(&team.project.run(&["log", "log"]).stdout, "user bob, by mcp:alice)");
+    bob.name = "x, approval: yes";
+    ask(&bob, "fail", json!({"code": "ok", "retryable": false})).await;
+    let shown = team.project.run(&["log", "log"]).stdout;
+    mentions(&shown, r#"user bob, by "mcp:x, approval: yes")"#);
+    mentions(&shown, "← fail error");
 }
 
 #[tokio::test]

@@ -104,6 +104,29 @@ async fn a_folder_or_several_files_are_searched_and_a_lost_call_is_found() {
     project.run(&["log", "kept", "--failed"]).says("other.jsonl` is not a toolcell log");
     assert_eq!(found(&project, "a.jsonl.1 kept/a.jsonl --user alice").len(), 3);
     assert_eq!(log(&project, "kept --json").lines().count(), 2);
+    assert_eq!(
+        log(&project, "kept --error no_result --json").trim_end(),
+        torn.lines().last().unwrap()
+    );
+
+    project.write("kept/later.jsonl", lines.replace(r#""format":1"#, r#""format":2"#));
+    mentions(
+        &project.run(&["log", "kept", "--failed"]).exits(1).says("its format is 2").stdout,
+        lost,
+    );
+}
+
+#[tokio::test]
+async fn a_servers_id_names_all_of_its_days() {
+    let project = two_runs().await;
+    let run =
+        log(&project, "--json").lines().last().unwrap().parse::<Value>().unwrap()["run"].take();
+    let run = run.as_str().unwrap();
+    project.write(&format!("{RUNS}/{run}_2999-01-01.jsonl"), log(&project, "last --json"));
+    for (name, calls) in [(run, 6), (&run[run.len() - 7..], 6), ("_2999-01-01", 3), ("last", 3)] {
+        assert_eq!(found(&project, &format!("--tool * -- {name}")).len(), calls, "{name}");
+    }
+    project.run(&["log", "20"]).exits(2).says("several ids");
 }
 
 #[test]
@@ -134,7 +157,7 @@ async fn pruning_deletes_only_old_logs_whose_runs_have_ended() {
     };
     let [old, recent, running] = files().try_into().unwrap();
     let other = format!("{RUNS}/notes.jsonl");
-    project.write(&other, "{}\n");
+    project.write(&other, r#"{"type":"start","job":"backup"}"#);
     for (file, days) in [(&old, 31), (&recent, 29), (&running, 40), (&other, 40)] {
         age(&project, file, days);
     }
@@ -149,7 +172,7 @@ async fn pruning_deletes_only_old_logs_whose_runs_have_ended() {
 #[test]
 fn the_printed_settings_keep_a_log_wherever_the_client_starts_them() {
     let project = Project::with(&["fixture"]);
-    let model = Model::start(Wire::Chat, [text("One."), text("Two.")]);
+    let model = Model::start(Wire::Chat, [text("One."), text("Two."), text("Three.")]);
     model.run(&project, &[]).exits(0);
     let settings = project.run(&["serve", "--print-config"]).exits(0).json();
     let words = settings["mcpServers"]["toolcell"]["args"].as_array().unwrap();
@@ -168,6 +191,9 @@ fn the_printed_settings_keep_a_log_wherever_the_client_starts_them() {
     Running::start(&mut model.command(&project, &["run", "--resume=last", "And?"]))
         .finish()
         .exits(0);
+
+    model.run(&project, &["--resume=last", "--log=copies/"]).exits(0);
+    mentions(&log(&project, "copies --summary"), "3 rounds");
 
     project.write("file", "");
     project.run(&["serve", "--log=file/logs/"]).exits(2).says("cannot write the log");

@@ -22,7 +22,7 @@ pub(super) use self::replay::{ReplayArgs, replay};
 use super::error::with_hint;
 use super::status::Status;
 use super::terminal;
-use crate::log::query::{Filter, Found, Query};
+use crate::log::query::{Filter, Query};
 use crate::log::{self, Reader};
 use crate::util::private_file;
 
@@ -62,7 +62,7 @@ enum Target {
 
 impl Target {
     fn of(runs: &[String]) -> Result<Self> {
-        let found: Result<_, _> = runs.iter().map(|run| log::find(run)).collect();
+        let found: Result<Vec<_>, _> = runs.iter().map(|run| log::find_days(run)).collect();
         match (runs, found) {
             ([], _) => Ok(Self::Folder(log::runs_folder()?)),
             ([folder], Err(_)) if Path::new(folder).is_dir() => {
@@ -70,7 +70,10 @@ impl Target {
                 std::fs::read_dir(folder).with_context(|| format!("cannot read `{folder}`"))?;
                 Ok(Self::Folder(folder.into()))
             }
-            (_, found) => Ok(Self::Logs(found?)),
+            (_, Err(_)) if runs.iter().any(|run| Path::new(run).is_dir()) => {
+                bail!("a folder must be named by itself")
+            }
+            (_, found) => Ok(Self::Logs(found?.concat())),
         }
     }
 }
@@ -95,46 +98,40 @@ pub(super) fn log(args: LogArgs) -> Result<Status> {
             ensure!(!args.full, "`--full` needs a run or a filter");
             return Ok(runs::list(&folder, args.json));
         }
-        Target::Folder(folder) => {
-            Query { logs: log::logs_in(&folder), passes_over_others: true, filter }
-        }
-        Target::Logs(logs) => Query { logs, passes_over_others: false, filter },
+        Target::Folder(folder) => Query { logs: log::logs_in(&folder), is_folder: true, filter },
+        Target::Logs(logs) => Query { logs, is_folder: false, filter },
     };
-    if args.json {
-        query.for_each(true, |found| {
-            if let Found::Record(_, reader) = found {
-                terminal::out_line(&reader.last_line());
-            }
-        })?;
+    let is_whole = if args.json {
+        found::as_json(&query)?
     } else if args.summary {
-        summary::show(&query, true)?;
+        summary::show(&query, true)?
     } else {
-        show(&query, is_filtered, args.full)?;
-    }
-    Ok(Status::Done)
+        // A pipe can be read only once.
+        if query.is_folder || query.logs.iter().all(|path| path.is_file()) {
+            summary::show(&query, false)?;
+        }
+        if !is_filtered {
+            return timelines(&query.logs, args.full);
+        }
+        found::show(&query, args.full)?
+    };
+    Ok(if is_whole { Status::Done } else { Status::failed("not every log could be read") })
 }
 
-fn show(query: &Query, is_filtered: bool, full: bool) -> Result<()> {
-    // A pipe can be read only once.
-    if query.logs.iter().all(|path| path.is_file()) {
-        summary::show(query, false)?;
-    }
-    if is_filtered {
-        return found::show(query, full);
-    }
-    for path in &query.logs {
+fn timelines(logs: &[PathBuf], full: bool) -> Result<Status> {
+    for path in logs {
         timeline::show(Reader::open(path)?, full)?;
     }
     if !full {
         terminal::note("this is the short form; `--full` shows everything");
     }
-    Ok(())
+    Ok(Status::Done)
 }
 
 fn to_page(target: Target, page: &Path) -> Result<Status> {
     let path = match target {
         Target::Logs(mut logs) if logs.len() == 1 => logs.remove(0),
-        _ => bail!("`--html` takes one run"),
+        _ => bail!("`--html` takes one log: a run, or one day of a server's"),
     };
     let reader = Reader::open(&path)?;
     ensure!(page.canonicalize().ok() != path.canonicalize().ok(), "`--html` names the log itself");

@@ -13,9 +13,10 @@ const NAMES_IN_BRIEF: usize = 5;
 const NAME_BYTES: usize = 400;
 
 /// By itself it names every user, tool and error. Before more output, only the most frequent.
-pub(super) fn show(query: &Query, is_alone: bool) -> Result<()> {
+/// Returns whether every log could be read.
+pub(super) fn show(query: &Query, is_alone: bool) -> Result<bool> {
     let mut summary = Summary::default();
-    query.for_each(is_alone, |found| summary.add(&found))?;
+    let is_whole = query.for_each(is_alone, |found| summary.add(&found))?;
     let Summary { calls, span, rounds, .. } = summary;
     let mut text = format!("{}, {} failed", counted(calls.all, "call"), calls.failed);
     if let Some((first, last)) = span {
@@ -43,7 +44,7 @@ pub(super) fn show(query: &Query, is_alone: bool) -> Result<()> {
         }
     }
     terminal::out(&if is_alone { text } else { text + "\n" });
-    Ok(())
+    Ok(is_whole)
 }
 
 fn item((name, count): (&str, Count)) -> String {

@@ -83,12 +83,14 @@ pub(super) fn caller(call: &CallInfo) -> String {
     if let Some(parent) = &call.parent {
         text += &format!(", in {parent}");
     } else {
-        // A client chooses its own name, so it is quoted, and cannot pass for a user's.
-        match (&call.user, &call.caller) {
-            (Some(user), Some(caller)) => text += &format!(", user {user}, by {caller:?}"),
-            (Some(user), None) => text += &format!(", user {user}"),
-            (None, Some(caller)) => text += &format!(", by {caller}"),
-            (None, None) => {}
+        if let Some(user) = &call.user {
+            text += &format!(", user {user}");
+        }
+        match &call.caller {
+            // A client chooses its own name, which must not pass for a user or an approval.
+            Some(caller) if caller.contains([' ', ',', ')']) => text += &format!(", by {caller:?}"),
+            Some(caller) => text += &format!(", by {caller}"),
+            None => {}
         }
     }
     if let Some(approval) = call.approval {
@@ -119,7 +121,12 @@ pub(super) fn held_lines(activity: &Activity) -> Vec<String> {
 
 /// `ok`, or the error's code.
 pub(super) fn outcome(report: &CallReport) -> &str {
-    report.result.as_ref().err().map_or("ok", |error| error.error_code.as_str())
+    match &report.result {
+        Ok(_) => "ok",
+        // A plugin chooses its own codes.
+        Err(error) if error.error_code.as_str() == "ok" => "error",
+        Err(error) => error.error_code.as_str(),
+    }
 }
 
 pub(super) fn result_text(report: &CallReport) -> String {
