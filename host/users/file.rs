@@ -10,6 +10,7 @@ use crate::policy::{Template, Variables};
 use crate::util::is_loopback;
 
 const MAX_NAME_BYTES: usize = 256;
+const GROUPS_CLAIM: &str = "groups";
 
 #[derive(Clone, Default)]
 pub(super) struct UsersFile {
@@ -66,7 +67,12 @@ impl UsersFile {
             has(find("users", name).and_then(|it| it.get("token")), &user.token)
         });
         self.groups.retain(|name, _| find("groups", name).is_some());
-        self.oauth.take_if(|oauth| !has(find("oauth", "issuer"), &oauth.resource.issuer));
+        self.oauth.take_if(|oauth| {
+            let claim = find("oauth", "groups_claim").and_then(toml::Value::as_str);
+            !has(find("oauth", "issuer"), &oauth.resource.issuer)
+                || !has(find("oauth", "audience"), &oauth.audience)
+                || claim.unwrap_or(GROUPS_CLAIM) != oauth.groups_claim
+        });
     }
 
     /// Every name and pattern for a tool.
@@ -81,6 +87,9 @@ fn users(item: Item<'_>, variables: &Variables) -> Result<BTreeMap<String, UserE
     let (mut users, mut owners) = (BTreeMap::new(), HashMap::new());
     for item in item.entries()? {
         let name = item.key;
+        if name.contains(char::REPLACEMENT_CHARACTER) {
+            return Err(item.fault("is not UTF-8; save the file in that encoding"));
+        }
         // An OAuth user's name always has a `#`.
         let is_barred = |c: char| c == '#' || c.is_control();
         if name.is_empty() || name.len() > MAX_NAME_BYTES || name.contains(is_barred) {
@@ -129,7 +138,7 @@ fn oauth(item: Item<'_>, variables: &Variables) -> Result<OAuthEntry> {
             scopes: scopes(&table)?,
         },
         audience: expanded(audience, variables)?,
-        groups_claim: table.read("groups_claim", Item::string)?.unwrap_or("groups").into(),
+        groups_claim: table.read("groups_claim", Item::string)?.unwrap_or(GROUPS_CLAIM).into(),
         tools: table.read("tools", strings)?.unwrap_or_default(),
     })
 }

@@ -26,6 +26,7 @@ const POLL_INTERVAL: Duration = Duration::from_millis(200);
 /// An editor may empty the file, or move it away, before it writes the new one.
 const SETTLE_TIME: Duration = Duration::from_millis(100);
 const MAX_SETTLE_ROUNDS: usize = 10;
+const SAFE_TOKEN_BYTES: usize = 16;
 
 type ReadVariables = dyn Fn() -> anyhow::Result<Arc<Variables>> + Send + Sync;
 
@@ -37,7 +38,7 @@ pub(crate) struct Source {
     pub variables: Box<ReadVariables>,
     /// Certificate authorities for the identity provider, in PEM.
     pub authorities: Option<Vec<u8>>,
-    /// No token gets into it.
+    /// It is told the tokens, so that it masks them.
     pub log: Option<Log>,
 }
 
@@ -56,12 +57,19 @@ pub(crate) struct Users {
     roster: ArcSwap<Roster>,
     /// Those of the files when they were last read.
     stamps: ArcSwap<Stamps>,
-    /// Held while they are read. It has the last read's error, if trying again may mend that.
-    reading: Mutex<Option<String>>,
+    /// Held while they are read. It is true if one could not be.
+    reading: Mutex<bool>,
     changed: watch::Sender<()>,
 }
 
 type Stamps = [Option<Stamp>; 2];
+
+#[derive(PartialEq)]
+enum Reload {
+    Done,
+    /// That may pass with no change to the file, as when no descriptor is left.
+    Unreadable,
+}
 
 impl Source {
     fn stamps(&self) -> Stamps {
@@ -70,13 +78,18 @@ impl Source {
 
     fn text(&self) -> Result<String, UsersError> {
         let unreadable = |cause| UsersError::Unreadable { file: self.file.clone(), cause };
-        std::fs::read_to_string(&self.file).map_err(unreadable)
+        let bytes = std::fs::read(&self.file).map_err(unreadable)?;
+        Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
     }
 
     fn parse(&self, text: &str) -> Result<UsersFile, UsersError> {
         let variables = (self.variables)().map_err(UsersError::EnvFile)?;
         UsersFile::parse(text, &*variables)
             .map_err(|fault| UsersError::Invalid { file: self.file.clone(), fault })
+    }
+
+    fn is_readable(&self) -> bool {
+        self.text().is_ok() && (self.variables)().is_ok()
     }
 
     /// The address that OAuth clients must use, if the file has `[oauth]`.
@@ -92,6 +105,7 @@ impl Users {
         let file = source.parse(&source.text()?)?;
         let (roster, reading, changed) = Default::default();
         let users = Arc::new(Self { source, roster, stamps, reading, changed });
+        users.warn_of_slips(&file);
         users.apply(file);
         tokio::spawn(watch(Arc::downgrade(&users)));
         Ok(users)
@@ -116,7 +130,7 @@ impl Users {
         if self.is_current() {
             return;
         }
-        let mut unreadable = self.reading.lock().await;
+        let mut was_unreadable = self.reading.lock().await;
         if self.is_current() {
             return;
         }
@@ -127,41 +141,59 @@ impl Users {
                 break;
             }
         }
-        self.reload(&mut unreadable);
+        *was_unreadable = self.reload() == Reload::Unreadable;
         self.stamps.store(stamps.into());
     }
 
-    fn reload(&self, unreadable: &mut Option<String>) {
-        let before = unreadable.take();
+    fn reload(&self) -> Reload {
         let text = match self.source.text() {
             Ok(text) => text,
-            Err(UsersError::Unreadable { file, cause }) if cause.kind() == ErrorKind::NotFound => {
-                tracing::warn!("`{}` is gone, so nobody is let in", file.display());
-                return self.apply(UsersFile::default());
+            Err(UsersError::Unreadable { cause, .. }) if cause.kind() == ErrorKind::NotFound => {
+                String::new()
             }
             Err(error) => {
-                *unreadable = Some(error.to_string());
-                if *unreadable != before {
-                    tracing::warn!("{error}; its users stay as they were");
-                }
-                return;
+                tracing::warn!("{error}; its users stay as they were");
+                return Reload::Unreadable;
             }
         };
         match self.source.parse(&text) {
             Ok(file) => {
-                self.apply(file);
                 tracing::info!("read the users in `{}` again", self.source.file.display());
+                self.warn_of_slips(&file);
+                self.apply(file);
+                Reload::Done
             }
             Err(error) => {
+                // A token that cannot be looked up may have been withdrawn.
+                let variables = (self.source.variables)();
+                let variables =
+                    variables.unwrap_or_else(|_| Arc::new(|name| std::env::var(name).ok()));
                 let mut file = self.roster.load().file.clone();
-                if let Ok(variables) = (self.source.variables)() {
-                    file.keep_only_those_in(&text, &*variables);
-                }
+                file.keep_only_those_in(&text, &*variables);
                 self.apply(file);
                 tracing::warn!(
-                    "{error}; until that is mended, nobody new is let in and no `tools` change"
+                    "{error}; until that is mended, no change but a removal takes effect"
                 );
+                if matches!(error, UsersError::EnvFile(_)) {
+                    Reload::Unreadable
+                } else {
+                    Reload::Done
+                }
             }
+        }
+    }
+
+    fn warn_of_slips(&self, file: &UsersFile) {
+        let path = self.source.file.display();
+        if file.users.is_empty() && file.oauth.is_none() {
+            tracing::warn!("`{path}` is missing or has no users, so nobody is let in");
+        }
+        if let Some((name, _)) =
+            file.users.iter().find(|(_, user)| user.token.len() < SAFE_TOKEN_BYTES)
+        {
+            tracing::warn!(
+                "in `{path}`, the token of `{name}` is short enough to guess; take one from `openssl rand -hex 32`"
+            );
         }
     }
 
@@ -181,9 +213,9 @@ async fn watch(users: Weak<Users>) -> Option<()> {
         tokio::time::sleep(POLL_INTERVAL).await;
         let users = users.upgrade()?;
         users.catch_up().await;
-        let mut unreadable = users.reading.lock().await;
-        if unreadable.is_some() {
-            users.reload(&mut unreadable);
+        let mut was_unreadable = users.reading.lock().await;
+        if *was_unreadable && users.source.is_readable() {
+            *was_unreadable = users.reload() == Reload::Unreadable;
         }
     }
 }

@@ -17,6 +17,8 @@ pub(super) struct Roster {
     /// By their tokens' digests, so that the time of a search tells nothing of a token.
     by_token: HashMap<[u8; 32], Arc<User>>,
     oauth: Option<OAuth>,
+    /// The latest issuer's. They outlast a file that is away for a moment, since it may be down.
+    keys: Option<Arc<Keys>>,
 }
 
 struct OAuth {
@@ -72,13 +74,13 @@ impl Roster {
                 removed: staying.map(|known| known.removed.clone()).unwrap_or_default(),
             }
         });
-        Self { file, by_token, oauth }
+        let keys = oauth.as_ref().map(|oauth| &oauth.verifier.keys).or(self.keys.as_ref()).cloned();
+        Self { file, by_token, oauth, keys }
     }
 
-    /// The keys that are held stay, since their issuer may be down.
     fn keys_for(&self, entry: &OAuthEntry, authorities: Option<&[u8]>) -> Arc<Keys> {
         let issuer = &entry.resource.issuer;
-        match self.oauth.as_ref().map(|known| &known.verifier.keys) {
+        match &self.keys {
             Some(keys) if keys.issuer == *issuer => keys.clone(),
             _ => Keys::start(issuer, authorities),
         }

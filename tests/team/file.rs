@@ -44,11 +44,13 @@ fn a_fault_stops_the_server_with_its_line() {
 }
 
 #[tokio::test]
-async fn a_file_from_windows_works_and_a_misspelt_tool_is_named() {
+async fn a_file_from_windows_works_and_slips_are_warned_of() {
     let text = format!("\u{feff}{}", user("alice", &["echo", "fixtur__*"]).replace('\n', "\r\n"));
     let mut team = Team::start(Project::with(&["fixture"]), &text, &[]);
     team.server.until("no tool on offer fits `fixtur__*`\n");
     assert_eq!(tools(&team.client("alice").await).await, ["echo"]);
+    team.project.write("users.toml", user("bob", &["echo"]));
+    team.server.until("the token of `bob` is short enough to guess");
 }
 
 #[test]
@@ -84,6 +86,21 @@ async fn a_token_in_the_env_file_can_be_changed_too() {
     assert!(team.lets_in("first-token").await);
     team.project.write("keys", "ALICE=other-token");
     assert!(!team.lets_in("first-token").await && team.lets_in("other-token").await);
+
+    // What cannot be looked up does not count, and nor does it keep a removed user in.
+    let users = team.project.read("users.toml");
+    team.project.write(
+        "users.toml",
+        format!("{users}\nusers.bob = {{token = 'bob-token', tools = ['*']}}"),
+    );
+    team.project.write("keys", "ALICE=other-token");
+    assert!(team.lets_in("bob-token").await);
+    team.project.write("keys", "ALICE='other-token");
+    assert!(team.lets_in("bob-token").await && !team.lets_in("other-token").await);
+    team.project.write("users.toml", users);
+    assert!(!team.lets_in("bob-token").await);
+    team.project.write("keys", "ALICE=other-token");
+    assert!(team.lets_in("other-token").await);
 }
 
 #[tokio::test]
@@ -91,11 +108,9 @@ async fn an_invalid_file_lets_nobody_new_in_and_still_removes() {
     let before = user("alice", &["echo"]) + &user("bob", &["*"]) + &user("dave", &["*"]);
     let mut team = Team::start(Project::with(&["fixture"]), &before, &[]);
     let carol = user("carol", &["*"]);
-    for invalid in [format!("{carol}[users").into_bytes(), [carol.as_bytes(), b"#\xff"].concat()] {
-        team.project.write("users.toml", invalid);
-        assert!(team.lets_in("bob-token").await && !team.lets_in("carol-token").await);
-        team.server.until("warning: ");
-    }
+    team.project.write("users.toml", format!("{carol}[users"));
+    assert!(team.lets_in("bob-token").await && !team.lets_in("carol-token").await);
+    team.server.until("users.toml:4: not valid TOML");
     let dave = user("dave", &["*"]).replace("dave-token", "${UNSET}");
     team.project.write("users.toml", user("alice", &["*"]) + &carol + &dave);
     team.server.until("users.toml:8: `token` needs the variable `UNSET`");

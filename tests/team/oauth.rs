@@ -103,8 +103,9 @@ async fn every_bad_token_gets_the_same_401_and_the_log_says_why() {
         ("wrong_issuer", json!({"claims": {"iss": null}})),
         ("malformed", json!({"claims": {"aud": null}})),
         ("malformed", json!({"claims": {"exp": null}})),
-        ("malformed", json!({"claims": {"sub": null}})),
         ("malformed", json!({"claims": {"sub": ""}})),
+        ("malformed", json!({"claims": {"cnf": {"jkt": "a key"}}})),
+        ("malformed", json!({"header": {"typ": "logout+jwt"}})),
         ("bad_signature", json!({"kid": "unpublished"})),
         ("bad_signature", json!({"kid": "unpublished", "header": {"kid": "first"}})),
         ("bad_signature", json!({"kid": "for-encrypting"})),
@@ -120,7 +121,7 @@ async fn every_bad_token_gets_the_same_401_and_the_log_says_why() {
     let forged = format!("{header}.{}.{signature}", others.split('.').nth(1).unwrap());
     tokens.extend([forged, format!("{unsigned}.{claims}."), "..".into(), "word".into()]);
     let mut reasons = Vec::from_iter(cases.map(|(reason, _)| reason));
-    reasons.extend(["bad_signature", "unknown_token", "unknown_token", "unknown_token"]);
+    reasons.extend(["bad_signature", "malformed", "unknown_token", "unknown_token"]);
 
     let team = for_everyone(&issuer);
     assert!(team.lets_in(&good).await);
@@ -158,7 +159,7 @@ async fn each_usual_algorithm_is_taken() {
     keys[1].as_object_mut().unwrap().remove("alg");
     issuer.publish(&keys);
     let team = for_everyone(&issuer);
-    let unusual = json!({"kid": "ES256", "header": {"kid": null}, "claims": {"aud": ["other", AUDIENCE], "nbf": now() + 5}});
+    let unusual = json!({"kid": "ES256", "header": {"kid": null, "typ": "at+JWT"}, "claims": {"aud": ["other", AUDIENCE], "nbf": now() + 5}});
     for token in issuer.sign(algorithms.map(|alg| json!({"kid": alg})).into_iter().chain([unusual]))
     {
         assert!(team.lets_in(&token).await, "{token}");
@@ -245,6 +246,11 @@ async fn held_keys_outlast_their_issuer_and_a_reload() {
     *issuer.published.lock().unwrap() = None;
     assert!(!team.lets_in(&tokens[1]).await);
     team.server.until("(keys held: 1)");
+    issuer.publish(&[]);
+    assert!(!team.lets_in(&tokens[1]).await);
+    team.server.until("it publishes no key");
+    std::fs::remove_file(team.project.path("users.toml")).unwrap();
+    assert!(!team.lets_in(&tokens[2]).await);
     team.project.write("users.toml", issuer.table() + "groups_claim = 'roles'\ntools = ['*']");
     assert!(team.lets_in(&tokens[2]).await);
 }
@@ -274,7 +280,7 @@ async fn a_flood_of_bad_tokens_causes_few_fetches_and_few_lines_and_is_counted_w
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn taking_oauth_out_ends_its_users_calls() {
+async fn a_new_audience_ends_the_calls_of_the_old_even_in_an_invalid_file() {
     let issuer = Issuer::start();
     let team = Team::start(with_folder(), &(issuer.table() + "tools = ['*']"), &[]);
     let token = issuer.token(json!({}));
@@ -282,7 +288,7 @@ async fn taking_oauth_out_ends_its_users_calls() {
     let call =
         tokio::spawn(async move { ask(&client, "wait_for", json!({"path": "/out/go"})).await });
     eventually("the call", || team.logged("call_started").len() == 1);
-    team.project.write("users.toml", "");
+    team.project.write("users.toml", issuer.table().replace("/mcp", "/other") + "slip = 1");
     assert_eq!(call.await.unwrap(), "cancelled");
     assert!(!team.lets_in(&token).await);
 }

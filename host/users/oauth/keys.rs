@@ -49,6 +49,8 @@ enum KeysError {
     OtherIssuer(String),
     #[error("its keys are at {0}, which is not https")]
     NotHttps(Url),
+    #[error("it publishes no key that can be used")]
+    NoKeys,
     #[error("{0}")]
     Client(#[from] reqwest::Error),
 }
@@ -124,7 +126,8 @@ impl Keys {
             let decoding = DecodingKey::from_jwk(&key).ok()?;
             Some((key, decoding))
         });
-        Ok(KeySet(usable.collect()))
+        // Withdrawn keys have successors, so a set with none is a fault.
+        Some(KeySet(usable.collect())).filter(|set| !set.0.is_empty()).ok_or(KeysError::NoKeys)
     }
 
     /// Tries the places that RFC 8414 and OpenID Connect have for it, in MCP's order.

@@ -73,7 +73,14 @@ impl Verifier {
         if token.len() > MAX_TOKEN_BYTES {
             return Err(Refused::Malformed("it is over 64 KiB".into()));
         }
-        let unchecked = insecure_decode::<Value>(token).or(Err(Refused::UnknownToken))?;
+        let unchecked = match insecure_decode::<Value>(token) {
+            Ok(unchecked) => unchecked,
+            // That is `{"` in base64.
+            Err(error) if token.starts_with("eyJ") => {
+                return Err(Refused::Malformed(error.to_string()));
+            }
+            Err(_) => return Err(Refused::UnknownToken),
+        };
         // Another issuer's token is no reason to fetch keys.
         if unchecked.claims["iss"] != *self.keys.issuer {
             return Err(Refused::WrongIssuer(unchecked.claims["iss"].to_string()));
@@ -97,7 +104,7 @@ impl Verifier {
         let (keys, rules) = (self.keys.held(), self.rules(&unchecked.header));
         for key in keys.fitting(&unchecked.header) {
             let error = match jsonwebtoken::decode::<Value>(token, key, &rules) {
-                Ok(checked) => return self.identity(&checked.claims, keys.clone()),
+                Ok(checked) => return self.identity(&checked, keys.clone()),
                 Err(error) => error,
             };
             return Err(match error.kind() {
@@ -126,7 +133,22 @@ impl Verifier {
         rules
     }
 
-    fn identity(&self, claims: &Value, checked_with: Arc<KeySet>) -> Result<Identity, Refused> {
+    fn identity(
+        &self,
+        token: &TokenData<Value>,
+        checked_with: Arc<KeySet>,
+    ) -> Result<Identity, Refused> {
+        let (claims, kind) =
+            (&token.claims, token.header.typ.as_deref().unwrap_or("").to_lowercase());
+        // The issuer signs other things too, such as a `logout+jwt`.
+        if kind.ends_with("+jwt") && kind.trim_start_matches("application/") != "at+jwt" {
+            return Err(Refused::Malformed(format!("its `typ` is {kind}")));
+        }
+        if !claims["cnf"].is_null() {
+            return Err(Refused::Malformed(
+                "its `cnf` binds it to a key, so it is no bearer token".into(),
+            ));
+        }
         let subject = claims["sub"].as_str().unwrap_or_default();
         if subject.is_empty() || subject.len() > MAX_SUBJECT_BYTES {
             return Err(Refused::Malformed("its `sub` is empty, or over 255 bytes".into()));
