@@ -3,7 +3,6 @@
 //! An older client is asked while its request stays open. A current one gets the question as a
 //! result, and calls again with the answer: see [`super::parked`].
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
@@ -15,7 +14,7 @@ use rmcp::service::{Peer, RequestContext};
 use tokio::sync::{mpsc, oneshot};
 
 use super::http;
-use super::outbox::Outbox;
+use super::outbox::UserOutbox;
 use crate::activity::Approval;
 use crate::offload;
 use crate::shown::{ShownAction, call_question};
@@ -157,8 +156,8 @@ impl Question {
     }
 
     /// Its yes or no is required, since some clients accept a form with no field by themselves.
-    pub async fn form(&self, outbox: &Arc<Outbox>) -> ElicitRequestParams {
-        let (request, shows_all, outbox) = (self.request.clone(), self.shows_all, outbox.clone());
+    pub async fn form(&self, outbox: UserOutbox) -> ElicitRequestParams {
+        let (request, shows_all) = (self.request.clone(), self.shows_all);
         let (message, is_whole) =
             offload::by_size(request.bytes(), move || match &request.action {
                 Some(action) => {

@@ -12,6 +12,7 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 use super::account::{self, SignedIn};
 use super::approval::{self, Question};
 use super::message::{InputShare, RawArguments};
+use super::outbox::UserOutbox;
 use super::parked::{self, ParkedCalls, Subject};
 use super::{Server, http, results};
 use crate::session::{PreparedCall, Session};
@@ -96,7 +97,7 @@ impl ClientState {
                 result,
                 is_direct && has_schema,
                 &self.session.pager,
-                &server.outbox,
+                &outbox(server, context),
             )?
             .into()),
         }
@@ -155,7 +156,7 @@ impl ClientState {
             if question.is_withdrawn() {
                 continue;
             }
-            let form = question.form(&server.outbox).await;
+            let form = question.form(outbox(server, context)).await;
             if approval::is_asked_in_a_result(context) {
                 return Ok(Waited::NeedsInput(self.parked.park(call, subject, *question, form)));
             }
@@ -167,6 +168,10 @@ impl ClientState {
             }
         }
     }
+}
+
+fn outbox(server: &Server, context: &RequestContext<RoleServer>) -> UserOutbox {
+    server.outbox.of(SignedIn::of(&context.extensions).map(|signed_in| &*signed_in.user))
 }
 
 /// An answer that finds no call starts a new one, which asks again. But a tool that calls others,

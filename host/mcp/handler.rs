@@ -101,7 +101,8 @@ impl ServerHandler for Handler {
         request: InitializeRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<InitializeResult, ErrorData> {
-        self.own_client.get_or_init(|| self.server.new_client());
+        let user = SignedIn::of(&context.extensions).map(|it| it.user.name.clone());
+        self.own_client.get_or_init(|| self.server.new_client(user));
         context.peer.set_peer_info(request.clone());
         self.negotiate_initialize(&request)
     }

@@ -109,8 +109,8 @@ impl Server {
         ended
     }
 
-    fn new_client(&self) -> ClientState {
-        let session = self.toolbox.session();
+    fn new_client(&self, user: Option<String>) -> ClientState {
+        let session = self.toolbox.session_of(user);
         ClientState::new(session.max_result(self.max_result).search_above(self.search_above))
     }
 

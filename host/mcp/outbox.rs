@@ -16,6 +16,7 @@ use crate::json::{self, numbers};
 use crate::offload::SMALL_BYTES;
 use crate::room::{Reservation, Room};
 use crate::tool::text::size;
+use crate::toolbox::User;
 use crate::util::lock;
 
 /// The most that such parts may add up to until their clients have read them.
@@ -54,23 +55,13 @@ impl Outbox {
         Self { mark, finder, room: Room::new(MAX_UNREAD_BYTES), waiting: Mutex::default() }
     }
 
-    /// The text, or a placeholder for it.
-    pub fn text(&self, text: String) -> String {
-        if text.len() <= SMALL_BYTES { text } else { self.put(json::quoted(&text)) }
+    pub fn of(self: &Arc<Self>, user: Option<&User>) -> UserOutbox {
+        UserOutbox { outbox: self.clone(), user: user.map(|user| user.name.clone()) }
     }
 
-    /// A JSON object as a value, or a placeholder for it, which rmcp wants to be an object too.
-    pub fn object(&self, json: &str) -> Value {
-        if json.len() <= MAX_VALUE_BYTES && numbers::fit_a_value(json) {
-            return json.parse().unwrap_or_default();
-        }
-        // In JSON a line end can only be white space, and both transports frame by lines.
-        json!({self.put(json.replace(['\n', '\r'], " ")): 0})
-    }
-
-    fn put(&self, mut json: String) -> String {
+    fn put(&self, mut json: String, user: Option<&str>) -> String {
         json.shrink_to_fit();
-        let place = self.room.take((), json.len().min(MAX_COUNTED_BYTES));
+        let place = self.room.take(user, json.len().min(MAX_COUNTED_BYTES));
         let part = Part { place, json, since: Instant::now() };
         let id = random_id();
         let placeholder = format!("{}{id}", self.mark);
@@ -104,6 +95,32 @@ impl Outbox {
     }
 }
 
+/// Puts parts in for one user, or for nobody. Whoever has the most unread gives way.
+pub(super) struct UserOutbox {
+    outbox: Arc<Outbox>,
+    user: Option<String>,
+}
+
+impl UserOutbox {
+    /// The text, or a placeholder for it.
+    pub fn text(&self, text: String) -> String {
+        if text.len() <= SMALL_BYTES { text } else { self.put(json::quoted(&text)) }
+    }
+
+    /// A JSON object as a value, or a placeholder for it, which rmcp wants to be an object too.
+    pub fn object(&self, json: &str) -> Value {
+        if json.len() <= MAX_VALUE_BYTES && numbers::fit_a_value(json) {
+            return json.parse().unwrap_or_default();
+        }
+        // In JSON a line end can only be white space, and both transports frame by lines.
+        json!({self.put(json.replace(['\n', '\r'], " ")): 0})
+    }
+
+    fn put(&self, json: String) -> String {
+        self.outbox.put(json, self.user.as_deref())
+    }
+}
+
 fn random_id() -> String {
     hex::encode(rand::random::<[u8; ID_CHARS / 2]>())
 }
@@ -132,9 +149,22 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_part_is_sent_once_as_it_was_written_and_then_an_error_takes_its_place() {
+    fn a_users_unread_parts_push_out_their_own() {
         let outbox = Outbox::new();
-        let reply = json!({"id": 7, "result": outbox.object("{\"n\":\n89014103211118510720}")});
+        let put = |user| {
+            Bytes::from(json::quoted(&outbox.put(json::quoted(&"x".repeat(12 << 20)), Some(user))))
+        };
+        let (his, hers) = (put("bob"), [(); 14].map(|()| put("alice")));
+        let pieces =
+            |message: &Bytes| outbox.fill(message.clone(), &CancellationToken::new()).len();
+        assert_eq!((pieces(&his), pieces(&hers[0])), (3, 0));
+    }
+
+    #[test]
+    fn a_part_is_sent_once_as_it_was_written_and_then_an_error_takes_its_place() {
+        let outbox = Arc::new(Outbox::new());
+        let reply =
+            json!({"id": 7, "result": outbox.of(None).object("{\"n\":\n89014103211118510720}")});
         let event = Bytes::from(format!("data: {reply}\n\n"));
         let sent = || {
             String::from_utf8(outbox.fill(event.clone(), &CancellationToken::new()).concat())

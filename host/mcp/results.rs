@@ -5,7 +5,7 @@ use rmcp::ErrorData;
 use rmcp::model::{CallToolResult, ContentBlock};
 use serde_json::json;
 
-use super::outbox::Outbox;
+use super::outbox::UserOutbox;
 use crate::tool::{Content, Output, Pager, ToolError};
 
 /// `is_structured` says that the client was given a schema for `structuredContent`.
@@ -13,7 +13,7 @@ pub(super) fn to_mcp(
     result: Result<Output, ToolError>,
     is_structured: bool,
     pager: &Pager,
-    outbox: &Outbox,
+    outbox: &UserOutbox,
 ) -> Result<CallToolResult, ErrorData> {
     // It must fit the declared schema, so only the text is cut.
     let structured = match &result {

@@ -43,17 +43,23 @@ struct Taken<'a> {
 }
 
 impl<'a> Taken<'a> {
-    /// A user gets more only while they hold less than is free. So one can take half, and however
-    /// many are busy, some room is left for the next.
-    fn take(bound: &'a Semaphore, amount: usize, held: Option<&Arc<AtomicUsize>>) -> Option<Self> {
-        if held.is_some_and(|held| held.load(Relaxed) >= bound.available_permits()) {
-            return None;
+    /// A user gets more only while they hold less than is free. So one can take half, and the
+    /// next half of what is left.
+    fn take(
+        bound: &'a Semaphore,
+        amount: usize,
+        held: Option<&Arc<AtomicUsize>>,
+        full: Full,
+    ) -> Result<Self, Full> {
+        let free = bound.available_permits();
+        if free >= amount && held.is_some_and(|held| held.load(Relaxed) >= free) {
+            return Err(Full::Share);
         }
-        let permit = bound.try_acquire_many(amount as u32).ok()?;
+        let permit = bound.try_acquire_many(amount as u32).or(Err(full))?;
         if let Some(held) = held {
             held.fetch_add(amount, Relaxed);
         }
-        Some(Self { permit, held_by_user: held.cloned() })
+        Ok(Self { permit, held_by_user: held.cloned() })
     }
 }
 
@@ -69,6 +75,8 @@ impl Drop for Taken<'_> {
 pub(crate) enum Full {
     Calls,
     Bytes,
+    /// The user's part of either.
+    Share,
 }
 
 /// Shared by all toolboxes of a runtime, since its engine has room for only so many instances.
@@ -126,11 +134,11 @@ impl CallQueue {
         let (mut _call, mut _bytes) = (None, None);
         if depth == 0 {
             let held = share.map(|share| &share.calls);
-            _call = Some(Taken::take(&self.waiting_or_running, 1, held).ok_or(Full::Calls)?);
+            _call = Some(Taken::take(&self.waiting_or_running, 1, held, Full::Calls)?);
         }
         if argument_bytes > SMALL_BYTES {
             let held = share.map(|share| &share.bytes);
-            _bytes = Some(Taken::take(&self.bytes, argument_bytes, held).ok_or(Full::Bytes)?);
+            _bytes = Some(Taken::take(&self.bytes, argument_bytes, held, Full::Bytes)?);
         }
         Ok(Queued { _call, _bytes })
     }

@@ -74,6 +74,11 @@ pub(crate) struct PreparedCall {
 impl Toolbox {
     /// Starts a conversation, with the defaults that [`Session`]'s methods state.
     pub fn session(&self) -> Session {
+        self.session_of(None)
+    }
+
+    /// Its cut results count as those of the user with this name.
+    pub(crate) fn session_of(&self, user: Option<String>) -> Session {
         Session {
             toolbox: self.clone(),
             caller: None,
@@ -81,7 +86,7 @@ impl Toolbox {
             approvals: Arc::new(self.approvals().with_nothing_standing()),
             reads: Arc::default(),
             is_guarded: self.is_guarded(),
-            pager: Pager::sharing(self.result_store()),
+            pager: Pager::sharing(self.result_store(), user),
             search_above: 20,
             fixed_tools: None,
             #[cfg(feature = "agent")]
@@ -191,7 +196,7 @@ impl Session {
             let (session, name) = (self.clone(), name.to_owned());
             Box::pin(offload::run(move || session.prepare_here(&name, arguments))).await
         };
-        if call.tool.is_none() && self.toolbox.is_settling(&call.request.name) {
+        if call.tool.is_none() && self.toolbox.is_settling(self.user(), &call.request.name) {
             return Box::pin(self.prepare_once_settled(call.request)).await;
         }
         call

@@ -24,6 +24,7 @@ struct Owners {
 struct Results {
     texts: VecDeque<(String, Arc<str>)>,
     bytes: usize,
+    user: Option<String>,
 }
 
 impl Results {
@@ -38,15 +39,16 @@ impl Results {
 pub(super) struct KeptResults {
     store: Arc<ResultStore>,
     owner: u64,
+    user: Option<String>,
 }
 
 impl KeptResults {
-    pub fn new(store: Arc<ResultStore>) -> Self {
+    pub fn new(store: Arc<ResultStore>, user: Option<String>) -> Self {
         let mut owners = lock(&store.0);
         owners.last_id += 1;
         let owner = owners.last_id;
         drop(owners);
-        Self { store, owner }
+        Self { store, owner, user }
     }
 
     pub fn get(&self, id: &str) -> Option<Arc<str>> {
@@ -57,7 +59,9 @@ impl KeptResults {
 
     pub fn insert(&self, id: String, text: Arc<str>) {
         let all = &mut lock(&self.store.0).results;
-        let own = all.entry(self.owner).or_default();
+        let own = all
+            .entry(self.owner)
+            .or_insert_with(|| Results { user: self.user.clone(), ..Results::default() });
         if let Some(position) = own.texts.iter().position(|(other, _)| *other == id) {
             own.remove(position);
         }
@@ -70,15 +74,17 @@ impl KeptResults {
         {
             own.remove(0);
         }
-        // Whoever holds the most gives way, so a busy session cannot push out a modest one's.
+        // Whoever holds the most gives way, so a busy user or session cannot push out a modest one's.
         while all.values().map(|results| results.bytes).sum::<usize>() > limit {
-            let others_or_older = all
-                .iter_mut()
-                .filter(|(owner, results)| **owner != self.owner || results.texts.len() > 1);
-            let Some((_, largest)) = others_or_older.max_by_key(|(_, results)| results.bytes)
-            else {
-                break;
-            };
+            let mut by_user = HashMap::<Option<String>, usize>::new();
+            for results in all.values() {
+                *by_user.entry(results.user.clone()).or_default() += results.bytes;
+            }
+            let others_or_older = all.iter_mut().filter(|(owner, results)| {
+                results.texts.len() > usize::from(**owner == self.owner)
+            });
+            let largest = others_or_older.max_by_key(|(_, it)| (by_user[&it.user], it.bytes));
+            let Some((_, largest)) = largest else { break };
             largest.remove(0);
         }
     }
@@ -98,10 +104,10 @@ mod tests {
     fn busy_owners_push_out_their_own_results_and_the_total_is_bounded() {
         let store = Arc::<ResultStore>::default();
         let bytes = || lock(&store.0).results.values().map(|kept| kept.bytes).sum::<usize>();
-        let modest = KeptResults::new(store.clone());
+        let modest = KeptResults::new(store.clone(), None);
         modest.insert("mine".into(), "text".into());
         let large: Arc<str> = "x".repeat(4 << 20).into();
-        let busy: Vec<_> = (0..8).map(|_| KeptResults::new(store.clone())).collect();
+        let busy: Vec<_> = (0..8).map(|_| KeptResults::new(store.clone(), None)).collect();
         for owner in &busy {
             for number in 0..20 {
                 owner.insert(number.to_string(), large.clone());
@@ -113,5 +119,18 @@ mod tests {
         assert_eq!(modest.get("mine").as_deref(), Some("text"));
         drop(busy);
         assert_eq!(bytes(), 4);
+    }
+
+    #[test]
+    fn a_users_many_small_sessions_push_out_no_other_users_larger_result() {
+        let store = Arc::<ResultStore>::default();
+        let bob = KeptResults::new(store.clone(), Some("bob".into()));
+        bob.insert("his".into(), "x".repeat(3 << 20).into());
+        let text: Arc<str> = "x".repeat(2 << 20).into();
+        let hers = [(); 140].map(|()| KeptResults::new(store.clone(), Some("alice".into())));
+        hers.iter().for_each(|session| session.insert("hers".into(), text.clone()));
+        assert!(
+            bob.get("his").is_some() && hers.iter().any(|session| session.get("hers").is_none())
+        );
     }
 }

@@ -42,13 +42,13 @@ impl Pager {
 
     /// No text that it returns is over `limit` bytes.
     pub fn new(limit: usize) -> Self {
-        Self { salt: "".into(), ..Self::sharing(Arc::default()) }.with_limit(limit)
+        Self { salt: "".into(), ..Self::sharing(Arc::default(), None) }.with_limit(limit)
     }
 
     /// A session's pager, with a salt and a part of `store` that are its own.
-    pub(crate) fn sharing(store: Arc<ResultStore>) -> Self {
+    pub(crate) fn sharing(store: Arc<ResultStore>, user: Option<String>) -> Self {
         let salt = hex::encode(rand::random::<[u8; 16]>()).into();
-        Self { limit: Self::DEFAULT_LIMIT, salt, kept: Arc::new(KeptResults::new(store)) }
+        Self { limit: Self::DEFAULT_LIMIT, salt, kept: Arc::new(KeptResults::new(store, user)) }
     }
 
     pub(crate) fn with_limit(self, limit: usize) -> Self {

@@ -218,8 +218,8 @@ impl Toolbox {
     }
 
     /// Whether the policy of this tool has only just changed, so that it may yet be offered.
-    pub(crate) fn is_settling(&self, name: &str) -> bool {
-        self.0.snapshot.load().is_settling(name)
+    pub(crate) fn is_settling(&self, user: Option<&User>, name: &str) -> bool {
+        self.0.snapshot.load().is_settling_for(user, name)
     }
 
     /// Waits until that policy has been read as it now is, and left alone.

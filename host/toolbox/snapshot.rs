@@ -133,6 +133,14 @@ impl Snapshot {
             .is_some_and(|at| Instant::now() < at)
     }
 
+    /// A wait for another user's tool would show that it exists.
+    pub fn is_settling_for(&self, user: Option<&User>, tool: &str) -> bool {
+        let is_theirs = |user: &User| {
+            self.policy_of(tool).is_some_and(|(plugin, _)| user.would_have(plugin, tool))
+        };
+        self.is_settling(tool) && user.is_none_or(is_theirs)
+    }
+
     fn why_unknown(&self, name: &str) -> ToolError {
         let (name, tools) = (clip(name, 100), self.tools.iter().map(|tool| &tool.tool));
         let meant = names_meant(&name, tools.clone());

@@ -13,6 +13,7 @@ use tokio_util::sync::CancellationToken;
 use super::Inner;
 use crate::sandbox::queue::Share;
 use crate::tool::Tool;
+use crate::tool::wildcard::fits;
 use crate::util::lock;
 
 pub(crate) struct User {
@@ -39,6 +40,14 @@ impl User {
     pub fn may_use(&self, tool: &Tool) -> bool {
         let names = |list: &Arc<ToolList>| list.0.load().iter().any(|it| tool.is_named_by(it));
         !self.removed.is_cancelled() && self.tools.iter().any(names)
+    }
+
+    /// Whether a tool of this plugin that is called by this name would be theirs, were it on offer.
+    pub(super) fn would_have(&self, plugin: &str, name: &str) -> bool {
+        let own_name =
+            name.strip_prefix(plugin).and_then(|it| it.strip_prefix("__")).unwrap_or(name);
+        let long_name = format!("{plugin}__{own_name}");
+        self.patterns().iter().any(|pattern| pattern == own_name || fits(&long_name, pattern))
     }
 
     /// All of their lists, as they are now.

@@ -3,6 +3,8 @@
 use std::sync::Arc;
 
 use serde_json::json;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::TcpStream;
 use tokio::task::JoinSet;
 
 use super::{Team, alice_and_bob, ask, reply, user, with_folder, with_notes};
@@ -72,4 +74,26 @@ async fn one_users_sessions_push_out_their_own() {
         Http::sign_in(&team.address, OLDER, Some("alice-token")).await;
     }
     assert_eq!(ask(&bob, "echo", json!({"text": "still"})).await, "still");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn stalled_uploads_hold_up_only_their_own_users() {
+    let users = user("alice", &[]) + &user("bob", &["*"]);
+    let team = Team::start(Project::with(&["fixture"]), &users, &["--client-timeout=1h"]);
+    let head = "POST /mcp HTTP/1.1\r\nhost: localhost\r\nauthorization: Bearer alice-token\r\ncontent-length: 8000000\r\n\r\n";
+    let mut stalled = Vec::new();
+    for _ in 0..100 {
+        let mut stream = TcpStream::connect(&team.address).await.unwrap();
+        // Once two are being read, the rest of these are not.
+        stalled.push(tokio::spawn(async move {
+            stream.write_all(&[head.as_bytes(), &[b' '; 1 << 20]].concat()).await.unwrap();
+            stream.read_u8().await
+        }));
+    }
+    let (bob, text) = (team.client("bob").await, "x".repeat(100_000));
+    for _ in 0..20 {
+        assert!(ask(&bob, "echo", json!({"text": text})).await.starts_with("xxx"));
+    }
+    // None was made to give way, so room was never short.
+    assert!(stalled.iter().all(|upload| !upload.is_finished()));
 }

@@ -14,6 +14,7 @@ use tokio::time::Instant;
 use super::routes::Refusal;
 use crate::json;
 use crate::mcp::MAX_MESSAGE_BYTES;
+use crate::mcp::account::{Load, SignedIn};
 use crate::mcp::message::{RawArguments, RawCall, TOO_MANY_VALUES, has_too_many_values};
 use crate::offload::{self, SMALL_BYTES};
 use crate::toolbox::{Toolbox, User};
@@ -58,8 +59,13 @@ impl Uploads {
         Self { toolbox, client_timeout, received, reserved, turn: Semaphore::new(1) }
     }
 
-    pub async fn read(&self, body: Incoming, user: Option<Arc<User>>) -> Result<Upload, Refusal> {
-        let (bytes, share) = self.receive(body).await?;
+    pub async fn read(
+        &self,
+        body: Incoming,
+        signed_in: Option<&SignedIn>,
+    ) -> Result<Upload, Refusal> {
+        let (bytes, share) = self.receive(body, signed_in.map(|it| &*it.account.load)).await?;
+        let user = signed_in.map(|signed_in| signed_in.user.clone());
         let _turn = if bytes.len() > SMALL_BYTES { self.turn.acquire().await.ok() } else { None };
         let toolbox = self.toolbox.clone();
         offload::by_size(bytes.len(), move || split(bytes, share, &toolbox, user.as_deref())).await
@@ -68,6 +74,7 @@ impl Uploads {
     async fn receive(
         &self,
         mut body: Incoming,
+        load: Option<&Load>,
     ) -> Result<(Vec<u8>, Vec<OwnedSemaphorePermit>), Refusal> {
         if body.size_hint().lower() > MAX_MESSAGE_BYTES as u64 {
             return Err(TOO_LARGE);
@@ -98,6 +105,10 @@ impl Uploads {
             }
             if bytes.len() > allowed {
                 let asked = Instant::now();
+                // A user's further bodies wait here, where they are in nobody else's way.
+                if let Some(load) = load.filter(|_| share.is_empty()) {
+                    share.extend(load.uploads.clone().acquire_owned().await);
+                }
                 let permit =
                     self.take((bytes.len() - allowed).max(SMALL_BYTES), expected - allowed).await;
                 // Growing step by step would leave freed pieces of every size behind.

@@ -170,12 +170,13 @@ impl Routes {
         let user = signed_in.as_ref().map(|signed_in| signed_in.user.clone());
         let _session = self.sessions.hold(&head.headers, user.as_deref());
         let mut in_use = connection.keep(State::Sending);
-        let upload = self.uploads.read(body, user).await?;
+        let upload = self.uploads.read(body, signed_in.as_ref()).await?;
         if upload.is_for_a_hidden_tool {
             request::remove_parameter_headers(&mut head.headers);
         }
         if let Some(arguments) = upload.arguments {
-            if !in_use.begin_call(signed_in.as_ref().map(|signed_in| &signed_in.account.calls)) {
+            if !in_use.begin_call(signed_in.as_ref().map(|signed_in| &signed_in.account.load.calls))
+            {
                 return Err((
                     StatusCode::SERVICE_UNAVAILABLE,
                     "calls hold all the connections that `ulimit -n` leaves room for, or 2,048, or this user's part of them",

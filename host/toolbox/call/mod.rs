@@ -104,7 +104,7 @@ enum Attempt {
 
 impl<'a> ActiveCall<'a> {
     async fn attempt(&mut self) -> Result<Attempt, ToolError> {
-        if self.toolbox.snapshot.load().is_settling(&self.request.name) {
+        if self.entrance.toolbox().is_settling(self.entrance.user(), &self.request.name) {
             Box::pin(self.wait_for_policy()).await?;
         }
         let tool = match self.find_tool() {

@@ -29,7 +29,7 @@ impl<'a> ActiveCall<'a> {
         let (bytes, share) = (self.request.arguments.json.len(), self.share());
         let joined = self.toolbox.runtime.queue().join(self.depth(), bytes, share.as_deref());
         self.queued = Some(joined.map_err(|full| match full {
-            _ if share.is_some() => host_is_full("this user's part of its queue is full"),
+            Full::Share => host_is_full("this user's part of its queue is full"),
             Full::Calls => host_is_full("its queue is full (`--max-queued`)"),
             Full::Bytes => {
                 let limit = size(MAX_QUEUED_BYTES as u64);
