@@ -1,4 +1,4 @@
-//! Finds a program, and runs it so that it cannot outlive this process.
+//! Finds a program, and runs it so that it ends when this process does.
 
 use std::ffi::OsString;
 use std::io;

@@ -62,6 +62,10 @@ pub fn find(run: &str) -> Result<PathBuf, LogError> {
         return Ok(run.into());
     }
     let mut found = files(&runs_folder()?);
+    // A server's later days have its id in theirs.
+    if let Some((_, path)) = found.iter().find(|(id, _)| id == run) {
+        return Ok(path.clone());
+    }
     found.retain(|(id, _)| run == "last" || id.contains(run));
     match found.pop() {
         Some((_, path)) if found.is_empty() || run == "last" => Ok(path),
@@ -73,17 +77,17 @@ pub fn find(run: &str) -> Result<PathBuf, LogError> {
 /// Like [`find`], but a server's id names the files of all its days, which have that id in theirs.
 #[cfg(feature = "cli")]
 pub(crate) fn find_days(run: &str) -> Result<Vec<PathBuf>, LogError> {
-    match find(run) {
-        Err(LogError::AmbiguousRun(_)) => {}
-        found => return Ok(vec![found?]),
+    if run != "last" && !Path::new(run).exists() {
+        let mut found = files(&runs_folder()?);
+        found.retain(|(id, _)| id.contains(run));
+        found.sort();
+        let runs =
+            std::collections::BTreeSet::from_iter(found.iter().map(|(id, _)| id.split('_').next()));
+        if runs.len() == 1 {
+            return Ok(found.into_iter().map(|(_, path)| path).collect());
+        }
     }
-    let mut found = files(&runs_folder()?);
-    found.retain(|(id, _)| id.contains(run));
-    found.sort();
-    if !found.windows(2).all(|pair| pair[0].0.split('_').next() == pair[1].0.split('_').next()) {
-        return Err(LogError::AmbiguousRun(run.into()));
-    }
-    Ok(found.into_iter().map(|(_, path)| path).collect())
+    Ok(vec![find(run)?])
 }
 
 /// Each run's id and log, by the time of the last write.

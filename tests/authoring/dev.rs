@@ -120,6 +120,7 @@ fn its_settings_for_a_client_name_the_project() {
     let settings = project.run(&["dev", "hello", "serve", "--print-config"]).exits(0).json();
     let (folder, plugins) =
         (project.path("hello").canonicalize().unwrap(), project.path("plugins"));
-    let words = json!(["dev", folder, "serve", "--plugins", plugins, "--text-only"]);
+    let logs = project.path("home/.local/state/toolcell/runs/");
+    let words = json!(["dev", folder, "serve", "--plugins", plugins, "--log", logs, "--text-only"]);
     assert_eq!(settings["mcpServers"]["toolcell"]["args"], words);
 }

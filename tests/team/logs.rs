@@ -126,6 +126,7 @@ async fn a_servers_id_names_all_of_its_days() {
     for (name, calls) in [(run, 6), (&run[run.len() - 7..], 6), ("_2999-01-01", 3), ("last", 3)] {
         assert_eq!(found(&project, &format!("--tool * -- {name}")).len(), calls, "{name}");
     }
+    project.run(&["log", run, "--html=page.html"]).exits(0);
     project.run(&["log", "20"]).exits(2).says("several ids");
 }
 

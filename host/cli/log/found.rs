@@ -21,7 +21,7 @@ pub(super) fn as_json(query: &Query) -> Result<bool> {
     })?)
 }
 
-/// Likewise.
+/// Returns whether every log could be read.
 pub(super) fn show(query: &Query, full: bool) -> Result<bool> {
     let mut last_run = String::new();
     Ok(query.for_each(true, |found| {

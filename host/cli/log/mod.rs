@@ -91,7 +91,7 @@ pub(super) fn log(args: LogArgs) -> Result<Status> {
         return Ok(prune::run(&folder, age, args.dry_run));
     }
     if let Some(page) = &args.html {
-        return to_page(target, page);
+        return to_page(&args.runs, page);
     }
     let query = match target {
         Target::Folder(folder) if !is_filtered && !args.summary => {
@@ -128,11 +128,9 @@ fn timelines(logs: &[PathBuf], full: bool) -> Result<Status> {
     Ok(Status::Done)
 }
 
-fn to_page(target: Target, page: &Path) -> Result<Status> {
-    let path = match target {
-        Target::Logs(mut logs) if logs.len() == 1 => logs.remove(0),
-        _ => bail!("`--html` takes one log: a run, or one day of a server's"),
-    };
+fn to_page(runs: &[String], page: &Path) -> Result<Status> {
+    let [run] = runs else { bail!("`--html` takes one run") };
+    let path = log::find(run)?;
     let reader = Reader::open(&path)?;
     ensure!(page.canonicalize().ok() != path.canonicalize().ok(), "`--html` names the log itself");
     write_page(reader, page).with_context(|| format!("cannot write `{}`", page.display()))?;
