@@ -18,6 +18,8 @@ pub(super) struct UsersFile {
     pub oauth: Option<OAuthEntry>,
     /// Each with its tools.
     pub groups: BTreeMap<String, Vec<String>>,
+    /// The file has become invalid since, so nobody new is let in.
+    pub is_outdated: bool,
 }
 
 #[derive(Clone)]
@@ -51,13 +53,13 @@ impl UsersFile {
             };
             item.entries()?.map(group).collect()
         })?;
-        Ok(Self { users, oauth, groups: groups.unwrap_or_default() })
+        Ok(Self { users, oauth, groups: groups.unwrap_or_default(), is_outdated: false })
     }
 
-    /// Takes out whoever an invalid file no longer has, or has with another token. A slip elsewhere
-    /// in it must not keep them in. Text that is not even TOML tells nothing.
-    pub fn keep_only_those_in(&mut self, invalid: &str, variables: &Variables) {
-        let Ok(file) = toml::from_str::<toml::Value>(invalid) else { return };
+    /// What is left of it while the file is invalid. Whoever that `toml` no longer has, or has with
+    /// another token, is out: a slip elsewhere in it must not keep them in.
+    pub fn outdated_by(mut self, toml: &str, variables: &Variables) -> Self {
+        let file: toml::Table = toml.parse().unwrap_or_default();
         let find = |table: &str, key: &str| file.get(table)?.get(key);
         let has = |value: Option<&toml::Value>, known: &str| {
             let template = value.and_then(|value| Template::new(value.as_str()?).ok());
@@ -73,6 +75,7 @@ impl UsersFile {
                 || !has(find("oauth", "audience"), &oauth.audience)
                 || claim.unwrap_or(GROUPS_CLAIM) != oauth.groups_claim
         });
+        Self { is_outdated: true, ..self }
     }
 
     /// Every name and pattern for a tool.

@@ -57,18 +57,18 @@ pub(crate) struct Users {
     roster: ArcSwap<Roster>,
     /// Those of the files when they were last read.
     stamps: ArcSwap<Stamps>,
-    /// Held while they are read. It is true if one could not be.
-    reading: Mutex<bool>,
+    /// Held while they are read.
+    last_read: Mutex<LastRead>,
     changed: watch::Sender<()>,
 }
 
 type Stamps = [Option<Stamp>; 2];
 
-#[derive(PartialEq)]
-enum Reload {
-    Done,
-    /// That may pass with no change to the file, as when no descriptor is left.
-    Unreadable,
+struct LastRead {
+    /// The latest text that was TOML, whether or not it was valid.
+    toml: String,
+    /// A file could not be read. That may pass with no change to it, as when no descriptor is left.
+    must_retry: bool,
 }
 
 impl Source {
@@ -102,9 +102,11 @@ impl Users {
     /// The file must be valid now. From then on it is watched.
     pub fn open(source: Source) -> Result<Arc<Self>, UsersError> {
         let stamps = ArcSwap::from_pointee(source.stamps());
-        let file = source.parse(&source.text()?)?;
-        let (roster, reading, changed) = Default::default();
-        let users = Arc::new(Self { source, roster, stamps, reading, changed });
+        let toml = source.text()?;
+        let file = source.parse(&toml)?;
+        let last_read = Mutex::new(LastRead { toml, must_retry: false });
+        let (roster, changed) = Default::default();
+        let users = Arc::new(Self { source, roster, stamps, last_read, changed });
         users.warn_of_slips(&file);
         users.apply(file);
         tokio::spawn(watch(Arc::downgrade(&users)));
@@ -130,7 +132,7 @@ impl Users {
         if self.is_current() {
             return;
         }
-        let mut was_unreadable = self.reading.lock().await;
+        let mut last_read = self.last_read.lock().await;
         if self.is_current() {
             return;
         }
@@ -141,44 +143,46 @@ impl Users {
                 break;
             }
         }
-        *was_unreadable = self.reload() == Reload::Unreadable;
+        self.reload(&mut last_read);
         self.stamps.store(stamps.into());
     }
 
-    fn reload(&self) -> Reload {
+    fn reload(&self, last_read: &mut LastRead) {
         let text = match self.source.text() {
-            Ok(text) => text,
             Err(UsersError::Unreadable { cause, .. }) if cause.kind() == ErrorKind::NotFound => {
-                String::new()
+                Ok(String::new())
             }
-            Err(error) => {
-                tracing::warn!("{error}; its users stay as they were");
-                return Reload::Unreadable;
-            }
+            text => text,
         };
-        match self.source.parse(&text) {
+        let toml = text.as_ref().ok().filter(|text| text.parse::<toml::Table>().is_ok());
+        let effect = if toml.is_some() {
+            "no change but a removal"
+        } else {
+            "nothing in it, not even a removal,"
+        };
+        if let Some(toml) = toml {
+            last_read.toml.clone_from(toml);
+        }
+        let parsed = text.and_then(|text| self.source.parse(&text));
+        last_read.must_retry =
+            matches!(parsed, Err(UsersError::Unreadable { .. } | UsersError::EnvFile(_)));
+        match parsed {
             Ok(file) => {
                 tracing::info!("read the users in `{}` again", self.source.file.display());
                 self.warn_of_slips(&file);
                 self.apply(file);
-                Reload::Done
             }
             Err(error) => {
                 // A token that cannot be looked up may have been withdrawn.
                 let variables = (self.source.variables)();
                 let variables =
                     variables.unwrap_or_else(|_| Arc::new(|name| std::env::var(name).ok()));
-                let mut file = self.roster.load().file.clone();
-                file.keep_only_those_in(&text, &*variables);
-                self.apply(file);
-                tracing::warn!(
-                    "{error}; until that is mended, no change but a removal takes effect"
+                self.apply(
+                    self.roster.load().file.clone().outdated_by(&last_read.toml, &*variables),
                 );
-                if matches!(error, UsersError::EnvFile(_)) {
-                    Reload::Unreadable
-                } else {
-                    Reload::Done
-                }
+                tracing::warn!(
+                    "{error}; until that is mended, nobody new is let in, and {effect} takes effect"
+                );
             }
         }
     }
@@ -213,9 +217,9 @@ async fn watch(users: Weak<Users>) -> Option<()> {
         tokio::time::sleep(POLL_INTERVAL).await;
         let users = users.upgrade()?;
         users.catch_up().await;
-        let mut was_unreadable = users.reading.lock().await;
-        if *was_unreadable && users.source.is_readable() {
-            *was_unreadable = users.reload() == Reload::Unreadable;
+        let mut last_read = users.last_read.lock().await;
+        if last_read.must_retry && users.source.is_readable() {
+            users.reload(&mut last_read);
         }
     }
 }

@@ -1,7 +1,7 @@
 //! Who is let in under one version of the users file.
 
-use std::collections::HashMap;
-use std::sync::Arc;
+use std::collections::{HashMap, HashSet};
+use std::sync::{Arc, Mutex};
 
 use sha2::{Digest, Sha256};
 use tokio_util::sync::CancellationToken;
@@ -10,6 +10,7 @@ use super::file::{OAuthEntry, UsersFile};
 use super::oauth::{Keys, Verifier};
 use crate::mcp::sign_in::Refused;
 use crate::toolbox::{ToolList, User};
+use crate::util::lock;
 
 #[derive(Default)]
 pub(super) struct Roster {
@@ -25,6 +26,8 @@ struct OAuth {
     verifier: Arc<Verifier>,
     everyone: Arc<ToolList>,
     groups: HashMap<String, Arc<ToolList>>,
+    /// The names of those who have signed in and had tools.
+    known: Arc<Mutex<HashSet<String>>>,
     removed: CancellationToken,
 }
 
@@ -71,6 +74,7 @@ impl Roster {
                 },
                 everyone: updated(staying.map(|known| known.everyone.clone()), &entry.tools),
                 groups,
+                known: staying.map(|oauth| oauth.known.clone()).unwrap_or_default(),
                 removed: staying.map(|known| known.removed.clone()).unwrap_or_default(),
             }
         });
@@ -98,12 +102,22 @@ impl Roster {
         let oauth = self.oauth.as_ref().ok_or(Refused::UnknownToken)?;
         let identity = oauth.verifier.verify(token, digest).await?;
         let of_groups = identity.groups.iter().filter_map(|name| oauth.groups.get(name));
-        Ok(Arc::new(User {
+        let user = User {
             name: identity.name.clone(),
             tools: of_groups.chain([&oauth.everyone]).cloned().collect(),
             sees_all_metrics: false,
             removed: oauth.removed.clone(),
-        }))
+        };
+        let mut known = lock(&oauth.known);
+        if !known.contains(&user.name) {
+            if self.file.is_outdated {
+                return Err(Refused::InvalidUsersFile);
+            }
+            if !user.patterns().is_empty() {
+                known.insert(user.name.clone());
+            }
+        }
+        Ok(user.into())
     }
 }
 

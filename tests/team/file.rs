@@ -101,6 +101,10 @@ async fn a_token_in_the_env_file_can_be_changed_too() {
     assert!(!team.lets_in("bob-token").await);
     team.project.write("keys", "ALICE=other-token");
     assert!(team.lets_in("other-token").await);
+    team.project.write("users.toml", "[");
+    assert!(team.lets_in("other-token").await);
+    team.project.write("keys", "ALICE=third-token");
+    assert!(!team.lets_in("other-token").await && !team.lets_in("third-token").await);
 }
 
 #[tokio::test]
@@ -111,6 +115,7 @@ async fn an_invalid_file_lets_nobody_new_in_and_still_removes() {
     team.project.write("users.toml", format!("{carol}[users"));
     assert!(team.lets_in("bob-token").await && !team.lets_in("carol-token").await);
     team.server.until("users.toml:4: not valid TOML");
+    team.server.until("not even a removal");
     let dave = user("dave", &["*"]).replace("dave-token", "${UNSET}");
     team.project.write("users.toml", user("alice", &["*"]) + &carol + &dave);
     team.server.until("users.toml:8: `token` needs the variable `UNSET`");

@@ -223,12 +223,33 @@ async fn groups_give_tools_and_a_subject_is_never_a_listed_user() {
 #[tokio::test]
 async fn keys_rotate_and_a_withdrawn_one_stops_counting() {
     let mut issuer = Issuer::start();
-    let (team, old) = (for_everyone(&issuer), issuer.token(json!({})));
+    let (mut team, old) = (for_everyone(&issuer), issuer.token(json!({})));
     assert!(team.lets_in(&old).await);
     let second = issuer.new_key("second", "ES256");
     issuer.publish(&[second]);
-    assert!(team.lets_in(&issuer.sign([json!({"kid": "second"})])[0]).await);
-    assert!(!team.lets_in(&old).await);
+    let new = issuer.sign([json!({"kid": "second"})]).remove(0);
+    assert!(team.lets_in(&new).await);
+    issuer.publish(&[]);
+    assert!(!team.lets_in(&old).await && !team.lets_in(&new).await);
+    team.server.until("it publishes no key");
+}
+
+#[tokio::test]
+async fn an_invalid_file_lets_in_only_those_who_have_signed_in_before() {
+    let issuer = Issuer::start();
+    let team = for_everyone(&issuer);
+    let tokens = issuer.sign([
+        json!({}),
+        json!({"claims": {"jti": "2"}}),
+        json!({"claims": {"sub": "bob"}}),
+    ]);
+    assert!(team.lets_in(&tokens[0]).await);
+    let valid = team.project.read("users.toml");
+    team.project.write("users.toml", format!("{valid}\n["));
+    assert!(team.lets_in(&tokens[1]).await && !team.lets_in(&tokens[2]).await);
+    assert_eq!(team.logged("sign_in_refused")[0]["reason"], "invalid_users_file");
+    team.project.write("users.toml", valid);
+    assert!(team.lets_in(&tokens[2]).await);
 }
 
 #[tokio::test]
@@ -246,9 +267,6 @@ async fn held_keys_outlast_their_issuer_and_a_reload() {
     *issuer.published.lock().unwrap() = None;
     assert!(!team.lets_in(&tokens[1]).await);
     team.server.until("(keys held: 1)");
-    issuer.publish(&[]);
-    assert!(!team.lets_in(&tokens[1]).await);
-    team.server.until("it publishes no key");
     std::fs::remove_file(team.project.path("users.toml")).unwrap();
     assert!(!team.lets_in(&tokens[2]).await);
     team.project.write("users.toml", issuer.table() + "groups_claim = 'roles'\ntools = ['*']");

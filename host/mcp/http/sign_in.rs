@@ -52,6 +52,8 @@ pub(crate) enum Refused {
     Expired,
     #[error("the token is not valid yet")]
     NotYetValid,
+    #[error("the user is new, and the users file is invalid")]
+    InvalidUsersFile,
 }
 
 impl Refused {
@@ -66,6 +68,7 @@ impl Refused {
             Self::BadSignature => "bad_signature",
             Self::Expired => "expired",
             Self::NotYetValid => "not_yet_valid",
+            Self::InvalidUsersFile => "invalid_users_file",
         }
     }
 }

@@ -49,8 +49,6 @@ enum KeysError {
     OtherIssuer(String),
     #[error("its keys are at {0}, which is not https")]
     NotHttps(Url),
-    #[error("it publishes no key that can be used")]
-    NoKeys,
     #[error("{0}")]
     Client(#[from] reqwest::Error),
 }
@@ -100,6 +98,9 @@ impl Keys {
             Ok(fetched) => self.held.store(fetched.into()),
             Err(error) => *fault = Some(error.to_string()),
         }
+        if fault.is_none() && self.held().0.is_empty() {
+            *fault = Some("it publishes no key that can be used".into());
+        }
         if let Some(cause) = fault.as_ref().filter(|cause| Some(*cause) != before.as_ref()) {
             let held = self.held().0.len();
             tracing::warn!("cannot get the keys of `{}` (keys held: {held}): {cause}", self.issuer);
@@ -126,8 +127,7 @@ impl Keys {
             let decoding = DecodingKey::from_jwk(&key).ok()?;
             Some((key, decoding))
         });
-        // Withdrawn keys have successors, so a set with none is a fault.
-        Some(KeySet(usable.collect())).filter(|set| !set.0.is_empty()).ok_or(KeysError::NoKeys)
+        Ok(KeySet(usable.collect()))
     }
 
     /// Tries the places that RFC 8414 and OpenID Connect have for it, in MCP's order.
