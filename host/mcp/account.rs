@@ -29,13 +29,16 @@ pub(super) struct Account {
 pub(super) struct Load {
     /// Each connection on which a call waits for its reply holds a clone.
     pub calls: Arc<()>,
+    /// Each body that is being read, or waits to be, holds a clone.
+    pub bodies: Arc<()>,
     /// A permit for each large body that is being read.
     pub uploads: Arc<Semaphore>,
 }
 
 impl Default for Load {
     fn default() -> Self {
-        Self { calls: Arc::default(), uploads: Semaphore::new(MAX_UPLOADS).into() }
+        let uploads = Semaphore::new(MAX_UPLOADS).into();
+        Self { calls: Arc::default(), bodies: Arc::default(), uploads }
     }
 }
 

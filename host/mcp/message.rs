@@ -38,7 +38,7 @@ pub(super) enum Incoming {
 /// ones hold up no other message, and bad ones fail the call as they would on any other front.
 pub(super) struct RawArguments {
     pub text: String,
-    /// Over HTTP, their part of the bound on bodies that have not been parsed yet.
+    /// Over HTTP, their part of the bounds on bodies that have not been parsed yet: bytes, and a user's turn.
     pub share: Vec<OwnedSemaphorePermit>,
 }
 

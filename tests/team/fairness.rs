@@ -1,5 +1,6 @@
 //! One user's load leaves room for the rest.
 
+use std::io::{Read, Write};
 use std::sync::Arc;
 
 use serde_json::json;
@@ -8,7 +9,7 @@ use tokio::net::TcpStream;
 use tokio::task::JoinSet;
 
 use super::{Team, alice_and_bob, ask, reply, user, with_folder, with_notes};
-use crate::mcp::client::{OLDER, is_question};
+use crate::mcp::client::{OLDER, is_question, listening};
 use crate::mcp::http_client::Http;
 use crate::support::{Project, Server, eventually};
 
@@ -86,7 +87,7 @@ async fn stalled_uploads_hold_up_only_their_own_users() {
         let mut stream = TcpStream::connect(&team.address).await.unwrap();
         // Once two are being read, the rest of these are not.
         stalled.push(tokio::spawn(async move {
-            stream.write_all(&[head.as_bytes(), &[b' '; 1 << 20]].concat()).await.unwrap();
+            stream.write_all(&[head.as_bytes(), &[b' '; 1 << 20]].concat()).await?;
             stream.read_u8().await
         }));
     }
@@ -96,4 +97,26 @@ async fn stalled_uploads_hold_up_only_their_own_users() {
     }
     // None was made to give way, so room was never short.
     assert!(stalled.iter().all(|upload| !upload.is_finished()));
+    team.project.write("users.toml", user("bob", &["*"]));
+    futures_util::future::try_join_all(stalled).await.unwrap();
+}
+
+#[test]
+fn a_users_bodies_hold_a_quarter_of_the_connections() {
+    let project = Project::with(&["fixture"]);
+    project.write("users.toml", alice_and_bob());
+    let serve =
+        "ulimit -n 256; exec toolcell serve --http=0 --users=users.toml --client-timeout=1h";
+    let (_server, address) = listening(project.with_toolchains("sh").args(["-c", serve]));
+    let send = |token: &str| {
+        let mut stream = std::net::TcpStream::connect(&address).unwrap();
+        let head = format!("host: localhost\r\nauthorization: Bearer {token}\r\ncontent-length: 2");
+        write!(stream, "POST /mcp HTTP/1.1\r\n{head}\r\nexpect: 100-continue\r\n\r\n").unwrap();
+        let mut status = [0; 12];
+        stream.read_exact(&mut status).unwrap();
+        (String::from_utf8_lossy(&status[9..]).into_owned(), stream)
+    };
+    let hers = [(); 25].map(|()| send("alice-token"));
+    assert_eq!([&hers[23].0, &hers[24].0], ["100", "503"]);
+    assert_eq!([send("bob-token").0, send("nobody").0], ["100", "401"]);
 }

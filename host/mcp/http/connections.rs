@@ -105,6 +105,11 @@ impl Connections {
 }
 
 impl Connection {
+    /// How many connections one user's bodies may be on, of which all but a few wait.
+    pub fn max_bodies_of_a_user(&self) -> usize {
+        self.all.max / 4
+    }
+
     pub fn keep(self: &Arc<Self>, state: State) -> InUse {
         self.set(state);
         InUse { connection: self.clone(), _call_of_user: None }

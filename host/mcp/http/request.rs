@@ -105,7 +105,7 @@ impl Uploads {
             }
             if bytes.len() > allowed {
                 let asked = Instant::now();
-                // A user's further bodies wait here, where they are in nobody else's way.
+                // Before its first bytes are counted, a body waits for its user's turn.
                 if let Some(load) = load.filter(|_| share.is_empty()) {
                     share.extend(load.uploads.clone().acquire_owned().await);
                 }

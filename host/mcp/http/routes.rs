@@ -7,14 +7,14 @@ use std::sync::Arc;
 use axum::body::Body;
 use axum::response::{IntoResponse, Response};
 use futures_util::StreamExt;
-use http::header::{CONNECTION, CONTENT_TYPE, RETRY_AFTER};
+use http::header::{CONNECTION, CONTENT_TYPE, EXPECT, RETRY_AFTER};
 use http::request::Parts;
 use http::{HeaderValue, Method, Request, StatusCode};
 use hyper::body::Incoming;
 
 use super::connections::{Connection, State};
 use super::refused::RefusedSignIns;
-use super::request::{self, Uploads};
+use super::request::{self, Upload, Uploads};
 use super::sessions::HttpSessions;
 use super::{HttpOptions, access, cors, reply, sign_in};
 use crate::mcp::account::{self, SignedIn};
@@ -54,18 +54,14 @@ impl Routes {
         // It may have been idle for long, and is no longer the first that should be closed.
         connection.set(State::Idle);
         let origin = cors::allowed_origin(request.headers(), &self.options);
-        let routed = self.route(request, &connection, peer).await;
-        let mut response = routed.unwrap_or_else(refuse);
+        let mut response = self.route(request, &connection, peer).await;
         if let Some(origin) = origin {
             cors::share_with(origin, response.headers_mut());
         }
         if response.status() == StatusCode::SERVICE_UNAVAILABLE {
             response.headers_mut().insert(RETRY_AFTER, HeaderValue::from_static("1"));
         }
-        if self.server.draining.is_cancelled() {
-            response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
-        }
-        response
+        if self.server.draining.is_cancelled() { closing(response) } else { response }
     }
 
     async fn route(
@@ -73,20 +69,22 @@ impl Routes {
         request: Request<Incoming>,
         connection: &Arc<Connection>,
         peer: Option<IpAddr>,
-    ) -> Result<Response, Refusal> {
+    ) -> Response {
         let (head, body) = request.into_parts();
+        // With a body unread, hyper closes the connection. Unless the client is told, it loses its next request.
         match self.admit(&head, peer).await {
             Continue(signed_in) if head.method == Method::GET => {
-                Ok(self.notify(head, body, connection, signed_in).await)
+                self.notify(head, body, connection, signed_in).await
             }
-            Continue(signed_in) => self.exchange(head, body, connection, signed_in).await,
+            Continue(signed_in) => {
+                let exchanged = self.exchange(head, body, connection, signed_in).await;
+                exchanged.unwrap_or_else(|refusal| closing(refuse(refusal)))
+            }
             Break(reply) => {
-                let mut response = reply.unwrap_or_else(refuse);
-                // Else hyper closes the connection with no word, and the client's next request is lost.
-                if !request::discard(body).await {
-                    response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
-                }
-                Ok(response)
+                let response = reply.unwrap_or_else(refuse);
+                // To read is to ask such a client for its body.
+                let is_read = !head.headers.contains_key(EXPECT) && request::discard(body).await;
+                if is_read { response } else { closing(response) }
             }
         }
     }
@@ -160,6 +158,25 @@ impl Routes {
         reply::fill(response, &self.server.outbox, in_use).await
     }
 
+    async fn read(
+        &self,
+        body: Incoming,
+        connection: &Connection,
+        signed_in: Option<&SignedIn>,
+    ) -> Result<Upload, Refusal> {
+        let reading = self.uploads.read(body, signed_in);
+        let Some(SignedIn { user, account }) = signed_in else { return reading.await };
+        if Arc::strong_count(&account.load.bodies) > connection.max_bodies_of_a_user() {
+            return Err((
+                StatusCode::SERVICE_UNAVAILABLE,
+                "this user is sending too many requests at once",
+            ));
+        }
+        let _counted = account.load.bodies.clone();
+        let read = user.removed.run_until_cancelled(reading).await;
+        read.unwrap_or(Err((StatusCode::FORBIDDEN, "this user has just been removed")))
+    }
+
     async fn exchange(
         &self,
         mut head: Parts,
@@ -170,7 +187,7 @@ impl Routes {
         let user = signed_in.as_ref().map(|signed_in| signed_in.user.clone());
         let _session = self.sessions.hold(&head.headers, user.as_deref());
         let mut in_use = connection.keep(State::Sending);
-        let upload = self.uploads.read(body, signed_in.as_ref()).await?;
+        let upload = self.read(body, connection, signed_in.as_ref()).await?;
         if upload.is_for_a_hidden_tool {
             request::remove_parameter_headers(&mut head.headers);
         }
@@ -197,4 +214,9 @@ impl Routes {
 
 fn refuse((status, why): Refusal) -> Response {
     (status, format!("{why}\n")).into_response()
+}
+
+fn closing(mut response: Response) -> Response {
+    response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
+    response
 }
