@@ -7,7 +7,7 @@ use std::time::SystemTime;
 use super::format::{Line, StoredEntry};
 use super::{Entry, LogError, Reader, Record, Started, UnfinishedCalls};
 use crate::CallInfo;
-use crate::tool::wildcard::fits;
+use crate::tool::wildcard::{fits, without_plugin};
 
 /// Stands for the error code of a call that has started and not ended.
 pub(crate) const NO_RESULT: &str = "no_result";
@@ -146,9 +146,7 @@ fn any_fits<'a>(patterns: &[String], names: impl IntoIterator<Item = &'a str>) -
 
 fn own_name(call: &CallInfo) -> &str {
     let plugin = call.plugin.as_deref();
-    plugin
-        .and_then(|plugin| call.tool.strip_prefix(plugin)?.strip_prefix("__"))
-        .unwrap_or(&call.tool)
+    plugin.and_then(|plugin| without_plugin(&call.tool, plugin)).unwrap_or(&call.tool)
 }
 
 /// `PLUGIN__TOOL`, or the name that was called if there was no such tool.

@@ -14,6 +14,11 @@ impl Tool {
     }
 }
 
+/// The `TOOL` of `PLUGIN__TOOL`, if the name is a long one of this plugin.
+pub(crate) fn without_plugin<'a>(name: &'a str, plugin: &str) -> Option<&'a str> {
+    name.strip_prefix(plugin)?.strip_prefix("__")
+}
+
 /// `*` stands for any run of characters.
 pub(crate) fn fits(name: &str, pattern: &str) -> bool {
     let Some((start, later)) = pattern.split_once('*') else { return name == pattern };

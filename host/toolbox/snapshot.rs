@@ -12,6 +12,7 @@ use crate::backend::Stamp;
 use crate::diagnostic::Diagnostic;
 use crate::guard::SensitiveFolders;
 use crate::tool::text::clip;
+use crate::tool::wildcard::without_plugin;
 use crate::tool::{Catalog, ErrorCode, Tool, ToolError, names_meant};
 use crate::util::lock;
 
@@ -170,7 +171,7 @@ impl Snapshot {
 
 impl LeftOut {
     fn has(&self, tool: &str) -> bool {
-        let own_name = tool.strip_prefix(&self.plugin).and_then(|rest| rest.strip_prefix("__"));
+        let own_name = without_plugin(tool, &self.plugin);
         match &self.file {
             Some(file) => file.backend.manifest().tool_names().contains(&own_name.unwrap_or(tool)),
             None => own_name.is_some() || tool == self.plugin,

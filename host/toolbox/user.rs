@@ -13,7 +13,7 @@ use tokio_util::sync::CancellationToken;
 use super::Inner;
 use crate::sandbox::queue::Share;
 use crate::tool::Tool;
-use crate::tool::wildcard::fits;
+use crate::tool::wildcard::{fits, without_plugin};
 use crate::util::lock;
 
 pub(crate) struct User {
@@ -44,8 +44,7 @@ impl User {
 
     /// Whether a tool of this plugin that is called by this name would be theirs, were it on offer.
     pub(super) fn would_have(&self, plugin: &str, name: &str) -> bool {
-        let own_name =
-            name.strip_prefix(plugin).and_then(|it| it.strip_prefix("__")).unwrap_or(name);
+        let own_name = without_plugin(name, plugin).unwrap_or(name);
         let long_name = format!("{plugin}__{own_name}");
         self.patterns().iter().any(|pattern| pattern == own_name || fits(&long_name, pattern))
     }
