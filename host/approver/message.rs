@@ -6,7 +6,7 @@ use serde_json::{Map, Value};
 
 use super::NoAnswer;
 use crate::printable::one_line;
-use crate::shown::{ShownAction, call_question};
+use crate::shown;
 use crate::{Action, Answer, Approval, ApprovalRequest, Place};
 
 /// This is a public format, so it names its fields itself. All are always there.
@@ -38,17 +38,12 @@ struct Reply {
 
 /// It is one line, with its line end.
 pub(super) fn question(request: &ApprovalRequest) -> serde_json::Result<String> {
-    let (kind, mut message) = match &request.action {
-        None => ("call", call_question(request)),
-        Some(action) => {
-            let text = ShownAction::whole(request, action).text;
-            if request.is_leak() {
-                ("leak", format!("Possible leak: {text}"))
-            } else {
-                ("change", text)
-            }
-        }
+    let kind = match &request.action {
+        None => "call",
+        Some(_) if request.is_leak() => "leak",
+        Some(_) => "change",
     };
+    let (mut message, _is_whole) = shown::question(request, true);
     if let Some(user) = &request.user {
         message.insert_str(0, &format!("For the user {}:\n", one_line(user)));
     }

@@ -17,7 +17,7 @@ use super::http;
 use super::outbox::UserOutbox;
 use crate::activity::Approval;
 use crate::offload;
-use crate::shown::{ShownAction, call_question};
+use crate::shown;
 use crate::toolbox::{Answer, ApprovalRequest, Approver};
 
 pub(super) const ANSWER_WAIT: Duration = Duration::from_mins(10);
@@ -158,17 +158,11 @@ impl Question {
     /// Its yes or no is required, since some clients accept a form with no field by themselves.
     pub async fn form(&self, outbox: UserOutbox) -> ElicitRequestParams {
         let (request, shows_all) = (self.request.clone(), self.shows_all);
-        let (message, is_whole) =
-            offload::by_size(request.bytes(), move || match &request.action {
-                Some(action) => {
-                    let shown = if shows_all { ShownAction::whole } else { ShownAction::brief };
-                    let ShownAction { text, is_whole, .. } = shown(&request, action);
-                    let title = if request.is_leak() { "Possible leak: " } else { "" };
-                    (outbox.text(format!("{title}{text}")), is_whole)
-                }
-                None => (outbox.text(call_question(&request)), true),
-            })
-            .await;
+        let (message, is_whole) = offload::by_size(request.bytes(), move || {
+            let (text, is_whole) = shown::question(&request, shows_all);
+            (outbox.text(text), is_whole)
+        })
+        .await;
         let title = if self.request.action.is_some() { "Allow this?" } else { "Run this call?" };
         let mut fields =
             ElicitationSchema::builder().required_bool_with(YES_OR_NO, |field| field.title(title));

@@ -81,8 +81,18 @@ pub(crate) fn chain_line(request: &ApprovalRequest) -> String {
     one_line(&format!("Called through: {} → {}", request.chain.join(" → "), request.tool)) + "\n"
 }
 
+/// The question as one text, and whether nothing is left out of it. Unless it `shows_all`, one about a
+/// running call fits a screen.
+pub(crate) fn question(request: &ApprovalRequest, shows_all: bool) -> (String, bool) {
+    let Some(action) = &request.action else { return (call_question(request), true) };
+    let shown = if shows_all { ShownAction::whole } else { ShownAction::brief };
+    let ShownAction { text, is_whole, .. } = shown(request, action);
+    let title = if request.is_leak() { "Possible leak: " } else { "" };
+    (format!("{title}{text}"), is_whole)
+}
+
 /// The question about a call that has not started. A dialog shows the start of a text, so long values come last.
-pub(crate) fn call_question(request: &ApprovalRequest) -> String {
+fn call_question(request: &ApprovalRequest) -> String {
     let grants: String =
         request.grants.iter().map(|grant| format!("\n- {}", one_line(grant))).collect();
     let ShownArguments { outline, long_values } = ShownArguments::of(request.arguments_text());
