@@ -37,9 +37,9 @@ pub(super) struct CallGuard {
 }
 
 /// A call that is running.
-pub(super) struct Running<'r, 'p> {
-    pub tool: &'p OfferedTool,
-    pub admission: &'r mut Admission<'p>,
+pub(super) struct Running<'r, 'a> {
+    pub tool: &'r OfferedTool,
+    pub admission: &'r mut Admission<'a>,
     pub guard: Option<CallGuard>,
     /// The call itself, if it calls others. Its clock and its slot are then there.
     pub as_parent: Option<&'r Parent>,
@@ -47,14 +47,11 @@ pub(super) struct Running<'r, 'p> {
 
 impl<'a> ActiveCall<'a> {
     /// Runs `work` within the admission's deadline, which each wait for an answer moves.
-    pub(super) async fn run_holding<'p, T>(
+    pub(super) async fn run_holding<T>(
         &mut self,
         work: impl Future<Output = Result<T, RunError>>,
-        call: &mut Running<'_, 'p>,
-    ) -> Result<T, RunError>
-    where
-        'a: 'p,
-    {
+        call: &mut Running<'_, 'a>,
+    ) -> Result<T, RunError> {
         let mut work = std::pin::pin!(work);
         loop {
             let next = OptionFuture::from(call.guard.as_mut().map(|guard| guard.receiver.recv()));
@@ -72,14 +69,7 @@ impl<'a> ActiveCall<'a> {
     }
 
     /// One question does for a step that is both a leak and a change.
-    async fn settle<'p>(
-        &mut self,
-        hold: HeldStep,
-        call: &mut Running<'_, 'p>,
-    ) -> Result<(), RunError>
-    where
-        'a: 'p,
-    {
+    async fn settle(&mut self, hold: HeldStep, call: &mut Running<'_, 'a>) -> Result<(), RunError> {
         let Some(CallGuard { checkpoint, ledger, .. }) = &call.guard else { return Ok(()) };
         let (checkpoint, ledger, tool) = (checkpoint.clone(), ledger.clone(), call.tool);
         let (action, arguments) = (masked(&hold, &ledger), self.request.arguments.json.clone());
@@ -138,14 +128,11 @@ impl<'a> ActiveCall<'a> {
     }
 
     /// Waits with the call's clock stopped. `None` stands for a yes that was given earlier.
-    async fn hold_for<'p>(
+    async fn hold_for(
         &mut self,
         decision: impl Future<Output = Option<Answer>>,
-        call: &mut Running<'_, 'p>,
-    ) -> Result<Option<Answer>, RunError>
-    where
-        'a: 'p,
-    {
+        call: &mut Running<'_, 'a>,
+    ) -> Result<Option<Answer>, RunError> {
         let mut decision = std::pin::pin!(decision);
         let since = Instant::now();
         let _paused = call.as_parent.map(Parent::pause);

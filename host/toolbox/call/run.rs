@@ -21,16 +21,13 @@ use crate::toolbox::verdict::{self, RunError};
 
 impl<'a> ActiveCall<'a> {
     /// Runs the tool on its backend, and then checks, redacts and judges what came of it.
-    pub(super) async fn run<'p>(
+    pub(super) async fn run(
         &mut self,
-        tool: &'p Arc<OfferedTool>,
+        tool: &Arc<OfferedTool>,
         mut grants: Grants,
         guard: Option<CallGuard>,
-        admission: &mut Admission<'p>,
-    ) -> Result<Output, ToolError>
-    where
-        'a: 'p,
-    {
+        admission: &mut Admission<'a>,
+    ) -> Result<Output, ToolError> {
         let (declared, limits) = (tool.declared(), &tool.plugin.policy.limits);
         let (ledger, tape) = (grants.ledger.clone(), grants.tape.clone());
         let time_left = admission.deadline.at.map_or(limits.timeout, |at| at - Instant::now());
