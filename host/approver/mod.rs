@@ -39,7 +39,7 @@ enum NoAnswer {
     #[error("it ended with {0}")]
     Exit(std::process::ExitStatus),
     #[error("{0}")]
-    Request(#[from] crate::egress::base_client::FetchError),
+    Request(#[from] crate::egress::base_client::RequestError),
     #[error("its answer is over 64 KiB")]
     TooLong,
     #[error("its answer is not an object such as {{\"approve\": true}}: {0}")]

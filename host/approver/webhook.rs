@@ -26,6 +26,6 @@ impl Webhook {
         if let Some(token) = &self.token {
             post = post.bearer_auth(token.trim());
         }
-        Ok(base_client::fetch(post.body(question), MAX_ANSWER_BYTES).await?.into())
+        Ok(base_client::body_of(post.body(question), MAX_ANSWER_BYTES).await?.into())
     }
 }

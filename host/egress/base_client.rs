@@ -36,7 +36,7 @@ pub(crate) fn without_redirects(
 /// It does not name the URL, which may hold a secret.
 #[cfg(feature = "cli")]
 #[derive(Debug, thiserror::Error)]
-pub(crate) enum FetchError {
+pub(crate) enum RequestError {
     #[error("{0:#}")]
     Failed(anyhow::Error),
     #[error("it replied with {0}")]
@@ -45,17 +45,17 @@ pub(crate) enum FetchError {
 
 /// The body of a successful reply, if it has at most `limit` bytes.
 #[cfg(feature = "cli")]
-pub(crate) async fn fetch(
+pub(crate) async fn body_of(
     request: reqwest::RequestBuilder,
     limit: usize,
-) -> Result<bytes::Bytes, FetchError> {
+) -> Result<bytes::Bytes, RequestError> {
     use http_body_util::{BodyExt, Limited};
 
     let reply =
-        request.send().await.map_err(|error| FetchError::Failed(error.without_url().into()))?;
+        request.send().await.map_err(|error| RequestError::Failed(error.without_url().into()))?;
     if !reply.status().is_success() {
-        return Err(FetchError::Status(reply.status()));
+        return Err(RequestError::Status(reply.status()));
     }
     let body = Limited::new(reqwest::Body::from(reply), limit).collect().await;
-    Ok(body.map_err(|error| FetchError::Failed(anyhow::Error::from_boxed(error)))?.to_bytes())
+    Ok(body.map_err(|error| RequestError::Failed(anyhow::Error::from_boxed(error)))?.to_bytes())
 }

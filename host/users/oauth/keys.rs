@@ -14,7 +14,7 @@ use serde_json::Value;
 use tokio::sync::Mutex;
 use url::Url;
 
-use crate::egress::base_client::{self, FetchError};
+use crate::egress::base_client::{self, RequestError};
 use crate::util::is_loopback;
 
 /// So a key that has been withdrawn counts for no longer than this, while its issuer is up.
@@ -42,7 +42,7 @@ pub(super) struct KeySet(Vec<(Jwk, DecodingKey)>);
 #[derive(Debug, thiserror::Error)]
 enum KeysError {
     #[error("{0}: {1}")]
-    Unavailable(Url, FetchError),
+    Unavailable(Url, RequestError),
     #[error("{0}: {1}")]
     Malformed(Url, serde_json::Error),
     #[error("its metadata has the issuer `{0}`, and `issuer` must be exactly that")]
@@ -153,7 +153,7 @@ impl Keys {
     async fn get<T: DeserializeOwned>(&self, url: Url) -> Result<T, KeysError> {
         let client = base_client::without_redirects(&url, self.authorities.as_deref())?;
         let request = client.get(url.clone()).timeout(PATIENCE);
-        match base_client::fetch(request, MAX_DOCUMENT_BYTES).await {
+        match base_client::body_of(request, MAX_DOCUMENT_BYTES).await {
             Ok(body) => {
                 serde_json::from_slice(&body).map_err(|error| KeysError::Malformed(url, error))
             }
