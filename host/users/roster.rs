@@ -1,6 +1,6 @@
 //! Who is let in under one version of the users file.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::{Arc, Mutex};
 
 use sha2::{Digest, Sha256};
@@ -22,6 +22,7 @@ pub(super) struct Roster {
     keys: Option<Arc<Keys>>,
 }
 
+#[derive(Clone)]
 struct OAuth {
     verifier: Arc<Verifier>,
     everyone: Arc<ToolList>,
@@ -35,51 +36,41 @@ impl Roster {
     /// The roster that takes this one's place. Those who stay keep their calls, under their new
     /// tools. The calls of the rest are cancelled.
     pub fn followed_by(&self, file: UsersFile, authorities: Option<&[u8]>) -> Self {
+        let by_token = self.next_listed_users(&file);
+        let is_same = |old: &&OAuth| file.oauth.as_ref().is_some_and(|it| old.verifier.is_for(it));
+        let staying = self.oauth.as_ref().filter(is_same);
+        if let (Some(old), None) = (&self.oauth, staying) {
+            old.removed.cancel();
+        }
+        let oauth = file.oauth.as_ref().map(|entry| {
+            let oauth = match staying {
+                Some(old) => old.clone(),
+                None => OAuth::new(Verifier::new(entry, self.keys_for(entry, authorities))),
+            };
+            oauth.with_tools(&entry.tools, &file.groups)
+        });
+        let keys = oauth.as_ref().map(|oauth| &oauth.verifier.keys).or(self.keys.as_ref()).cloned();
+        Self { file, by_token, oauth, keys }
+    }
+
+    fn next_listed_users(&self, file: &UsersFile) -> HashMap<[u8; 32], Arc<User>> {
         let (mut gone, mut by_token) = (self.by_token.clone(), HashMap::new());
         for (name, entry) in &file.users {
             let digest = digest(&entry.token);
-            let is_same_user = gone.get(&digest).is_some_and(|known| known.name == *name);
-            let known = if is_same_user { gone.remove(&digest) } else { None };
+            let is_same_user = gone.get(&digest).is_some_and(|old| old.name == *name);
+            let old = if is_same_user { gone.remove(&digest) } else { None };
             let user = User {
                 name: name.clone(),
-                tools: vec![updated(known.as_ref().map(|it| it.tools[0].clone()), &entry.tools)],
+                tools: vec![updated(old.as_ref().map(|old| old.tools[0].clone()), &entry.tools)],
                 sees_all_metrics: entry.metrics,
-                removed: known.map(|known| known.removed.clone()).unwrap_or_default(),
+                removed: old.map(|old| old.removed.clone()).unwrap_or_default(),
             };
             by_token.insert(digest, Arc::new(user));
         }
         for user in gone.values() {
             user.removed.cancel();
         }
-
-        let is_same =
-            |known: &&OAuth| file.oauth.as_ref().is_some_and(|it| known.verifier.is_for(it));
-        let staying = self.oauth.as_ref().filter(is_same);
-        if let (Some(known), None) = (&self.oauth, staying) {
-            known.removed.cancel();
-        }
-        let oauth = file.oauth.as_ref().map(|entry| {
-            let mut gone = staying.map(|known| known.groups.clone()).unwrap_or_default();
-            let mut groups = HashMap::new();
-            for (name, tools) in &file.groups {
-                groups.insert(name.clone(), updated(gone.remove(name), tools));
-            }
-            for list in gone.values() {
-                list.set(Vec::new());
-            }
-            OAuth {
-                verifier: match staying {
-                    Some(known) => known.verifier.clone(),
-                    None => Verifier::new(entry, self.keys_for(entry, authorities)).into(),
-                },
-                everyone: updated(staying.map(|known| known.everyone.clone()), &entry.tools),
-                groups,
-                known: staying.map(|oauth| oauth.known.clone()).unwrap_or_default(),
-                removed: staying.map(|known| known.removed.clone()).unwrap_or_default(),
-            }
-        });
-        let keys = oauth.as_ref().map(|oauth| &oauth.verifier.keys).or(self.keys.as_ref()).cloned();
-        Self { file, by_token, oauth, keys }
+        by_token
     }
 
     fn keys_for(&self, entry: &OAuthEntry, authorities: Option<&[u8]>) -> Arc<Keys> {
@@ -121,9 +112,32 @@ impl Roster {
     }
 }
 
+impl OAuth {
+    fn new(verifier: Verifier) -> Self {
+        let (everyone, groups, known, removed) = Default::default();
+        Self { verifier: verifier.into(), everyone, groups, known, removed }
+    }
+
+    fn with_tools(
+        mut self,
+        of_everyone: &[String],
+        groups: &BTreeMap<String, Vec<String>>,
+    ) -> Self {
+        self.everyone.set(of_everyone.into());
+        let mut gone = std::mem::take(&mut self.groups);
+        for (name, tools) in groups {
+            self.groups.insert(name.clone(), updated(gone.remove(name), tools));
+        }
+        for list in gone.values() {
+            list.set(Vec::new());
+        }
+        self
+    }
+}
+
 /// The list that calls under way already have, or else a new one.
-fn updated(known: Option<Arc<ToolList>>, patterns: &[String]) -> Arc<ToolList> {
-    let list = known.unwrap_or_default();
+fn updated(old: Option<Arc<ToolList>>, patterns: &[String]) -> Arc<ToolList> {
+    let list = old.unwrap_or_default();
     list.set(patterns.into());
     list
 }
