@@ -78,7 +78,14 @@ impl Server {
             Some(account) => account.clone(),
             // An identity provider may let anyone register, so nothing is kept for one who has no
             // tools, and the load of all those counts as one user's.
-            None if user.patterns().is_empty() => new(self.shared_account.load.clone()),
+            None if user.patterns().is_empty() => {
+                let account = new(self.shared_account.load.clone());
+                // Tools given while its body comes must not count, or the guard would forget their reads.
+                return SignedIn {
+                    user: User { tools: Vec::new(), ..User::clone(&user) }.into(),
+                    account,
+                };
+            }
             None => accounts.entry(user.name.clone()).or_insert(new(Arc::default())).clone(),
         };
         SignedIn { user, account }

@@ -16,6 +16,7 @@ use crate::tool::Tool;
 use crate::tool::wildcard::{fits, without_plugin};
 use crate::util::lock;
 
+#[derive(Clone)]
 pub(crate) struct User {
     /// Their state and their part of the queue go by it.
     pub name: String,

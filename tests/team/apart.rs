@@ -1,10 +1,14 @@
 //! Two users of one server have nothing of each other's.
 
+use std::io::{Read, Write};
+use std::net::TcpStream;
+
 use serde_json::{Value, json};
 
 use super::{Team, alice_and_bob, ask, reply, tools, user, with_notes};
 use crate::mcp::client::{
-    CURRENT, OLDER, answering, call, is_question, listening, outcome, post_call, serve_http,
+    CURRENT, OLDER, answering, call, is_question, listening, meta, outcome, post_call,
+    request_text, serve_http,
 };
 use crate::mcp::http_client::Http;
 use crate::support::{Project, Server, Wat, http_client, mentions, repository};
@@ -224,4 +228,25 @@ async fn a_token_reaches_no_service_and_no_approver() {
         mentions(&seen, part);
     }
     assert!(!seen.contains("her-token"), "{seen}");
+}
+
+/// Nothing is kept for such a user, so the guard would not remember what the call had read.
+#[tokio::test]
+async fn a_request_that_began_with_no_tools_gets_none_while_its_body_comes() {
+    let team = Team::start(with_notes(), &user("alice", &[]), &["--guard"]);
+    let body =
+        request_text(1, "tools/call", call("list_notes", json!({})), Some(&meta(&json!({}))));
+    let mut stream = TcpStream::connect(&team.address).unwrap();
+    let head = format!(
+        "POST /mcp HTTP/1.1\r\nhost: localhost\r\nauthorization: Bearer alice-token\r\n\
+         content-type: application/json\r\nmcp-protocol-version: {CURRENT}\r\nmcp-method: tools/call\r\n\
+         mcp-name: list_notes\r\nconnection: close\r\nexpect: 100-continue\r\ncontent-length: {}\r\n\r\n",
+        body.len()
+    );
+    stream.write_all(head.as_bytes()).unwrap();
+    stream.read_exact(&mut [0; "HTTP/1.1 100".len()]).unwrap();
+    team.project.write("users.toml", user("alice", &["*"]));
+    assert_eq!(ask(&team.client("alice").await, "list_notes", json!({})).await, r#"{"titles":[]}"#);
+    stream.write_all(body.as_bytes()).unwrap();
+    mentions(&std::io::read_to_string(stream).unwrap(), "unknown_tool");
 }
