@@ -152,6 +152,13 @@ async fn a_changed_tool_stops_and_the_rest_go_on() {
     }
 }
 
+#[tokio::test]
+async fn invalid_params_may_be_corrected_for_a_read_only_tool_too() {
+    let unruly = Unruly::add(TRANSPORTS[0], "[tools.refuse]\nread_only = true\n");
+    let error = unruly.toolbox().await.call("refuse", r#"{"code": -32602}"#).await.unwrap_err();
+    assert_eq!(verdict(&error), ("request_refused", true));
+}
+
 #[test]
 fn a_secret_is_in_no_result_or_log_and_the_calls_replay_without_the_server() {
     for transport in TRANSPORTS {

@@ -102,7 +102,8 @@ impl Server {
             match client.call_tool(access, tool, arguments).await {
                 // The server has not read the call.
                 Err(ServiceError::SessionLost) if may_renew => may_renew = false,
-                Err(error) if !access.is_change => {
+                // A JSON-RPC error means the same, whatever the tool may change.
+                Err(error) if !access.is_change && !matches!(error, ServiceError::Rpc { .. }) => {
                     return Err(access.error(&error.harmless(), false));
                 }
                 result => return result.map_err(|error| access.error(&error, true)),
