@@ -134,7 +134,9 @@ impl PluginError {
             }
             Self::Swagger => "convert it, as with `npx swagger2openapi FILE -o NAME.openapi.json`",
             Self::NewerInterface(_) => "upgrade toolcell, or build the plugin again with this one",
-            Self::WrongDigest { .. } => "if you trust this file, put its digest in the policy",
+            Self::WrongDigest { .. } => {
+                "if you trust this file, put its digest in the policy; `toolcell sync` gets the pinned one from its `source`"
+            }
             Self::AsBefore { hint, .. } => return *hint,
             Self::NotAsListed => "run `toolcell build` on its project or its file",
             Self::CompileTimeout(_) => "give it longer with `--compile-timeout`",

@@ -7,7 +7,7 @@ use super::authoring::{BuildArgs, DevArgs, NewArgs};
 use super::call::CallArgs;
 use super::check::CheckArgs;
 use super::flags::FolderArgs;
-use super::install::{AddArgs, GrantArgs, InspectArgs, RemoveArgs};
+use super::install::{AddArgs, GrantArgs, InspectArgs, RemoveArgs, SyncArgs};
 use super::list::ListArgs;
 use super::log::{LogArgs, ReplayArgs};
 use super::run::RunArgs;
@@ -79,6 +79,7 @@ Examples:
     /// Install or update a plugin, pinned by its digest
     #[command(after_help = "\
 Examples:
+  toolcell add sample://calculate
   toolcell add weather.wasm
   toolcell add https://example.com/weather.wasm --sha256 9f2c... --yes
   toolcell add oci://registry.example.com/tools/weather:1.2")]
@@ -95,6 +96,12 @@ Examples:
 Examples:
   toolcell remove notes --purge")]
     Remove(RemoveArgs),
+    /// Fetch each pinned plugin from its policy's `source`, and compile everything
+    #[command(after_help = "\
+Examples:
+  toolcell sync
+  toolcell sync --plugins tools/plugins")]
+    Sync(SyncArgs),
     /// Start a plugin project, with one tool, one test and a CI workflow
     #[command(after_help = "\
 Examples:

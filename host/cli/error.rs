@@ -3,7 +3,7 @@
 use std::error::Error;
 
 use crate::agent::ModelError;
-use crate::install::{FetchError, InstallError};
+use crate::install::{FetchError, InstallError, SyncError};
 use crate::log::LogError;
 use crate::{Diagnostic, InspectError};
 
@@ -30,6 +30,8 @@ fn hint_of(error: &(dyn Error + 'static)) -> Option<String> {
     if let Some(error) = error.downcast_ref::<Diagnostic>() {
         error.hint.clone()
     } else if let Some(error) = error.downcast_ref::<InstallError>() {
+        error.hint()
+    } else if let Some(error) = error.downcast_ref::<SyncError>() {
         error.hint()
     } else if let Some(error) = error.downcast_ref::<FetchError>() {
         error.hint().map(Into::into)

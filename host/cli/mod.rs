@@ -98,6 +98,7 @@ async fn dispatch(cli: Cli, project: Option<PathBuf>) -> anyhow::Result<Status> 
         Command::Add(args) => install::add(&setup, args).await,
         Command::Grant(args) => install::grant(&setup, args).await,
         Command::Remove(args) => install::remove(&setup, args),
+        Command::Sync(args) => install::sync(&setup, args).await,
         Command::Log(args) => log::log(args),
         Command::Replay(args) => log::replay(&setup, args).await,
         Command::New(args) => authoring::new(args),

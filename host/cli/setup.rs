@@ -11,10 +11,11 @@ use super::authoring::LiveProject;
 use super::error::with_hint;
 use super::flags::{CallingArgs, FolderArgs};
 use super::{approver_flag, env_file, terminal};
-use crate::install::PluginFolder;
+use crate::install::{PluginFolder, Sample};
 use crate::log::{Log, LogError};
-use crate::policy::Variables;
+use crate::policy::{Policy, Variables};
 use crate::toolbox::folder::beside;
+use crate::util::paths_in;
 use crate::{Network, Runtime, RuntimeBuilder, Toolbox, ToolboxBuilder};
 
 /// The folders and variables that the global flags name.
@@ -190,6 +191,9 @@ impl Setup {
     }
 
     fn where_plugins_go(&self) -> String {
+        if self.has_sources() {
+            return "`toolcell sync` fetches the plugins that your policies name".into();
+        }
         let here = Path::new("plugins");
         let other = if here.is_dir() && here.canonicalize().ok() != self.plugins.canonicalize().ok()
         {
@@ -198,7 +202,17 @@ impl Setup {
             "name another folder with `--plugins DIR`"
         };
         let folder = self.plugins.display();
-        format!("put .wasm plugins in `{folder}`, or NAME.openapi.json files, or {other}")
+        let advice =
+            format!("put .wasm plugins in `{folder}`, or NAME.openapi.json files, or {other}");
+        match Sample::all().first() {
+            Some(sample) => format!("try `toolcell add sample://{}`, {advice}", sample.name),
+            None => advice,
+        }
+    }
+
+    fn has_sources(&self) -> bool {
+        let policy = |path: PathBuf| Policy::parse(&Policy::read(&path).ok()??, "".as_ref()).ok();
+        paths_in(&self.policies).filter_map(policy).any(|policy| policy.source.is_some())
     }
 }
 

@@ -12,17 +12,19 @@ use crate::policy::{Pin, Policy};
 use crate::tool::manifest::Kind;
 use crate::tool::text::with_causes;
 use crate::toolbox::Inspection;
-use crate::toolbox::file_type::{self, FileType};
+use crate::toolbox::file_type::FileType;
 use crate::toolbox::folder::check_name;
 use crate::toolbox::kinds::{self, PluginFile};
 
 /// A plugin that has been fetched and opened, and is not in the plugins folder.
 pub(crate) struct Download {
-    bytes: Bytes,
-    file_type: FileType,
+    pub(super) bytes: Bytes,
+    pub(super) file_type: FileType,
     pub file: PluginFile,
     /// The text of a Wassette policy that came with it.
-    bundled_policy: Option<String>,
+    pub(super) bundled_policy: Option<String>,
+    /// A build has none, and nor has what a server listed.
+    pub origin: Option<Origin>,
 }
 
 /// What installing a [`Download`] would do.
@@ -43,6 +45,8 @@ pub(crate) struct AddPlan<'a> {
     reviewed: Reviewed,
     /// The digest of the installed file, if the policy allows it.
     old_digest: Option<String>,
+    /// What the policy's `source` becomes.
+    pub(super) source: Option<String>,
 }
 
 impl PluginFolder {
@@ -50,19 +54,19 @@ impl PluginFolder {
         check_name(name).map_err(|fault| InstallError::Name { name: name.into(), fault })
     }
 
-    /// A file that does not have the digest `sha256` is never opened.
+    /// If any `digests` are given, a file that has none of them is never opened.
     pub async fn download(
         &self,
         name: &str,
-        origin: &Origin,
-        sha256: Option<&str>,
+        origin: Origin,
+        digests: &[String],
         authorities: Option<&[u8]>,
     ) -> Result<Download, FetchError> {
         let fetched = origin.fetch(authorities).await?;
         let file_type = origin.file_type(&fetched.plugin);
-        let download = self.open_download(name, file_type, fetched.plugin.into(), sha256).await?;
+        let download = self.open_download(name, file_type, fetched.plugin.into(), digests).await?;
         let bundled_policy = fetched.policy.and_then(|layer| self.accept_bundled(layer));
-        Ok(Download { bundled_policy, ..download })
+        Ok(Download { bundled_policy, origin: Some(origin), ..download })
     }
 
     pub(super) async fn open_download(
@@ -70,17 +74,18 @@ impl PluginFolder {
         name: &str,
         file_type: FileType,
         bytes: Bytes,
-        sha256: Option<&str>,
+        digests: &[String],
     ) -> Result<Download, FetchError> {
-        if let Some(expected) = sha256 {
-            let digest = hex::encode(Sha256::digest(&bytes));
-            if !digest.eq_ignore_ascii_case(expected.trim().trim_start_matches("sha256:")) {
-                return Err(FetchError::WrongDigest { digest, expected: expected.into() });
-            }
+        let digest = hex::encode(Sha256::digest(&bytes));
+        let is_its = |given: &String| {
+            digest.eq_ignore_ascii_case(given.trim().trim_start_matches("sha256:"))
+        };
+        if !digests.is_empty() && !digests.iter().any(is_its) {
+            return Err(FetchError::WrongDigest { digest, expected: digests.join(" or ") });
         }
         let source = Source::Bytes(bytes.clone());
         let file = kinds::open_as(file_type, &self.runtime, name, source, &Pin::default()).await?;
-        Ok(Download { bytes, file_type, file, bundled_policy: None })
+        Ok(Download { bytes, file_type, file, bundled_policy: None, origin: None })
     }
 
     /// Opens the operator's own build.
@@ -88,7 +93,7 @@ impl PluginFolder {
         let bytes = Bytes::from(wasm);
         let source = Source::Bytes(bytes.clone());
         let file = self.toolbox.open_plugin(name, name, Ok(source), &Pin::default()).await?;
-        Ok(Download { bytes, file_type: FileType::Wasm, file, bundled_policy: None })
+        Ok(Download { bytes, file_type: FileType::Wasm, file, bundled_policy: None, origin: None })
     }
 
     /// Whether the policy of this name allows only other files than `build`.
@@ -121,7 +126,12 @@ impl PluginFolder {
     ) -> Result<AddPlan<'a>, InstallError> {
         Self::check_new_name(name)?;
         let (reviewed, _) = self.review(name)?;
-        let policy_text = reviewed.policy_text.clone();
+        let policy_text = match &download.origin {
+            Some(Origin::Sample(sample)) if !self.policy_file(name).exists() => {
+                sample.policy_text()?
+            }
+            _ => reviewed.policy_text.clone(),
+        };
         self.plan_add_under(name, download, reviewed, policy_text).await
     }
 
@@ -133,12 +143,9 @@ impl PluginFolder {
         policy_text: String,
     ) -> Result<AddPlan<'a>, InstallError> {
         let policy = self.parse_policy(&policy_text).map_err(InstallError::InvalidDraft)?;
-        let (new, pin, path) = (&download.file, &policy.pin, self.plugin_file(name));
+        let (new, pin) = (&download.file, &policy.pin);
         // Hashed apart from opening, so that a version which fails to load just now stays allowed.
-        let mut old_digest = None;
-        if let Ok(source) = Source::file(&path) {
-            old_digest = self.runtime.digest(&source).await.ok().filter(|old| pin.allows(old));
-        }
+        let old_digest = self.allowed_digest(name, pin).await;
         let old = self.open(name, pin).await.ok();
 
         let mut inherited_grants = policy.grants();
@@ -158,6 +165,7 @@ impl PluginFolder {
             changes: old
                 .map(|old| changes::between(old.backend.manifest(), new.backend.manifest())),
             inherited_grants,
+            source: self.source_for(name, &new.digest, download.origin.as_ref(), &policy),
             folder: self,
             name,
             download,
@@ -205,6 +213,20 @@ impl AddPlan<'_> {
         })
     }
 
+    /// A sample under the policy that came with it, or with an earlier version of it.
+    pub fn is_sample_with_own_policy(&self) -> bool {
+        let old_source = self.policy.source.as_ref().map(|source| &source.text);
+        matches!(self.download.origin, Some(Origin::Sample(_)))
+            && (self.has_new_policy() || old_source == self.source.as_ref())
+    }
+
+    /// The new `source`, if it leaves out a part of the URL that the file came from.
+    pub fn cut_source(&self) -> Option<&str> {
+        let Some(Origin::Url(url)) = &self.download.origin else { return None };
+        let has_more = url.query().is_some() || url.authority().contains('@');
+        self.source.as_deref().filter(|source| has_more && !source.contains(['?', '@', '$']))
+    }
+
     pub fn has_new_policy(&self) -> bool {
         self.policy_text != self.reviewed.policy_text
     }
@@ -213,23 +235,37 @@ impl AddPlan<'_> {
         let Self { folder, name, download, .. } = self;
         let digest = &download.file.digest;
         let lock = folder.lock_unchanged(name, &self.reviewed)?;
-        // The request goes first, so that the new version is never without it.
-        if let Some(text) = &download.bundled_policy {
-            let path = folder.bundled_file(name, digest);
-            if !std::fs::read(&path).is_ok_and(|stored| stored == text.as_bytes()) {
-                lock.stage(text.as_bytes(), &path)?.commit()?;
-            }
+        if let Some(Origin::Sample(sample)) = &download.origin {
+            sample.copy_data(&self.policy, &folder.policies)?;
         }
+        // The request goes first, so that the new version is never without it.
+        folder.keep_bundled(&lock, name, download)?;
         if !self.is_installed {
             if let Err(error) = self.swap(&lock) {
                 folder.delete_bundled(&lock, name, self.old_digest.as_deref());
                 return Err(error);
             }
-        } else if self.policy.pin.digests().len() > 1 {
-            lock.stage(self.pinned(&[digest])?.as_bytes(), &folder.policy_file(name))?.commit()?;
-            tracing::info!("the policy's `sha256` now names this file alone");
+        } else {
+            self.tidy_policy(&lock)?;
         }
         folder.delete_bundled(&lock, name, Some(digest));
+        Ok(())
+    }
+
+    /// For a file that is installed already.
+    fn tidy_policy(&self, lock: &FolderLock) -> Result<(), InstallError> {
+        let has_more_digests = self.policy.pin.digests().len() > 1;
+        let has_moved = self.policy.source.as_ref().map(|it| &it.text) != self.source.as_ref();
+        if has_more_digests || has_moved {
+            let text = self.pinned(&[&self.download.file.digest])?;
+            lock.stage(text.as_bytes(), &self.folder.policy_file(self.name))?.commit()?;
+        }
+        if has_more_digests {
+            tracing::info!("the policy's `sha256` now names this file alone");
+        }
+        if let Some(source) = self.source.as_ref().filter(|_| has_moved) {
+            tracing::info!("the policy's `source` is now `{source}`");
+        }
         Ok(())
     }
 
@@ -259,14 +295,7 @@ impl AddPlan<'_> {
             };
             return Err(error);
         }
-        // A version with another ending is replaced too, and none may load in the new one's place.
-        let files = Vec::from_iter(file_type::plugin_files(&self.folder.plugins, self.name));
-        let before_it = files.iter().take_while(|path| **path != new_file).count();
-        for (position, path) in files.iter().enumerate() {
-            if position < before_it || (*path == old_file && *path != new_file) {
-                lock.delete(path)?;
-            }
-        }
+        self.folder.delete_other_versions(lock, self.name, &old_file, &new_file)?;
         if let Err(error) = pin_new.commit() {
             let hint = tracing::field::display("run this command again");
             tracing::warn!(hint, "the old version is still pinned too: {}", with_causes(&error));
@@ -274,8 +303,11 @@ impl AddPlan<'_> {
         Ok(())
     }
 
-    /// The policy's text with this pin.
+    /// The policy's text with this pin, and the new source.
     fn pinned(&self, digests: &[&str]) -> Result<String, InstallError> {
-        Ok(Draft::of(&self.policy_text)?.pinned(digests).to_string())
+        Ok(Draft::of(&self.policy_text)?
+            .pinned(digests)
+            .with_source(self.source.as_deref())
+            .to_string())
     }
 }

@@ -8,6 +8,7 @@ use std::path::PathBuf;
 
 use toml::Table;
 
+use super::add::Download;
 use super::staged::FolderLock;
 use super::{InstallError, PluginFolder, request, wassette};
 use crate::policy::Policy;
@@ -38,6 +39,21 @@ impl PluginFolder {
         let text = wassette::text_of(layer)?;
         request::checked(&wassette::convert(&text, &*self.variables)?.to_string(), &[])?;
         Ok(text)
+    }
+
+    /// Stores a download's bundled policy, if it has one.
+    pub(super) fn keep_bundled(
+        &self,
+        lock: &FolderLock,
+        name: &str,
+        download: &Download,
+    ) -> Result<(), InstallError> {
+        let Some(text) = &download.bundled_policy else { return Ok(()) };
+        let path = self.bundled_file(name, &download.file.digest);
+        if std::fs::read(&path).is_ok_and(|stored| stored == text.as_bytes()) {
+            return Ok(());
+        }
+        lock.stage(text.as_bytes(), &path)?.commit()
     }
 
     /// The bundled policy of this version of an installed plugin, in our keys.

@@ -26,6 +26,15 @@ impl Draft {
         self
     }
 
+    /// Says where the pinned file is fetched from, or no longer does.
+    pub fn with_source(mut self, source: Option<&str>) -> Self {
+        match source {
+            Some(source) => set(self.0.as_table_mut(), "source", source.into()),
+            None => drop(self.0.remove("source")),
+        }
+        self
+    }
+
     /// Adds what the policy does not have. Lists of rules grow.
     pub fn add(&mut self, additions: &toml::Table) {
         merge(self.0.as_table_mut(), additions);

@@ -3,10 +3,12 @@
 use std::io;
 use std::path::PathBuf;
 
+use oci_client::errors::OciDistributionError;
+
 use super::ironclaw::PackageError;
 use super::wassette::WassetteError;
-use crate::backend::NameError;
 use crate::backend::source::MAX_PLUGIN_BYTES;
+use crate::backend::{NameError, PluginError};
 use crate::policy::PolicyError;
 use crate::tool::text::size;
 use crate::toolbox::InspectError;
@@ -17,6 +19,14 @@ type AnyError = Box<dyn std::error::Error + Send + Sync>;
 pub(crate) enum InstallError {
     #[error("the source is not a valid URL or reference")]
     Source(#[source] AnyError),
+    #[error("its `source` needs the variable `{0}`, which is not set")]
+    UnsetInSource(String),
+    #[error("no samples came with this program")]
+    NoSamples,
+    #[error("there is no sample `{name}`; the samples are {}", known.join(", "))]
+    NoSuchSample { name: String, known: Vec<String> },
+    #[error("`{name}` cannot be compiled: {fault}")]
+    Compile { name: String, fault: PluginError },
     #[error("`{name}`: {fault}")]
     Name { name: String, fault: NameError },
     #[error(transparent)]
@@ -63,6 +73,11 @@ impl InstallError {
             Self::OutdatedPolicy { .. } | Self::MountTaken(_) | Self::ServiceTaken => {
                 Some("edit the policy first".into())
             }
+            Self::NoSamples => Some(
+                "a package has them in `samples`, beside its `bin`, so link to its binary in place \
+                 of copying it; in a checkout, `make plugins` builds them"
+                    .into(),
+            ),
             Self::NoServer(_) => Some("give its URL, or its command after `--`".into()),
             Self::HasGrants(name) => Some(format!(
                 "name the new code with `--sha256 HEX`, run this at a terminal without `--yes`, \
@@ -89,7 +104,7 @@ pub(crate) enum FetchError {
     #[error(transparent)]
     Http(#[from] reqwest::Error),
     #[error(transparent)]
-    Registry(#[from] oci_client::errors::OciDistributionError),
+    Registry(#[from] OciDistributionError),
     #[error("the registry's name is not valid")]
     RegistryName(#[from] url::ParseError),
     #[error("anyone on the way could change a download that is not over HTTPS")]
@@ -117,10 +132,20 @@ pub(crate) enum FetchError {
     #[error(transparent)]
     Package(#[from] PackageError),
     #[error(transparent)]
-    Plugin(#[from] crate::backend::PluginError),
+    Plugin(#[from] PluginError),
 }
 
 impl FetchError {
+    /// No connection was made, as when there is no network.
+    pub fn is_unreachable(&self) -> bool {
+        match self {
+            Self::Http(error) | Self::Registry(OciDistributionError::RequestError(error)) => {
+                error.is_connect()
+            }
+            _ => false,
+        }
+    }
+
     /// What the operator can do about it.
     pub fn hint(&self) -> Option<&'static str> {
         match self {

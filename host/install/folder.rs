@@ -83,13 +83,41 @@ impl PluginFolder {
         text.map(Option::unwrap_or_default).map_err(|fault| self.policy_error(name, fault))
     }
 
-    /// The plugin's files as they are now, and the policy in them.
-    pub(super) fn review(&self, name: &str) -> Result<(Reviewed, Policy), InstallError> {
+    /// The digest of the installed file, if `pin` allows it.
+    pub(super) async fn allowed_digest(&self, name: &str, pin: &Pin) -> Option<String> {
+        let source = Source::file(&self.plugin_file(name)).ok()?;
+        self.runtime.digest(&source).await.ok().filter(|digest| pin.allows(digest))
+    }
+
+    /// The plugin's files as they are now.
+    pub(super) fn as_it_is(&self, name: &str) -> Result<Reviewed, InstallError> {
         let plugin = Stamp::of(&self.plugin_file(name)).ok();
-        let policy_text = self.policy_text(name)?;
-        let policy =
-            self.parse_policy(&policy_text).map_err(|fault| self.policy_error(name, fault))?;
-        Ok((Reviewed { policy_text, plugin }, policy))
+        Ok(Reviewed { policy_text: self.policy_text(name)?, plugin })
+    }
+
+    /// The same, and the policy in them.
+    pub(super) fn review(&self, name: &str) -> Result<(Reviewed, Policy), InstallError> {
+        let reviewed = self.as_it_is(name)?;
+        let policy = self.parse_policy(&reviewed.policy_text);
+        Ok((reviewed, policy.map_err(|fault| self.policy_error(name, fault))?))
+    }
+
+    /// After `new` has replaced `old`, whose ending may differ. No other file may load in its place.
+    pub(super) fn delete_other_versions(
+        &self,
+        lock: &FolderLock,
+        name: &str,
+        old: &Path,
+        new: &Path,
+    ) -> Result<(), InstallError> {
+        let files = Vec::from_iter(file_type::plugin_files(&self.plugins, name));
+        let before_it = files.iter().take_while(|path| *path != new).count();
+        for (position, path) in files.iter().enumerate() {
+            if position < before_it || (path == old && path != new) {
+                lock.delete(path)?;
+            }
+        }
+        Ok(())
     }
 
     /// Locks the folder, unless the plugin's files are no longer those that the operator reviewed.
@@ -108,7 +136,7 @@ impl PluginFolder {
         Ok(lock)
     }
 
-    fn policy_error(&self, name: &str, fault: PolicyError) -> InstallError {
+    pub(super) fn policy_error(&self, name: &str, fault: PolicyError) -> InstallError {
         InstallError::Policy { file: self.policy_file(name).display().to_string(), fault }
     }
 }

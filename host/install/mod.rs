@@ -1,4 +1,4 @@
-//! Adds plugins to a folder, writes their policies, and removes them.
+//! Adds plugins to a folder, writes their policies, fetches them again, and removes them.
 //!
 //! Each change is first a plan, which says what it would do. Nothing here asks or prints: a front
 //! shows the plan, and commits it if the operator agrees. Notes go to `tracing`.
@@ -17,8 +17,11 @@ mod oci;
 mod origin;
 mod remove;
 mod request;
+mod sample;
 mod server;
+mod source;
 mod staged;
+mod sync;
 mod wassette;
 
 pub(crate) use add::AddPlan;
@@ -28,4 +31,6 @@ pub(crate) use folder::PluginFolder;
 pub(crate) use grant::GrantPlan;
 pub(crate) use origin::Origin;
 pub(crate) use request::{PolicyRequest, RequestedFolder};
+pub(crate) use sample::Sample;
 pub(crate) use server::ServerArgs;
+pub(crate) use sync::{Missing, SyncError};

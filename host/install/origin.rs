@@ -5,16 +5,18 @@ use std::path::{Path, PathBuf};
 use oci_client::Reference;
 use url::Url;
 
-use super::{FetchError, InstallError, download, ironclaw, oci};
+use super::{FetchError, InstallError, Sample, download, ironclaw, oci};
 use crate::service::openapi::Syntax;
 use crate::toolbox::file_type::FileType;
 
+#[derive(PartialEq)]
 pub(crate) enum Origin {
     File(PathBuf),
     /// The folder of an IronClaw package.
     Package(PathBuf),
     Url(Url),
     Registry(Reference),
+    Sample(Sample),
 }
 
 /// What an origin gave.
@@ -25,16 +27,16 @@ pub(super) struct Fetched {
 }
 
 impl Origin {
-    /// `source` is a path, a URL, or `oci://REGISTRY/REPOSITORY:TAG`.
-    pub fn parse(source: &str) -> Result<Self, InstallError> {
+    /// `source` is a path from `base`, a URL, `oci://REGISTRY/REPOSITORY:TAG` or `sample://NAME`.
+    pub fn parse(source: &str, base: &Path) -> Result<Self, InstallError> {
+        let path = base.join(source);
         let origin = match source.split_once("://") {
             Some(("oci", reference)) => reference.parse().map(Self::Registry).map_err(Into::into),
+            Some(("sample", name)) => return Sample::find(name).map(Self::Sample),
             Some(_) => source.parse().map(Self::Url).map_err(Into::into),
             // Its real path has its name, which `.` does not.
-            None if Path::new(source).is_dir() => {
-                Path::new(source).canonicalize().map(Self::Package).map_err(Into::into)
-            }
-            None => Ok(Self::File(source.into())),
+            None if path.is_dir() => path.canonicalize().map(Self::Package).map_err(Into::into),
+            None => Ok(Self::File(path)),
         };
         origin.map_err(InstallError::Source)
     }
@@ -62,6 +64,7 @@ impl Origin {
             Self::File(path) | Self::Package(path) => path.to_string_lossy(),
             Self::Url(url) => percent_encoding::percent_decode_str(url.path()).decode_utf8_lossy(),
             Self::Registry(reference) => reference.repository().into(),
+            Self::Sample(sample) => sample.name.as_str().into(),
         };
         Path::new(&*path).file_name().unwrap_or_default().to_string_lossy().into()
     }
@@ -70,6 +73,7 @@ impl Origin {
     pub(super) async fn fetch(&self, authorities: Option<&[u8]>) -> Result<Fetched, FetchError> {
         let plugin = match self {
             Self::File(path) => download::from_file(path)?,
+            Self::Sample(sample) => download::from_file(&sample.plugin_file())?,
             Self::Package(folder) => ironclaw::pack(folder)?,
             Self::Url(url) => download::from_url(url, authorities).await?,
             Self::Registry(reference) => return oci::pull(reference, authorities).await,

@@ -10,7 +10,7 @@ use crate::toolbox::state::of_all_users;
 
 /// What the operator may want back.
 pub(crate) struct Removed {
-    /// The policy's text, if it held more than a pin.
+    /// The policy's text, if it held more than a pin and its source.
     pub policy: Option<String>,
     /// Those of its own state and of its users' that exist.
     pub state: Vec<PathBuf>,
@@ -36,7 +36,8 @@ impl PluginFolder {
                 tracing::info!("deleted `{}`", path.display());
             }
         }
-        let is_rule = |line: &str| !line.trim().is_empty() && !line.starts_with("sha256");
+        let is_pin = |line: &str| line.starts_with("sha256") || line.starts_with("source");
+        let is_rule = |line: &str| !line.trim().is_empty() && !is_pin(line);
         let has_rules = policy.lines().any(is_rule);
         Ok(Removed { policy: has_rules.then_some(policy), state: state_of(&name) })
     }

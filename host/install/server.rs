@@ -11,7 +11,7 @@ use super::changes::policy_changes;
 use super::difference::widen;
 use super::draft::Draft;
 use super::folder::Reviewed;
-use super::{AddPlan, FetchError, InstallError, PluginFolder};
+use super::{AddPlan, FetchError, InstallError, PluginFolder, source};
 use crate::activity::Activity;
 use crate::backend::Grants;
 use crate::egress::{Client, Network};
@@ -25,6 +25,7 @@ const MIN_TIME_FOR_A_COMMAND: Duration = Duration::from_mins(2);
 const MAX_CONNECTIONS: usize = 8;
 
 /// What the operator has said of a server. With neither a URL nor a command, its policy says it.
+#[derive(Default)]
 pub(crate) struct ServerArgs {
     pub url: Option<String>,
     pub command: Vec<String>,
@@ -83,7 +84,7 @@ impl PluginFolder {
         name: &str,
         plan: &ServerPlan,
         network: Network,
-        sha256: Option<&str>,
+        digests: &[String],
         activity: &mut Activity,
     ) -> Result<Download, FetchError> {
         let policy = &plan.policy;
@@ -104,7 +105,7 @@ impl PluginFolder {
         let listing = listing.map_err(|_| FetchError::Silent(patience))?;
         let listing =
             listing.map_err(|error| FetchError::Server(cause.unwrap_or(error).message))?;
-        self.open_download(name, FileType::Mcp, listing.into(), sha256).await
+        self.open_download(name, FileType::Mcp, listing.into(), digests).await
     }
 
     /// What installing the server's list under the plan's policy would do.
@@ -114,7 +115,9 @@ impl PluginFolder {
         download: &'a Download,
         plan: ServerPlan,
     ) -> Result<AddPlan<'a>, InstallError> {
-        self.plan_add_under(name, download, plan.reviewed, plan.text).await
+        let mut plan = self.plan_add_under(name, download, plan.reviewed, plan.text).await?;
+        plan.source = Some(source::SERVER.into());
+        Ok(plan)
     }
 }
 

@@ -13,6 +13,7 @@ pub(crate) mod reader;
 mod redact;
 mod service;
 mod settings;
+mod source;
 mod state;
 pub(crate) mod target;
 mod template;
@@ -49,6 +50,7 @@ pub(crate) struct Policy {
     /// SHA-256 of the policy's text; `None` where there is no policy.
     pub digest: Option<String>,
     pub pin: Pin,
+    pub source: Option<Template>,
     pub limits: Limits,
     pub dirs: Vec<DirGrant>,
     pub state: Option<StateGrant>,
@@ -101,16 +103,19 @@ impl Policy {
         let with_plain_line_ends = text.replace("\r\n", "\n");
         let document = reader::parse(&with_plain_line_ends)?;
         let keys = [
-            "sha256", "limits", "dirs", "state", "tmp", "http", "env", "calls", "tools", "service",
+            "sha256", "source", "limits", "dirs", "state", "tmp", "http", "env", "calls", "tools",
+            "service",
         ];
         let root = document.root().table(&keys)?;
         let state = root.read("state", StateGrant::read)?;
         let has_tmp = root.read("tmp", |item| item.table(&[]).map(drop))?.is_some();
         let own_mounts = [state.map(|_| STATE_MOUNT), has_tmp.then_some(TMP_MOUNT)];
         let own_mounts: Vec<_> = own_mounts.into_iter().flatten().collect();
+        let pin = root.read("sha256", Pin::read)?.unwrap_or_default();
         Ok(Self {
             digest: Some(hex::encode(Sha256::digest(text))),
-            pin: root.read("sha256", Pin::read)?.unwrap_or_default(),
+            source: root.read("source", |item| source::read(item, &pin))?,
+            pin,
             limits: root.read("limits", Limits::read)?.unwrap_or_default(),
             dirs: root
                 .read("dirs", |item| dirs::read(item, base, &own_mounts, variables))?

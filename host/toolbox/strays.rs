@@ -87,14 +87,20 @@ impl Stray {
     fn describe(&self, plugins: &BTreeSet<String>) -> Option<Diagnostic> {
         let message = format!("`{}` governs no plugin", self.path.display());
         if !self.is_among_plugins {
+            if self.policy().is_some_and(|policy| policy.source.is_some()) {
+                return Some(Diagnostic::new(message).with_hint("`toolcell sync` fetches it"));
+            }
             let name = self.path.file_stem()?.to_string_lossy();
             return Some(Diagnostic::new(
                 message + &suggestion(&name, plugins.iter().map(String::as_str)),
             ));
         }
-        let text = Policy::read(&self.path).ok()??;
-        Policy::parse(&text, Path::new("")).ok()?;
+        self.policy()?;
         Some(Diagnostic::new(message).with_hint("policies are read only from the policies folder"))
+    }
+
+    fn policy(&self) -> Option<Policy> {
+        Policy::parse(&Policy::read(&self.path).ok()??, Path::new("")).ok()
     }
 }
 

@@ -176,7 +176,9 @@ impl PolicyFault {
             Self::Pinned => Diagnostic::new(format!(
                 "the plugin `{name}` is left out, since `{file}` is pinned to an installed file"
             ))
-            .with_hint("remove its `sha256`, or work in another folder with `--plugins DIR`"),
+            .with_hint(
+                "remove its `sha256` and `source`, or work in another folder with `--plugins DIR`",
+            ),
             Self::Misplaced(stray) => {
                 let message = format!(
                     "the plugin `{name}` is left out, since `{}` looks like its policy and is not read",

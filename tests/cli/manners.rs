@@ -21,7 +21,7 @@ fn every_command_has_an_example_and_a_place_in_the_manual() {
         .skip(1)
         .take_while(|line| !line.starts_with("  help"));
     let commands: Vec<_> = lines.filter_map(|line| line.split_whitespace().next()).collect();
-    assert_eq!(commands.len(), 16);
+    assert_eq!(commands.len(), 17);
     for command in commands {
         mentions(
             &project.run(&[command, "--help"]).exits(0).stdout,

@@ -21,7 +21,10 @@ fn yes_installs_pinned_with_no_grant_and_remove_undoes_it() {
         .exits(0)
         .says("send GET, HEAD to https://a.test")
         .says("toolcell grant p");
-    assert_eq!(project.read("policies/p.toml"), format!("sha256 = \"{}\"\n", digest(&bytes)));
+    assert_eq!(
+        project.read("policies/p.toml"),
+        format!("sha256 = \"{}\"\nsource = \"../p.wasm\"\n", digest(&bytes))
+    );
     assert_eq!(project.run(&["call", "run"]).exits(0).stdout, "ok\n");
 
     project.write("p.wasm", version("Runs again.", ""));
@@ -62,7 +65,10 @@ fn old_grants_go_to_new_code_only_on_a_persons_yes() {
     add.finish().exits(0);
     assert_eq!(
         project.read("policies/p.toml"),
-        format!("sha256 = \"{}\" # reviewed\n# Mine.\n{RULE}", digest(&new))
+        format!(
+            "sha256 = \"{}\" # reviewed\nsource = \"../p.wasm\"\n# Mine.\n{RULE}",
+            digest(&new)
+        )
     );
 
     std::fs::remove_file(project.path("plugins/p.wasm")).unwrap();

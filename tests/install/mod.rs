@@ -4,6 +4,7 @@ mod add;
 mod grant;
 mod inspect;
 mod registry;
+mod sync;
 mod typed;
 mod update;
 mod wassette;

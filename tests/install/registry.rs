@@ -88,6 +88,11 @@ async fn an_artifact_is_pulled_with_dockers_login_and_verified() {
     add(":1").exits(1).says("authorized");
     log_in(&project, &address);
     add(":1").exits(0);
+    let clone = super::sync::clone_of(&project);
+    clone.run(&["sync"]).exits(1).says("authorized");
+    log_in(&clone, &address);
+    clone.run(&["sync"]).exits(0).says(&format!("from `oci://{address}/tools/p:1`"));
+    assert_eq!(contents(&clone), contents(&project));
     assert_eq!(project.run(&["call", "p__run"]).exits(0).stdout, "ok\n");
     add(&format!("@{}", manifest["digest"].as_str().unwrap())).exits(0).says("already installed");
 

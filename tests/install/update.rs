@@ -8,7 +8,7 @@ use crate::support::{Project, mentions};
 const RULE: &str = "[[http]]\nurl = 'https://a.test'\n";
 
 fn pinned(bytes: &[u8]) -> String {
-    format!("sha256 = \"{}\"\n{RULE}", digest(bytes))
+    format!("sha256 = \"{}\"\nsource = \"../p.wasm\"\n{RULE}", digest(bytes))
 }
 
 #[test]
@@ -39,7 +39,10 @@ fn a_list_of_digests_allows_each_and_no_other() {
     }
     project.write("p.wasm", &two);
     project.run(&["add", "p.wasm", "--yes"]).exits(0).says("names this file alone");
-    assert_eq!(project.read("policies/p.toml").trim(), format!("sha256 = \"{}\"", digest(&two)));
+    assert_eq!(
+        project.read("policies/p.toml").lines().next().unwrap(),
+        format!("sha256 = \"{}\"", digest(&two))
+    );
 
     for (list, fault) in [("[]", "empty list"), ("['abc']", "64 hexadecimal digits")] {
         project.write("policies/p.toml", format!("sha256 = {list}"));

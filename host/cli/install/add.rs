@@ -18,7 +18,7 @@ use crate::install::{AddPlan, Origin, PluginFolder, ServerArgs};
 #[derive(Args)]
 pub(in crate::cli) struct AddArgs {
     /// A .wasm file or an OpenAPI description, an HTTPS URL of one, oci://REGISTRY/REPOSITORY:TAG,
-    /// or an IronClaw package's folder; with --mcp, the server's URL
+    /// sample://NAME, or an IronClaw package's folder; with --mcp, the server's URL
     #[arg(required_unless_present_any = ["mcp", "command"])]
     source: Option<String>,
     /// The name to install it under [default: the source's last part]
@@ -63,23 +63,35 @@ pub(in crate::cli) async fn add(setup: &Setup, args: AddArgs) -> Result<Status> 
         (Some(source), _) | (None, [source]) => source,
         _ => bail!(with_hint("there is more than one source", "for a command, pass `--mcp`")),
     };
-    let origin = Origin::parse(source)?;
+    let origin = Origin::parse(source, "".as_ref())?;
     let name = args.name.unwrap_or_else(|| origin.name());
     PluginFolder::check_new_name(&name)?;
     let folder = setup.plugin_folder()?;
     let authorities = read_ca_file(args.ca_file.as_deref())?;
-    let download =
-        match folder.download(&name, &origin, args.sha256.as_deref(), authorities.as_deref()).await
-        {
-            Ok(download) => download,
-            Err(error) => return Ok(failed(format!("cannot add `{name}`"), error)),
-        };
+    let download = match folder
+        .download(&name, origin, args.sha256.as_slice(), authorities.as_deref())
+        .await
+    {
+        Ok(download) => download,
+        Err(error) => return Ok(failed(format!("cannot add `{name}`"), error)),
+    };
     let plan = folder.plan_add(&name, &download).await?;
-    let is_vouched_for = !args.yes || args.sha256.is_some();
+    // It came in the same package as this program, and so did its policy.
+    let is_sample = plan.is_sample_with_own_policy();
+    let is_vouched_for = !args.yes || args.sha256.is_some() || is_sample;
+    let cut_source = plan.cut_source().map(str::to_owned);
     if let Some(status) = install(&folder, &name, plan, args.yes, is_vouched_for).await? {
         return Ok(status);
     }
-    if download.asks_for_grants(&folder) {
+    if let Some(source) = cut_source {
+        terminal::note(with_hint(
+            format!(
+                "its `source` is `{source}`, without the login or the query, which may be secret"
+            ),
+            "if `toolcell sync` needs them, put them back there, with `${NAME}` for a secret",
+        ));
+    }
+    if !is_sample && download.asks_for_grants(&folder) {
         let choices = Choices::default();
         let is_reviewed =
             !args.yes && review_own_request(&folder, &name, &download.file, &choices).await?;
@@ -113,7 +125,7 @@ async fn add_server(setup: &Setup, args: AddArgs) -> Result<Status> {
         }
     }
     let mut activity = Activity::default();
-    let asking = folder.ask_server(&name, &plan, network, args.sha256.as_deref(), &mut activity);
+    let asking = folder.ask_server(&name, &plan, network, args.sha256.as_slice(), &mut activity);
     let download = match asking.await {
         Ok(download) => download,
         Err(error) => {

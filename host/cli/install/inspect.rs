@@ -48,9 +48,9 @@ pub(in crate::cli) async fn inspect(setup: &Setup, args: InspectArgs) -> Result<
 
 /// Reports on the plugin that `add` would make of it.
 async fn inspect_package(folder: &PluginFolder, path: &str) -> Result<Inspection> {
-    let origin = Origin::parse(path)?;
+    let origin = Origin::parse(path, "".as_ref())?;
     let name = origin.name();
-    let download = folder.download(&name, &origin, None, None).await;
+    let download = folder.download(&name, origin, &[], None).await;
     let download = download.with_context(|| format!("`{path}` cannot be used"))?;
     Ok(folder.toolbox.report_on(&name, &download.file, &Policy::default()))
 }

@@ -1,0 +1,119 @@
+//! `toolcell sync`.
+
+use std::path::PathBuf;
+use std::pin::pin;
+
+use anyhow::{Result, ensure};
+use clap::Args;
+use futures_util::{StreamExt, stream};
+
+use crate::Network;
+use crate::cli::error::{describe, with_hint};
+use crate::cli::setup::{Setup, network, read_ca_file};
+use crate::cli::status::Status;
+use crate::cli::terminal::{self, counted};
+use crate::install::{Missing, PluginFolder, SyncError};
+
+/// Each is held in memory, and may wait long for a network that is not there.
+const DOWNLOADS_AT_ONCE: usize = 4;
+
+#[derive(Args)]
+pub(in crate::cli) struct SyncArgs {
+    /// Certificate authorities, in PEM, to trust beside the system's
+    #[arg(long, value_name = "FILE")]
+    ca_file: Option<PathBuf>,
+    /// An HTTP proxy through which to reach MCP servers; downloads use HTTPS_PROXY
+    #[arg(long, value_name = "URL")]
+    proxy: Option<String>,
+}
+
+struct Run {
+    folder: PluginFolder,
+    network: Network,
+    authorities: Option<Vec<u8>>,
+    fetched: u64,
+    failed: Vec<String>,
+}
+
+pub(in crate::cli) async fn sync(setup: &Setup, args: SyncArgs) -> Result<Status> {
+    let folder = setup.plugin_folder()?;
+    let names = folder.all_names();
+    ensure!(
+        !names.is_empty(),
+        with_hint(
+            format!("there are no policies in `{}`, and no plugins", folder.policies.display()),
+            "name the folder beside your policies with `--plugins DIR`"
+        )
+    );
+    let network = network(args.proxy.as_deref(), args.ca_file.as_deref())?;
+    let authorities = read_ca_file(args.ca_file.as_deref())?;
+    let mut run = Run { folder, network, authorities, fetched: 0, failed: Vec::new() };
+
+    let (mut remote, mut local) = (Vec::new(), Vec::new());
+    for name in &names {
+        match run.folder.missing(name).await {
+            Ok(Some(missing)) if missing.needs_network() => remote.push(missing),
+            Ok(Some(missing)) => local.push(missing),
+            Ok(None) => {}
+            Err(error) => run.fail(name, error),
+        }
+    }
+    let unreachable = run.restore(&remote).await;
+    if !remote.is_empty() && unreachable == remote.len() {
+        let missing: Vec<_> = remote.iter().chain(&local).map(|it| it.name.as_str()).collect();
+        let missing = missing.join(", ");
+        let message =
+            format!("no source could be reached, so nothing was changed; missing: {missing}");
+        return Ok(Status::failed(message));
+    }
+    run.restore(&local).await;
+
+    let mut ready = 0;
+    for name in &names {
+        if run.failed.contains(name) || !run.folder.plugin_file(name).exists() {
+            continue;
+        }
+        match run.folder.compile(name).await {
+            Ok(()) => ready += 1,
+            Err(error) => run.fail(name, error),
+        }
+    }
+    // Until then, the errors have named the policies that have no plugin.
+    if run.failed.is_empty() {
+        setup.warn_of_stray_policies();
+    }
+    let (ready, fetched, failed) = (counted(ready, "plugin"), run.fetched, run.failed.len());
+    terminal::out_line(&format!("{ready} ready, {fetched} fetched, {failed} failed"));
+    Ok(if failed == 0 { Status::Done } else { Status::Failed })
+}
+
+impl Run {
+    /// Returns how many of the sources could not be reached.
+    async fn restore(&mut self, all: &[Missing]) -> usize {
+        let (folder, network) = (&self.folder, &self.network);
+        let authorities = self.authorities.as_deref();
+        let restore =
+            |missing| async move { (missing, folder.restore(missing, network, authorities).await) };
+        let mut restored = pin!(stream::iter(all).map(restore).buffered(DOWNLOADS_AT_ONCE));
+        let mut unreachable = 0;
+        while let Some((missing, result)) = restored.next().await {
+            let name = &missing.name;
+            let Err(error) = result else {
+                terminal::note(format!("fetched `{name}` from `{}`", missing.source()));
+                self.fetched += 1;
+                continue;
+            };
+            unreachable += usize::from(matches!(error, SyncError::Unreachable { .. }));
+            let error =
+                anyhow::Error::from(error).context(format!("the pinned `{name}` is missing"));
+            terminal::error(describe(error));
+            self.failed.push(name.clone());
+        }
+        unreachable
+    }
+
+    fn fail(&mut self, name: &str, error: impl Into<anyhow::Error>) {
+        terminal::error(describe(error));
+        self.failed.push(name.into());
+    }
+}
