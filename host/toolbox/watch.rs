@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Weak};
-use std::time::Duration;
+use std::time::{Duration, Instant, SystemTime};
 
 use tokio::sync::watch;
 
@@ -13,16 +13,22 @@ use crate::backend::Stamp;
 use crate::util::{lock, paths_in};
 
 const INTERVAL: Duration = Duration::from_millis(200);
+/// Looking at a file takes about a hundredth of this, which bounds what an idle server costs.
+const WAIT_PER_FILE: Duration = Duration::from_micros(200);
 /// An editor may empty a policy, or move it away, before it writes the new one.
 const SETTLE_TIME: Duration = Duration::from_millis(50);
 const MAX_SETTLE_ROUNDS: usize = 8;
 
-/// Each plugin and policy, with its stamp.
-#[derive(PartialEq)]
-pub(super) struct FolderStamps(Vec<(PathBuf, Option<Stamp>)>);
+/// Each plugin and policy with its stamp, at one time.
+pub(super) struct FolderStamps {
+    files: Vec<(PathBuf, Option<Stamp>)>,
+    folders: Vec<Option<SystemTime>>,
+    taken: Instant,
+}
 
 impl FolderStamps {
     pub fn of(folders: &Folders) -> Self {
+        let modified = times_modified(folders);
         let paths = folders.plugins.iter().chain(&folders.policies).flat_map(|dir| paths_in(dir));
         let is_ours = |path: &PathBuf| {
             file_type::plugin_name(path).is_some()
@@ -34,34 +40,55 @@ impl FolderStamps {
             let stamp = Stamp::of(&path).ok();
             (path, stamp)
         };
-        Self(paths.filter(is_ours).map(stamped).collect())
+        let files = paths.filter(is_ours).map(stamped).collect();
+        Self { files, folders: modified, taken: Instant::now() }
     }
 
     /// `None` once the toolbox is gone.
-    async fn after(wait: Duration, toolbox: &Weak<Inner>) -> Option<Self> {
-        tokio::time::sleep(wait).await;
+    async fn now(toolbox: &Weak<Inner>) -> Option<Self> {
         let toolbox = toolbox.upgrade()?;
         tokio::task::spawn_blocking(move || Self::of(&toolbox.folders)).await.ok()
     }
+
+    /// Whether it is time to look at every file again. In large folders that is done less often,
+    /// unless a file has come, gone or been renamed.
+    async fn are_due(&self, toolbox: &Weak<Inner>) -> Option<bool> {
+        if self.taken.elapsed() >= WAIT_PER_FILE * self.files.len() as u32 {
+            return Some(true);
+        }
+        let toolbox = toolbox.upgrade()?;
+        let now =
+            tokio::task::spawn_blocking(move || times_modified(&toolbox.folders)).await.ok()?;
+        Some(now != self.folders)
+    }
+}
+
+fn times_modified(folders: &Folders) -> Vec<Option<SystemTime>> {
+    let both = folders.plugins.iter().chain(&folders.policies);
+    both.map(|folder| folder.metadata().ok()?.modified().ok()).collect()
 }
 
 /// Polls, since the system's notifications miss a link's target, a folder that is swapped or made
 /// later, and network and container mounts.
 pub(super) async fn watch(toolbox: Weak<Inner>, mut known: FolderStamps) -> Option<()> {
     loop {
-        let mut now = FolderStamps::after(INTERVAL, &toolbox).await?;
+        tokio::time::sleep(INTERVAL).await;
         project::catch_up(&toolbox.upgrade()?).await;
-        if now == known && !toolbox.upgrade()?.is_reload_due() {
+        let is_reload_due = toolbox.upgrade()?.is_reload_due();
+        if !is_reload_due && !known.are_due(&toolbox).await? {
+            continue;
+        }
+        let before = std::mem::replace(&mut known, FolderStamps::now(&toolbox).await?);
+        if !is_reload_due && before.files == known.files {
             continue;
         }
         for _ in 0..MAX_SETTLE_ROUNDS {
-            let before =
-                std::mem::replace(&mut now, FolderStamps::after(SETTLE_TIME, &toolbox).await?);
-            if before == now {
+            tokio::time::sleep(SETTLE_TIME).await;
+            let before = std::mem::replace(&mut known, FolderStamps::now(&toolbox).await?);
+            if before.files == known.files {
                 break;
             }
         }
-        known = now;
         let toolbox: Arc<Inner> = toolbox.upgrade()?;
         // Compilation goes on by itself, so that it holds up no later change.
         drop(tokio::task::spawn_blocking(move || drop(load::reload(&toolbox))).await);
