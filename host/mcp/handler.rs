@@ -18,7 +18,7 @@ use super::account::{self, SignedIn};
 use super::call::ClientState;
 use super::message::RawArguments;
 use super::{Server, results};
-use crate::tool::{Format, Tool};
+use crate::tool::Tool;
 use crate::toolbox::{CallOptions, Changes, Toolbox};
 
 /// Some clients read the list only once, so it is worth waiting for.
@@ -119,9 +119,8 @@ impl ServerHandler for Handler {
         if self.server.text_only {
             tools = tools.into_iter().map(Tool::without_structured_output).collect();
         }
-        let tools =
-            serde_json::from_value(Format::Mcp.declare(&tools)).map_err(results::internal)?;
-        let mut list = ListToolsResult::with_all_items(tools);
+        let tools: serde_json::Result<_> = tools.iter().map(results::declaration).collect();
+        let mut list = ListToolsResult::with_all_items(tools.map_err(results::internal)?);
         if signed_in.is_some() {
             list = list.with_cache_scope(CacheScope::Private);
         }
@@ -131,7 +130,7 @@ impl ServerHandler for Handler {
     /// The HTTP transport checks `Mcp-Param-*` headers against this.
     fn get_tool(&self, name: &str) -> Option<rmcp::model::Tool> {
         let offered = self.server.toolbox.find(name).ok()?;
-        serde_json::from_value(offered.tool.declaration(Format::Mcp)).ok()
+        results::declaration(&offered.tool).ok()
     }
 
     async fn call_tool(

@@ -1,12 +1,23 @@
-//! A call's result as MCP carries it.
+//! A tool, and a call's result, as MCP carries them.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use rmcp::ErrorData;
 use rmcp::model::{CallToolResult, ContentBlock};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::outbox::UserOutbox;
-use crate::tool::{Content, Output, Pager, ToolError};
+use crate::tool::{Content, Format, Output, Pager, Tool, ToolError};
+
+/// Its schemas are moved across, since `from_value` would build each of them again.
+pub(super) fn declaration(tool: &Tool) -> serde_json::Result<rmcp::model::Tool> {
+    let mut declared = tool.declaration(Format::Mcp);
+    let mut take = |key| declared.get_mut(key).and_then(Value::as_object_mut).map(std::mem::take);
+    let (input, output) = (take("inputSchema"), take("outputSchema"));
+    let mut declared: rmcp::model::Tool = serde_json::from_value(declared)?;
+    declared.input_schema = input.unwrap_or_default().into();
+    declared.output_schema = output.map(Into::into);
+    Ok(declared)
+}
 
 /// `is_structured` says that the client was given a schema for `structuredContent`.
 pub(super) fn to_mcp(

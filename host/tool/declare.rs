@@ -61,9 +61,9 @@ impl Tool {
                 json!({"name": name, "description": description, "parametersJsonSchema": schema()})
             }
             Format::Mcp => {
-                let schema = for_mcp_clients(&self.input_schema);
-                let mut tool =
-                    json!({"name": name, "description": description, "inputSchema": schema});
+                let mut tool = json!({"name": name, "description": description});
+                // `json!` would copy it, which over a long list is much of a server's start.
+                tool["inputSchema"] = for_mcp_clients(&self.input_schema);
                 if let Some(output) = self.structured_output() {
                     tool["outputSchema"] = as_declared(output);
                 }

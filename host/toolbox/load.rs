@@ -6,7 +6,8 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use futures_util::{Stream, StreamExt, future, stream};
-use tokio::task::JoinHandle;
+use tokio::task::{JoinError, JoinHandle};
+use tokio_util::task::AbortOnDropHandle;
 
 use super::kinds::{self, PluginFile};
 use super::names::Names;
@@ -56,8 +57,7 @@ pub(super) async fn first(
     on_published: impl FnOnce(),
 ) -> Result<(), LoadError> {
     let jobs = lock(&toolbox.loader).scan(toolbox);
-    let mut jobs: stream::FuturesUnordered<_> =
-        jobs.into_iter().map(|job| run(toolbox, job)).collect();
+    let mut jobs = start(toolbox, jobs);
     let loading = future::join(jobs.by_ref().count(), project::catch_up(toolbox));
     let _ = tokio::time::timeout(patience, loading).await;
     lock(&toolbox.loader).publish(toolbox);
@@ -80,10 +80,20 @@ pub(super) fn reload(toolbox: &Arc<Inner>) -> JoinHandle<()> {
         jobs
     };
     let toolbox = toolbox.clone();
-    tokio::spawn(async move {
-        let jobs: stream::FuturesUnordered<_> =
-            jobs.into_iter().map(|job| run(&toolbox, job)).collect();
-        publish_as_they_load(&toolbox, jobs).await;
+    tokio::spawn(async move { publish_as_they_load(&toolbox, start(&toolbox, jobs)).await })
+}
+
+/// Each job gets a task, so that manifests are read on every core. Dropping the stream stops them.
+fn start(toolbox: &Arc<Inner>, jobs: Vec<Job>) -> impl Stream<Item = ()> + Unpin + use<> {
+    let tasks = stream::FuturesUnordered::new();
+    for job in jobs {
+        let toolbox = toolbox.clone();
+        tasks.push(AbortOnDropHandle::new(tokio::spawn(async move { run(&toolbox, job).await })));
+    }
+    tasks.map(|ended| {
+        if let Err(Ok(panic)) = ended.map_err(JoinError::try_into_panic) {
+            std::panic::resume_unwind(panic);
+        }
     })
 }
 
