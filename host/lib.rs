@@ -23,6 +23,8 @@ pub mod agent;
 mod approver;
 mod backend;
 #[cfg(feature = "cli")]
+mod bridge;
+#[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
 mod diagnostic;

@@ -37,7 +37,7 @@ struct Reply {
 }
 
 /// It is one line, with its line end.
-pub(super) fn question(request: &ApprovalRequest) -> serde_json::Result<String> {
+pub(crate) fn question(request: &ApprovalRequest) -> serde_json::Result<String> {
     let kind = match &request.action {
         None => "call",
         Some(_) if request.is_leak() => "leak",
@@ -67,7 +67,7 @@ pub(super) fn question(request: &ApprovalRequest) -> serde_json::Result<String> 
 }
 
 /// A leak has a key of its own, so that an approver which says yes to everything lets none through.
-pub(super) fn answer(reply: &[u8], is_leak: bool) -> Result<Answer, NoAnswer> {
+pub(crate) fn answer(reply: &[u8], is_leak: bool) -> Result<Answer, NoAnswer> {
     // serde reads a struct from a list too.
     serde_json::from_slice::<Map<String, Value>>(reply)?;
     let Reply { approve, approve_leak, by, reason } = serde_json::from_slice(reply)?;

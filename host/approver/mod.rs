@@ -1,7 +1,7 @@
 //! `--approver`: puts each question of approval to a program or an address of the operator's.
 
 mod command;
-mod message;
+pub(crate) mod message;
 mod webhook;
 
 use std::collections::HashMap;
@@ -33,7 +33,7 @@ pub(crate) struct ExternalApprover {
 
 /// Why the approver gave neither a yes nor a no.
 #[derive(Debug, thiserror::Error)]
-enum NoAnswer {
+pub(crate) enum NoAnswer {
     #[error("it could not be run: {0}")]
     CannotRun(#[from] io::Error),
     #[error("it ended with {0}")]

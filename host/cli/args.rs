@@ -4,6 +4,7 @@ use clap::{Parser, Subcommand};
 
 use super::agent_args::AgentArgs;
 use super::authoring::{BuildArgs, DevArgs, NewArgs};
+use super::bridge::BridgeArgs;
 use super::call::CallArgs;
 use super::check::CheckArgs;
 use super::flags::FolderArgs;
@@ -149,4 +150,6 @@ Examples:
     Completions { shell: clap_complete::Shell },
     #[command(name = CHILD_COMMAND, hide = true)]
     Compile,
+    #[command(name = "__bridge", hide = true)]
+    Bridge(BridgeArgs),
 }

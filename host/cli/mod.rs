@@ -6,6 +6,7 @@ mod approve;
 mod approver_flag;
 mod args;
 mod authoring;
+mod bridge;
 mod call;
 mod call_printer;
 mod chat;
@@ -62,7 +63,7 @@ fn start(mut cli: Cli) -> anyhow::Result<Status> {
         (project, cli.command) = (Some(dev.folder), dev.command.unwrap_or_default().into());
     }
     // Any other command is in the foreground, where a slow reader such as a pager must lose nothing.
-    if matches!(cli.command, Command::Serve(_)) {
+    if matches!(cli.command, Command::Serve(_) | Command::Bridge(_)) {
         stderr::stop_waiting_for_reader()?;
     }
     library_messages::show();
@@ -91,6 +92,7 @@ async fn dispatch(cli: Cli, project: Option<PathBuf>) -> anyhow::Result<Status> 
         Command::Run(args) => run::run(&setup, args).await,
         Command::Chat(args) => chat::chat(&setup, args).await,
         Command::Serve(args) => serve::serve(&setup, args).await,
+        Command::Bridge(args) => bridge::bridge(&setup, args).await,
         Command::Call(args) => call::call(&setup, args).await,
         Command::List(args) => list::list(&setup, args).await,
         Command::Check(args) => check::check(&setup, args).await,
