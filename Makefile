@@ -10,7 +10,7 @@ export PATH := $(CURDIR)/$(TOOLS)/python/bin:$(CURDIR)/$(TOOLS)/node/bin:$(CURDI
 override PROMPT := $(value PROMPT)
 export PROMPT
 
-.PHONY: run chat host plugins rust-plugins wasm-target module-target test test-tools lint soak fuzz bench agentdojo
+.PHONY: run chat host plugins rust-plugins wasm-target module-target dist test test-tools lint soak fuzz bench agentdojo
 
 run: host rust-plugins
 	$(TOOLCELL) call calculate '{"expression": "2^100"}'
@@ -53,6 +53,16 @@ wasm-target:
 module-target: wasm-target
 	@test -d "$$(rustc --print target-libdir --target wasm32-wasip1)" || rustup target add wasm32-wasip1
 
+dist: wasm-target $(TOOLS)/dist/ready
+	cargo build $(GUEST) $(RUST_SAMPLES:%=--package %)
+	PATH="$(CURDIR)/$(TOOLS)/dist/bin:$$PATH" scripts/dist.sh
+
+$(TOOLS)/dist/ready: scripts/dist-requirements.txt package-lock.json
+	python3 -m venv $(@D)
+	$(@D)/bin/pip install --quiet --disable-pip-version-check --requirement $<
+	scripts/node-tools.sh "$(CURDIR)/$(TOOLS)/node"
+	touch $@
+
 test: module-target test-tools
 	cargo build $(GUEST) --workspace --exclude toolcell
 	cargo test --locked --no-fail-fast
@@ -61,7 +71,7 @@ test: module-target test-tools
 
 test-tools: $(TOOLS)/ready
 
-$(TOOLS)/ready: tests/python/requirements.txt package-lock.json scripts/test-tools.sh
+$(TOOLS)/ready: tests/python/requirements.txt package-lock.json scripts/test-tools.sh scripts/node-tools.sh
 	scripts/test-tools.sh $(TOOLS)
 	touch $@
 
@@ -86,12 +96,14 @@ lint: module-target test-tools
 	cargo fmt --all --check
 	ruff format --check .
 	ruff check .
-	mypy sdk/python/toolcell_sdk sdk/python/toolcell_entry.py plugins/sql/plugin.py examples/*.py
+	mypy sdk/python/toolcell_sdk sdk/python/toolcell_entry.py plugins/sql/plugin.py
 	mypy plugins/python/*.py
 	mypy --platform linux benches/agentdojo/*.py
 	mypy templates/python/plugin.py
+	mypy --platform linux clients/python scripts/package.py examples/*.py benches/servers/clients.py
 	biome ci --error-on-warnings
 	tsc
+	tsc --noEmit --project clients/node
 	cargo clippy $(GUEST) --workspace --exclude toolcell --all-targets -- -D warnings
 	cargo clippy $(GUEST:wasm32-wasip2=wasm32-wasip1) --package kinds --example program -- -D warnings
 	cargo clippy --locked --all-targets --features fuzzing -- -D warnings

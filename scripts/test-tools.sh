@@ -4,20 +4,13 @@
 set -euo pipefail
 tools=$(realpath -m "$1")
 mkdir -p "$tools"
-export PATH=$tools/node/bin:$PATH
 
 fail() { echo "error: $1" >&2; exit 2; }
 
 python3 -m venv "$tools/python"
 "$tools/python/bin/pip" install --quiet --disable-pip-version-check --requirement tests/python/requirements.txt
 
-if ! node -e 'process.exit(parseInt(process.versions.node) < 22 ? 1 : 0)' 2>/dev/null; then
-  conda=$(command -v micromamba mamba conda | head -n 1) || true
-  [ -n "$conda" ] || fail "the tests need Node.js 22 or later, from https://nodejs.org"
-  "$conda" create --yes --quiet --prefix "$tools/node" --override-channels --channel conda-forge 'nodejs=22' >&2
-  hash -r
-fi
-npm ci --no-audit --no-fund --loglevel error
+scripts/node-tools.sh "$tools/node"
 
 # Unpacked and not installed, since installing would start them as services.
 for server in nginx docker-registry; do
