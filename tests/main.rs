@@ -8,6 +8,7 @@ mod install;
 mod kinds;
 mod log;
 mod mcp;
+mod packages;
 mod released;
 mod samples;
 mod sandbox;

@@ -11,6 +11,9 @@ use crate::support::Received;
 const STALE_THINKING: &str =
     "Invalid `signature` in `thinking` block. The block is bound to a different conversation.";
 
+/// The name of a model that does not need its reasoning back, for other people's agents.
+const LENIENT: &str = "lenient";
+
 type Checked<T = ()> = Result<T, String>;
 
 fn need(holds: bool, rule: &str) -> Checked {
@@ -128,7 +131,7 @@ fn chat(body: &Value, ledger: &mut Ledger) -> Checked {
         }
         for call in list(&message["tool_calls"]) {
             need(
-                message["reasoning_content"].is_string(),
+                message["reasoning_content"].is_string() || body["model"] == LENIENT,
                 "reasoning_content must be passed back",
             )?;
             name(&call["function"]["name"]).and(arguments(&call["function"]["arguments"]))?;
@@ -149,14 +152,15 @@ fn responses(body: &Value, ledger: &mut Ledger) -> Checked {
         match item["type"].as_str() {
             Some("reasoning") => {
                 need(
-                    body["store"] == false && item["encrypted_content"] == SIGNATURE,
+                    (body["store"] == false && item["encrypted_content"] == SIGNATURE)
+                        || body["model"] == LENIENT,
                     "reasoning is not stored",
                 )?;
                 has_reasoned = true;
             }
             Some("function_call") => {
                 need(
-                    has_reasoned || item.get("id").is_none(),
+                    has_reasoned || item.get("id").is_none() || body["model"] == LENIENT,
                     "a call came without its reasoning",
                 )?;
                 name(&item["name"]).and(arguments(&item["arguments"]))?;

@@ -45,23 +45,3 @@ fn the_shop_assistant_forecasts_queries_and_mails_once_approved() {
     mentions(stock, r#"[["Folding umbrella",3]]"#);
     mentions(mail, "49a3999c");
 }
-
-#[test]
-fn a_loop_on_the_openai_sdk_lists_and_calls() {
-    let project = samples(&["calculate"], "");
-    project
-        .write("examples/own_loop.py", std::fs::read(repository("examples/own_loop.py")).unwrap());
-    let turn =
-        calls(&[("calculate", r#"{"expression": "2^100"}"#), ("calculate", "{}"), ("-h", "{}")]);
-    let model = Model::start(Wire::Chat, [turn, text("It is large.")]);
-    let mut shell = project.with_toolchains("sh");
-    shell.args(["-ec", &commands_in("docs/walkthroughs.md", "Your own loop")]);
-    shell
-        .env("OPENAI_BASE_URL", format!("{}/v1", model.server.url))
-        .env("OPENAI_API_KEY", crate::agent::model::KEY);
-    assert_eq!(Running::start(&mut shell).finish().exits(0).stdout, "It is large.\n");
-    assert_eq!(
-        model.outcomes(),
-        ["1267650600228229401496703205376", "invalid_arguments", "unknown_tool"]
-    );
-}
