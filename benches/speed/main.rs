@@ -1,7 +1,7 @@
 //! `make bench`: toolcell beside bare wasmtime and beside unsandboxed MCP servers.
 //!
-//! Arguments choose parts: library, extism, stdio, http, start, fairness, cold, authoring, service,
-//! scripts, rounds, long, guard, team.
+//! Arguments choose parts: library, extism, stdio, http, start, idle, client, fairness, cold,
+//! authoring, service, scripts, rounds, long, guard, team.
 
 #[allow(dead_code, reason = "the tests use the rest")]
 #[path = "../../tests/agent"]
@@ -13,6 +13,7 @@ mod agent {
 }
 mod authoring;
 mod bare;
+mod client;
 mod cold;
 mod extism;
 mod guard;
@@ -32,12 +33,14 @@ mod table;
 mod team;
 
 fn main() {
-    let parts: [(&str, fn()); 14] = [
+    let parts: [(&str, fn()); 16] = [
         ("library", library::run),
         ("extism", extism::run),
         ("stdio", stdio::run),
         ("http", http::run),
         ("start", start::run),
+        ("idle", start::idle),
+        ("client", client::run),
         ("fairness", stdio::fairness),
         ("cold", cold::run),
         ("authoring", authoring::run),

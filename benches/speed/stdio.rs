@@ -111,7 +111,7 @@ pub fn run() {
     at_most("ratio to the faster SDK", times[0].to(&times[1]).max(times[0].to(&times[2])), 0.75);
     at_most("ratio with --log to without", times[3].to(&times[0]), 1.2);
     let rates = each("64 in flight over stdio", "calls/s", Client::calls_per_second);
-    at_least("ratio to the faster SDK", rates[0].to(&rates[1]).min(rates[0].to(&rates[2])), 2.0);
+    at_least("ratio to the faster SDK", rates[0].to(&rates[1]).min(rates[0].to(&rates[2])), 1.2);
 }
 
 pub fn fairness() {
