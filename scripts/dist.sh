@@ -12,7 +12,7 @@ case $target in
 esac
 binary=$work/$target/release/toolcell
 
-rm -rf $work/samples
+rm -rf $work/samples dist/toolcell-*
 for project in plugins/*/; do
   source=$project
   if [ -e "$project/Cargo.toml" ]; then

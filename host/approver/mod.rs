@@ -16,7 +16,7 @@ pub(crate) use self::webhook::Webhook;
 use crate::util::lock;
 use crate::{Answer, Approval, ApprovalRequest, Approver, offload};
 
-const ANSWER_WAIT: Duration = Duration::from_mins(10);
+pub(crate) const ANSWER_WAIT: Duration = Duration::from_mins(10);
 const MAX_ANSWER_BYTES: usize = 64 << 10;
 /// For each user. Every open question is a process or a connection, and a model can ask for thousands.
 const MAX_OPEN_QUESTIONS: usize = 8;

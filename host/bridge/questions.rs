@@ -8,7 +8,7 @@ use tokio::sync::oneshot;
 
 use super::Bridge;
 use super::message::Reply;
-use crate::approver::message;
+use crate::approver::{ANSWER_WAIT, message};
 use crate::util::lock;
 use crate::{Answer, Approval, ApprovalRequest, Approver, offload};
 
@@ -41,7 +41,7 @@ pub(super) struct ClientApprover {
 }
 
 impl ClientApprover {
-    /// `None` if the client has no function for this kind of question.
+    /// `None` if the client has no function for this kind of question, or that is silent.
     async fn ask(&self, request: &ApprovalRequest) -> Option<Answer> {
         let questions = &self.bridge.questions;
         let _turn = questions.turn.lock().await;
@@ -52,7 +52,8 @@ impl ClientApprover {
             (questions.asked.fetch_add(1, Relaxed), oneshot::channel());
         *lock(&questions.open) = Some(OpenQuestion { number, answer });
         self.bridge.send(&Reply::Question { id: self.call, number, question });
-        message::answer(answered.await.ok()?.get().as_bytes(), request.is_leak()).ok()
+        let answer = tokio::time::timeout(ANSWER_WAIT, answered).await.ok()?.ok()?;
+        message::answer(answer.get().as_bytes(), request.is_leak()).ok()
     }
 }
 
@@ -63,10 +64,13 @@ impl Approver for ClientApprover {
     }
 
     async fn answer(&self, request: &ApprovalRequest) -> Answer {
-        self.ask(request).await.unwrap_or(Approval::Unavailable.into())
+        self.ask(request).await.unwrap_or_else(|| {
+            let reason = Some("no `approve` function answered".into());
+            Answer { reason, ..Approval::Unavailable.into() }
+        })
     }
 
     async fn answer_leak(&self, request: &ApprovalRequest) -> Answer {
-        self.answer(request).await
+        self.ask(request).await.unwrap_or(Approval::Unavailable.into())
     }
 }

@@ -11,7 +11,7 @@ const FOREVER = { milliseconds: 3_600_000 };
 
 /** It is closed when the test ends. */
 async function open(context, options = {}) {
-  const toolbox = await Toolbox.open({ plugins: "plugins", ...options });
+  const toolbox = await Toolbox.open({ plugins: new URL("plugins", import.meta.url), ...options });
   context.after(() => toolbox.close());
   return toolbox;
 }
@@ -67,6 +67,10 @@ test("a toolbox that cannot open says why", async () => {
   await assert.rejects(Toolbox.open({ plugins: "nowhere" }), /`nowhere` does not exist/);
   await assert.rejects(Toolbox.open({ gaurd: true }), /no option `gaurd`/);
   await assert.rejects(Toolbox.open({ only: [] }), /`only` is empty/);
+  for (const options of [{ log: null }, { flags: "--guard" }, { approve: true }]) {
+    await assert.rejects(Toolbox.open(options), /must be of the type/);
+  }
+  await assert.rejects(Toolbox.open({ flags: ["--help"] }), ToolboxError);
   await assert.rejects(Toolbox.open("plugins"), /takes options/);
 });
 
@@ -82,8 +86,12 @@ test("only true is a yes, and an approver that throws ends only its call", async
 });
 
 test("a late yes does not count for the next question", async (t) => {
-  const answers = [];
-  const toolbox = await open(t, { approve: () => new Promise((answer) => answers.push(answer)) });
+  const [answers, signals] = [[], []];
+  const approve = (_, { signal }) => {
+    signals.push(signal);
+    return new Promise((answer) => answers.push(answer));
+  };
+  const toolbox = await open(t, { approve });
   const stop = new AbortController();
   const first = toolbox.call("destroy", { target: "first" }, { signal: stop.signal });
   await until(() => answers.length === 1);
@@ -91,6 +99,7 @@ test("a late yes does not count for the next question", async (t) => {
   await assert.rejects(first, { name: "AbortError" });
   const second = toolbox.callForModel("destroy", { target: "second" });
   await until(() => answers.length === 2);
+  assert.deepEqual([signals[0].aborted, signals[1].aborted], [true, false]);
   answers[0](true);
   await toolbox.tools();
   answers[1](false);

@@ -33,6 +33,8 @@ impl User {
         let properties = json!({"config": any, "self": any, "run_manager": any, "callbacks": any});
         Wat::mirror(json!({"type": "object", "properties": properties}))
             .install(&project, "mirror");
+        let odd = json!({"type": "object", "properties": {"link": {"properties": {"$ref": any}}}});
+        Wat::declaring(json!({"tools": [{"name": "odd", "input": odd}]})).install(&project, "odd");
         std::fs::create_dir(project.path("bin")).unwrap();
         for program in PROGRAMS {
             let mut find = tool("sh");

@@ -181,6 +181,62 @@ def test_async_calls_overlap_and_a_cancelled_one_is_logged(tmp_path):
     assert '"caller":"python"' in log.read_text()
 
 
+def test_closing_cancels_an_async_approver():
+    async def main():
+        asked, cancelled = asyncio.Event(), asyncio.Event()
+
+        async def approve(_):
+            asked.set()
+            try:
+                await asyncio.Event().wait()
+            finally:
+                cancelled.set()
+
+        toolbox = AsyncToolbox("plugins", approve=approve)
+        call = asyncio.create_task(toolbox.call("destroy", {"target": "it"}))
+        await asked.wait()
+        await toolbox.close()
+        with pytest.raises(ToolError):
+            await call
+        await cancelled.wait()
+
+    asyncio.run(main())
+
+
+def test_an_interrupt_during_a_large_request_leaves_the_toolbox_working(toolbox):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    signal.signal(signal.SIGALRM, interrupt)
+    for milliseconds in range(1, 60, 3):
+        with pytest.raises(KeyboardInterrupt):
+            signal.setitimer(signal.ITIMER_REAL, milliseconds / 1000)
+            toolbox.call("wait", json.dumps(FOREVER) + " " * (3 << 20))
+    assert toolbox.call("echo", {"text": "still here"}).text == "still here"
+
+
+@pytest.mark.parametrize("arguments", ["[1]", "null", "5"])
+def test_pydantic_ai_retries_arguments_that_are_no_object(toolbox, arguments):
+    from pydantic_ai import Agent, ModelResponse, TextPart, ToolCallPart
+    from pydantic_ai.models.function import FunctionModel
+    from toolcell.pydantic_ai import tools
+
+    turns = iter([ToolCallPart("add", arguments), TextPart("done")])
+
+    async def model(*_):
+        return ModelResponse([next(turns)])
+
+    agent = Agent(FunctionModel(model), tools=tools(toolbox))
+    assert asyncio.run(agent.run("the task")).output == "done"
+
+
+def test_langchain_leaves_out_only_a_tool_whose_schema_it_cannot_read(toolbox, caplog):
+    from toolcell.langchain import tools
+
+    names = [tool.name for tool in tools(toolbox)]
+    assert "add" in names and "odd" not in names and "`odd` is left out" in caplog.text
+
+
 def test_closing_ends_the_process_and_its_calls():
     toolbox = Toolbox("plugins")
     with ThreadPoolExecutor() as pool:

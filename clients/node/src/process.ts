@@ -17,12 +17,14 @@ type Message = { id: number } & (
 );
 
 /** Gives the answer to a question, in the form that `--approver` does. */
-export type Ask = (question: Question) => Promise<object>;
+export type Ask = (question: Question, signal: AbortSignal) => Promise<object>;
 
 interface Pending {
   resolve(result: unknown): void;
   reject(error: unknown): void;
   ask: Ask;
+  /** For the question that is open. */
+  asking?: AbortController;
 }
 
 /** It holds a toolbox only while a request waits, so one that is dropped can be collected. */
@@ -36,17 +38,25 @@ export class Process {
   #lastWarnings = "";
   #whyItEnded: string | undefined;
 
-  constructor(flags: string[], env: Record<string, string>) {
+  constructor(flags: string[], env: Record<string, string | undefined>) {
     const child = spawn(BINARY, ["__bridge", "--caller=node", ...flags], {
       env: { ...process.env, ...env, NO_COLOR: "1" },
       // Ctrl-C is for the program, which may well go on.
       detached: true,
     });
     this.#child = child;
-    child.stdout.setEncoding("utf8").on("data", (text: string) => this.#read(text));
+    child.stdout.setEncoding("utf8").on("data", (text: string) => {
+      try {
+        this.#read(text);
+      } catch (error) {
+        this.#end(`toolcell's reply cannot be read: ${error}`);
+        child.kill();
+      }
+    });
     child.stderr.setEncoding("utf8").on("data", (text: string) => {
       this.#lastWarnings = (this.#lastWarnings + text).slice(-CHARACTERS_KEPT);
-      process.stderr.write(text);
+      // Unlike `process.stderr`, it does not throw once nobody reads.
+      console.error("%s", text.replace(/\n$/, ""));
     });
     // If the process has gone, its `close` tells each request.
     child.stdin.on("error", () => {});
@@ -75,6 +85,7 @@ export class Process {
       });
     } finally {
       signal?.removeEventListener("abort", abort);
+      this.#pending.get(id)?.asking?.abort();
       this.#pending.delete(id);
       this.#keepProgramAlive(this.#pending.size > 0 || this.#whyItEnded !== undefined);
     }
@@ -103,16 +114,22 @@ export class Process {
 
   #handle(message: Message): void {
     const pending = this.#pending.get(message.id);
+    if (pending === undefined) {
+      return;
+    }
     if ("question" in message) {
-      pending?.ask(message.question).then(
+      pending.asking?.abort();
+      pending.asking = new AbortController();
+      const { signal } = pending.asking;
+      pending.ask(message.question, signal).then(
         (answer) => this.#send("answer", { question: message.number, answer }),
-        (error) => this.#cancel(message.id, error),
+        (error) => signal.aborted || this.#cancel(message.id, error),
       );
     } else if ("error" in message) {
       const { error } = message;
-      pending?.reject(new ToolError(error.error_code, error.message, error.retryable));
+      pending.reject(new ToolError(error.error_code, error.message, error.retryable));
     } else {
-      pending?.resolve(message.result);
+      pending.resolve(message.result);
     }
   }
 

@@ -1,5 +1,6 @@
 /// <reference lib="esnext.disposable" preserve="true" />
 
+import { flagsFor } from "./flags.js";
 import { Process } from "./process.js";
 import type {
   Arguments,
@@ -85,41 +86,19 @@ export class Toolbox {
   }
 
   #request(kind: string, fields: object, signal?: AbortSignal): Promise<unknown> {
-    return this.#process.request(kind, fields, (question) => this.#ask(question), signal);
+    return this.#process.request(kind, fields, this.#ask.bind(this), signal);
   }
 
-  async #ask(question: Question): Promise<object> {
+  async #ask(question: Question, signal: AbortSignal): Promise<object> {
     const isLeak = question.kind === "leak";
     const approver = isLeak ? this.#options.approveLeak : this.#options.approve;
-    if (approver === undefined) {
+    if (!approver) {
       return {};
     }
-    const answer = await approver(question);
+    const answer = await approver(question, { signal });
     if (answer === true) {
       return isLeak ? { approve_leak: true } : { approve: true };
     }
     return { approve: false, reason: typeof answer === "string" ? answer : null };
   }
-}
-
-function flagsFor(options: Options): string[] {
-  if (typeof options !== "object") {
-    throw new TypeError("`Toolbox.open` takes options, such as `{ plugins: folder }`");
-  }
-  // What is left over may be a misspelt `guard` or `only`, which must not go without a word.
-  const { plugins, policies, state, log, guard, only, flags, ...rest } = options;
-  const unknown = Object.keys(rest).find((key) => !["approve", "approveLeak", "env"].includes(key));
-  if (unknown !== undefined) {
-    throw new TypeError(`there is no option \`${unknown}\``);
-  }
-  if (only?.length === 0) {
-    throw new TypeError("`only` is empty; leave it out to offer every tool");
-  }
-  const paths = Object.entries({ plugins, policies, state, log });
-  return [
-    ...paths.filter(([, path]) => path !== undefined).map(([name, path]) => `--${name}=${path}`),
-    ...(guard ? ["--guard"] : []),
-    ...(only ?? []).map((name) => `--tool=${name}`),
-    ...(flags ?? []),
-  ];
 }

@@ -1,24 +1,24 @@
 export interface Options {
   /** The folder of plugins. By default the one that the `toolcell` command uses. */
-  plugins?: string;
+  plugins?: string | URL | undefined;
   /** Answers questions about calls and changes. Without it, those are denied. */
-  approve?: Approver;
+  approve?: Approver | undefined;
   /** Answers the guard's questions about leaks. Without it, those are denied. */
-  approveLeak?: Approver;
+  approveLeak?: Approver | undefined;
   /** Turns the guard on. */
-  guard?: boolean;
+  guard?: boolean | undefined;
   /** The names of the tools to offer, or patterns such as `crm__*`. By default all. */
-  only?: readonly string[];
+  only?: readonly string[] | undefined;
   /** The folder of policies. By default `policies`, beside the plugins. */
-  policies?: string;
+  policies?: string | URL | undefined;
   /** The folder of plugins' state. By default `state`, beside the plugins. */
-  state?: string;
+  state?: string | URL | undefined;
   /** A file, or a folder, for a log of the calls. */
-  log?: string;
+  log?: string | URL | undefined;
   /** Variables for the policies, on top of this process's. */
-  env?: Record<string, string>;
+  env?: Record<string, string | undefined> | undefined;
   /** Further flags, such as `--max-result=64KiB` or `--env-file=.env`. */
-  flags?: readonly string[];
+  flags?: readonly string[] | undefined;
 }
 
 export interface CallOptions {
@@ -29,8 +29,14 @@ export interface CallOptions {
 /** An object, or JSON text as a model wrote it. In text, a number keeps every digit. */
 export type Arguments = object | string;
 
-/** Only `true` is a yes. A text is a no, and the reason that the model gets. */
-export type Approver = (question: Question) => boolean | string | Promise<boolean | string>;
+/**
+ * Only `true` is a yes. A text is a no, and the reason that the model gets.
+ * The signal aborts once the call no longer waits, so that a prompt can be taken down.
+ */
+export type Approver = (
+  question: Question,
+  options: { signal: AbortSignal },
+) => boolean | string | Promise<boolean | string>;
 
 /** All that a call returned. */
 export interface Output {

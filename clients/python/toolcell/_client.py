@@ -6,6 +6,7 @@ import inspect
 import json
 import os
 import queue
+import threading
 import weakref
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from typing import Any
@@ -14,8 +15,8 @@ from ._process import Message, Process
 from ._types import Question, ToolError, read_question, toolbox_error
 
 Path = str | os.PathLike[str]
-#: A dictionary, or JSON text as a model wrote it.
-Arguments = dict[str, Any] | str | None
+#: A mapping, or JSON text as a model wrote it.
+Arguments = Mapping[str, Any] | str | None
 #: Only `True` is a yes. A text is a no, and the reason that the model gets.
 Approver = Callable[[Question], bool | str | Awaitable[bool | str]]
 
@@ -59,6 +60,8 @@ class Client:
                 raise ValueError("`only` is empty; pass None to offer every tool")
             words += [f"--tool={name}" for name in names]
         self._approve, self._approve_leak = approve, approve_leak
+        # A question that has timed out may still be on the screen.
+        self._asking = threading.RLock()
         self._process = Process(words + _listed("flags", flags), env or {})
         self._close = weakref.finalize(self, self._process.close)
         self._after_start()
@@ -93,23 +96,37 @@ class Client:
 
         id = self._process.request(kind, fields, put)
         try:
-            while (message := await messages.get()) and "question" in message:
-                question = read_question(message["question"])
-                # A plain function may wait for a person, which must not stop the loop.
-                answer = await asyncio.to_thread(self._ask, question)
-                if inspect.isawaitable(answer):
-                    answer = await answer
-                self._answer(message["number"], question, answer)
+            message = await messages.get()
+            while message and "question" in message:
+                answering = loop.create_task(self._answer_async(message))
+                following = loop.create_task(messages.get())
+                try:
+                    # The call may end, or the toolbox close, while the approver still waits.
+                    await asyncio.wait([answering, following], return_when=asyncio.FIRST_COMPLETED)
+                    if answering.done():
+                        answering.result()
+                    message = await following
+                finally:
+                    answering.cancel()
+                    following.cancel()
             return self._result(message)
         finally:
             self._process.forget(id)
+
+    async def _answer_async(self, message: Message) -> None:
+        question = read_question(message["question"])
+        answer = self._ask(question)
+        if inspect.isawaitable(answer):
+            answer = await answer
+        self._answer(message["number"], question, answer)
 
     def _approver_for(self, question: Question) -> Approver | None:
         return self._approve_leak if question.kind == "leak" else self._approve
 
     def _ask(self, question: Question) -> object:
         approver = self._approver_for(question)
-        return None if approver is None else approver(question)
+        with self._asking:
+            return None if approver is None else approver(question)
 
     def _answer(self, number: int, question: Question, answer: object) -> None:
         reply: Message
@@ -130,9 +147,11 @@ class Client:
 
 
 def call_fields(tool: str, arguments: Arguments, for_model: bool) -> Message:
-    if not isinstance(arguments, str):
+    if isinstance(arguments, Mapping):
+        arguments = json.dumps(dict(arguments))
+    elif not isinstance(arguments, str):
         arguments = json.dumps({} if arguments is None else arguments)
-    return {"tool": tool, "arguments": arguments, "for_model": for_model}
+    return {"tool": str(tool), "arguments": arguments, "for_model": for_model}
 
 
 def _listed(option: str, words: Iterable[str]) -> list[str]:

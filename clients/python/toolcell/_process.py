@@ -6,6 +6,7 @@ import itertools
 import json
 import logging
 import os
+import queue
 import subprocess
 import threading
 from collections.abc import Callable, Mapping, Sequence
@@ -41,8 +42,7 @@ class Process:
             )
         except OSError as error:
             raise toolbox_error(f"cannot start `{BINARY}`: {error}") from error
-        self._input = cast(IO[bytes], self._child.stdin)
-        self._writing = threading.Lock()
+        self._unsent: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
         self._parent = os.getpid()
         self._ids = itertools.count(1)
         self._listeners: dict[int, Listener] = {}
@@ -51,6 +51,7 @@ class Process:
         self._has_ended = False
         self._warnings = threading.Thread(target=self._read_warnings, daemon=True)
         self._warnings.start()
+        threading.Thread(target=self._write_requests, daemon=True).start()
         threading.Thread(target=self._read_replies, daemon=True).start()
 
     def request(self, kind: str, fields: Message, listener: Listener) -> int:
@@ -71,11 +72,7 @@ class Process:
             self.send("cancel", {"id": id})
 
     def send(self, kind: str, fields: Message) -> None:
-        line = json.dumps({kind: fields}).encode() + b"\n"
-        # If the process has gone, the reader tells each listener.
-        with self._writing, contextlib.suppress(OSError, ValueError):
-            self._input.write(line)
-            self._input.flush()
+        self._unsent.put(json.dumps({kind: fields}).encode() + b"\n")
 
     def why_it_ended(self) -> str:
         if self._is_closed:
@@ -95,6 +92,14 @@ class Process:
             self._child.kill()
             self._child.wait()
 
+    def _write_requests(self) -> None:
+        """On its own thread, where Ctrl-C cannot leave half a line and no event loop waits."""
+        # If the process has gone, the reader tells each listener.
+        with contextlib.suppress(OSError), cast(IO[bytes], self._child.stdin) as requests:
+            while line := self._unsent.get():
+                requests.write(line)
+                requests.flush()
+
     def _read_replies(self) -> None:
         try:
             with cast(IO[bytes], self._child.stdout) as output:
@@ -103,8 +108,7 @@ class Process:
                     if line.endswith(b"\n"):
                         self._hand_over(json.loads(line))
         finally:
-            with self._writing, contextlib.suppress(OSError):
-                self._input.close()
+            self._unsent.put(None)
             self._child.wait()
             self._warnings.join(1)
             self._has_ended = True

@@ -1,11 +1,13 @@
 """A folder of plugins, for blocking and for async code."""
 
 import asyncio
-from typing import Any, get_args
+from typing import Any, TypeVar, get_args
 
 from ._client import Arguments, Client, call_fields
 from ._process import Message
-from ._types import Format, Output
+from ._types import Format, Output, read_output
+
+Self = TypeVar("Self", bound=Client)
 
 
 class Toolbox(Client):
@@ -27,7 +29,7 @@ class Toolbox(Client):
 
     def call(self, tool: str, arguments: Arguments = None) -> Output:
         """Runs one call, and returns all of its output. A failure raises `ToolError`."""
-        return Output(self._request("call", call_fields(tool, arguments, for_model=False)))
+        return read_output(self._request("call", call_fields(tool, arguments, for_model=False)))
 
     def call_for_model(self, tool: str, arguments: Arguments = None) -> str:
         """Runs one call, and returns the text for the model: a page, or the error object."""
@@ -37,7 +39,7 @@ class Toolbox(Client):
         """Cancels the calls that are running, and ends the process."""
         self._close()
 
-    def __enter__(self) -> "Toolbox":
+    def __enter__(self: Self) -> Self:
         return self
 
     def __exit__(self, *exception: object) -> None:
@@ -57,7 +59,7 @@ class AsyncToolbox(Client):
     async def call(self, tool: str, arguments: Arguments = None) -> Output:
         """Runs one call, and returns all of its output. A failure raises `ToolError`."""
         fields = call_fields(tool, arguments, for_model=False)
-        return Output(await self._request_async("call", fields))
+        return read_output(await self._request_async("call", fields))
 
     async def call_for_model(self, tool: str, arguments: Arguments = None) -> str:
         """Runs one call, and returns the text for the model: a page, or the error object."""
@@ -67,7 +69,7 @@ class AsyncToolbox(Client):
         """Cancels the calls that are running, and ends the process."""
         await asyncio.to_thread(self._close)
 
-    async def __aenter__(self) -> "AsyncToolbox":
+    async def __aenter__(self: Self) -> Self:
         try:
             await self._request_async("wait", {})
         except BaseException:

@@ -2,7 +2,7 @@
 
 import base64
 import json
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from typing import Any, Literal
 
 Format = Literal["openai", "openai-responses", "anthropic", "gemini", "mcp"]
@@ -47,15 +47,14 @@ class Blob:
     data: bytes
 
 
+@dataclass(frozen=True)
 class Output:
     """All that a call returned."""
 
-    def __init__(self, sent: dict[str, Any]) -> None:
-        #: Its pieces, one to a line. A blob is a short note.
-        self.text: str = sent["text"]
-        blobs = (piece["blob"] for piece in sent["blobs"])
-        self.blobs = [Blob(blob["media_type"], base64.b64decode(blob["bytes"])) for blob in blobs]
-        self._json: str | None = sent["json"]
+    #: Its pieces, one to a line. A blob is a short note.
+    text: str
+    blobs: list[Blob] = field(default_factory=list)
+    _json: str | None = field(default=None, repr=False)
 
     def json(self) -> Any:
         """Its first JSON piece, parsed; with none, its text is parsed."""
@@ -64,8 +63,11 @@ class Output:
     def __str__(self) -> str:
         return self.text
 
-    def __repr__(self) -> str:
-        return f"Output({self.text!r})"
+
+def read_output(sent: dict[str, Any]) -> Output:
+    pieces = (piece["blob"] for piece in sent["blobs"])
+    blobs = [Blob(blob["media_type"], base64.b64decode(blob["bytes"])) for blob in pieces]
+    return Output(sent["text"], blobs, sent["json"])
 
 
 @dataclass(frozen=True)
@@ -113,7 +115,7 @@ class Question:
 
 
 def read_question(sent: dict[str, Any]) -> Question:
-    values = {field.name: sent[field.name] for field in fields(Question)}
+    values = {known.name: sent[known.name] for known in fields(Question)}
     values["reads"] = [Place(**place) for place in sent["reads"]]
     if action := sent["action"]:
         values["action"] = Action(**{**action, "to": Place(**action["to"])})
