@@ -5,7 +5,7 @@ use sha2::{Digest, Sha256};
 
 use super::draft::Draft;
 use super::folder::Reviewed;
-use super::staged::FolderLock;
+use super::staged::{FolderLock, Staged};
 use super::{FetchError, InstallError, Origin, PluginFolder, changes, wassette};
 use crate::backend::Source;
 use crate::policy::{Pin, Policy};
@@ -215,16 +215,19 @@ impl AddPlan<'_> {
 
     /// A sample under the policy that came with it, or with an earlier version of it.
     pub fn is_sample_with_own_policy(&self) -> bool {
-        let old_source = self.policy.source.as_ref().map(|source| &source.text);
         matches!(self.download.origin, Some(Origin::Sample(_)))
-            && (self.has_new_policy() || old_source == self.source.as_ref())
+            && (self.has_new_policy() || self.is_from_its_source())
     }
 
-    /// The new `source`, if it leaves out a part of the URL that the file came from.
-    pub fn cut_source(&self) -> Option<&str> {
-        let Some(Origin::Url(url)) = &self.download.origin else { return None };
-        let has_more = url.query().is_some() || url.authority().contains('@');
-        self.source.as_deref().filter(|source| has_more && !source.contains(['?', '@', '$']))
+    fn is_from_its_source(&self) -> bool {
+        let source = self.policy.source.as_ref();
+        source.is_some_and(|source| self.folder.origin_of(source).ok() == self.download.origin)
+    }
+
+    /// What the policy's `source` becomes, unless it stays as it is.
+    pub fn new_source(&self) -> Option<&str> {
+        let old = self.policy.source.as_ref().map(|source| source.text.as_str());
+        self.source.as_deref().filter(|&new| Some(new) != old)
     }
 
     pub fn has_new_policy(&self) -> bool {
@@ -255,16 +258,18 @@ impl AddPlan<'_> {
     /// For a file that is installed already.
     fn tidy_policy(&self, lock: &FolderLock) -> Result<(), InstallError> {
         let has_more_digests = self.policy.pin.digests().len() > 1;
-        let has_moved = self.policy.source.as_ref().map(|it| &it.text) != self.source.as_ref();
-        if has_more_digests || has_moved {
-            let text = self.pinned(&[&self.download.file.digest])?;
-            lock.stage(text.as_bytes(), &self.folder.policy_file(self.name))?.commit()?;
+        if !has_more_digests && self.new_source().is_none() {
+            return Ok(());
         }
+        let text = self.pinned(&[&self.download.file.digest])?;
+        let policy_file = self.folder.policy_file(self.name);
+        let written = lock.stage(text.as_bytes(), &policy_file).and_then(Staged::commit);
         if has_more_digests {
+            written?;
             tracing::info!("the policy's `sha256` now names this file alone");
-        }
-        if let Some(source) = self.source.as_ref().filter(|_| has_moved) {
-            tracing::info!("the policy's `source` is now `{source}`");
+        } else if let Err(error) = written {
+            // The plugin is installed as was asked, so a read-only folder is no failure.
+            tracing::warn!("its `source` is not recorded: {}", with_causes(&error));
         }
         Ok(())
     }

@@ -40,6 +40,8 @@ pub(super) async fn from_url(url: &Url, authorities: Option<&[u8]>) -> Result<Ve
     });
     let client = crate::egress::base_client::for_operator(url, authorities)?
         .redirect(redirects)
+        // It would carry a key in the query to the next host.
+        .referer(false)
         .read_timeout(SILENCE)
         .build()?;
     let reply = client

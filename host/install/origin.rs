@@ -47,6 +47,11 @@ impl Origin {
         FileType::of(last.as_ref()).map_or(last, |(name, _)| name)
     }
 
+    /// A `source` leaves those out.
+    pub fn has_login_or_query(&self) -> bool {
+        matches!(self, Self::Url(url) if url.query().is_some() || url.authority().contains('@'))
+    }
+
     /// A file's ending tells it. Servers give a description at paths such as `/v3/api-docs` too.
     pub(super) fn file_type(&self, plugin: &[u8]) -> FileType {
         match (self, FileType::of(self.last_part().as_ref())) {

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use url::Url;
 
 use super::{InstallError, Origin, PluginFolder};
-use crate::policy::{Policy, Template};
+use crate::policy::{MIN_SECRET_BYTES, Policy, Template};
 
 /// The source of an MCP server's list of tools, which is the server under `[service]`.
 pub(super) const SERVER: &str = "mcp://";
@@ -31,13 +31,26 @@ impl PluginFolder {
     ) -> Option<String> {
         let new = origin.and_then(|origin| self.written(name, origin));
         let Some(old) = &policy.source else { return new };
-        // It may be written with a variable.
+        let new = new.map(|new| self.with_variables_of(old, &new));
+        let is_cut = origin.is_some_and(Origin::has_login_or_query);
         let is_the_same = origin.is_some() && self.origin_of(old).ok().as_ref() == origin;
-        // A copy on this machine is of no use to those who share the policy.
-        let is_address = |source: &str| source.contains("://");
-        let is_better = policy.pin.allows(digest)
-            && new.as_ref().is_none_or(|new| is_address(&old.text) && !is_address(new));
+        let is_better = match &new {
+            None => policy.pin.allows(digest),
+            Some(new) if is_cut && old.text.starts_with(&format!("{new}?")) => true,
+            Some(new) => policy.pin.allows(digest) && (is_cut || reach(new) < reach(&old.text)),
+        };
         if is_the_same || is_better { Some(old.text.clone()) } else { new }
+    }
+
+    /// The text, with `${NAME}` for each value of the source's variables that could be a secret.
+    pub(super) fn with_variables_of(&self, source: &Template, text: &str) -> String {
+        let mut text = text.to_owned();
+        for (name, value) in source.values(&*self.variables) {
+            if value.len() >= MIN_SECRET_BYTES {
+                text = text.replace(&value, &format!("${{{name}}}"));
+            }
+        }
+        text
     }
 
     /// `None` if nothing could be fetched from there again.
@@ -54,16 +67,37 @@ impl PluginFolder {
 
     /// Relative if it is in the folder that holds the policies, so that the two can move together.
     fn written_path(&self, name: &str, path: &Path) -> Option<String> {
-        let is_installed = path.canonicalize().ok() == self.plugin_file(name).canonicalize().ok();
-        if is_installed || path.starts_with("/dev") || !(path.is_file() || path.is_dir()) {
+        let (path, policies) = (in_real_folder(path)?, real_or_planned(&self.policies)?);
+        let is_installed = in_real_folder(&self.plugin_file(name)).as_ref() == Some(&path);
+        // Such as `/dev/stdin`, or a shell's `<(…)`.
+        let is_passing = ["/dev", "/proc"].iter().any(|folder| path.starts_with(folder));
+        if is_installed || is_passing {
             return None;
         }
-        let (path, policies) = (in_real_folder(path)?, real_or_planned(&self.policies)?);
-        let written = match path.strip_prefix(policies.parent()?) {
-            Ok(relative) => Path::new("..").join(relative),
-            Err(_) => path,
+        let written = match (path.strip_prefix(&policies), path.strip_prefix(policies.parent()?)) {
+            (Ok(inside), _) => Path::new(".").join(inside),
+            (_, Ok(beside)) => Path::new("..").join(beside),
+            _ => path,
         };
         written.into_os_string().into_string().ok()
+    }
+}
+
+/// To whom a source is of use, of those who share a policy.
+#[derive(PartialEq, PartialOrd)]
+enum Reach {
+    ThisMachine,
+    EachClone,
+    Anyone,
+}
+
+fn reach(source: &str) -> Reach {
+    if source.contains("://") || source.starts_with("${") {
+        Reach::Anyone
+    } else if Path::new(source).is_relative() {
+        Reach::EachClone
+    } else {
+        Reach::ThisMachine
     }
 }
 
@@ -82,7 +116,7 @@ fn real_or_planned(folder: &Path) -> Option<PathBuf> {
 }
 
 /// Policies are shared, and a login or a query may be a secret.
-fn without_secrets(url: &Url) -> Url {
+pub(super) fn without_secrets(url: &Url) -> Url {
     let mut bare = url.clone();
     let _ = (bare.set_username(""), bare.set_password(None));
     bare.set_query(None);

@@ -2,9 +2,11 @@
 
 use std::collections::BTreeSet;
 
+use url::Url;
+
 use super::add::Download;
 use super::folder::Reviewed;
-use super::source::SERVER;
+use super::source::{SERVER, without_secrets};
 use super::{FetchError, InstallError, Origin, PluginFolder, ServerArgs};
 use crate::activity::Activity;
 use crate::egress::Network;
@@ -19,7 +21,7 @@ pub(crate) enum SyncError {
     NoSource,
     #[error("only its server's command could list its tools, and `sync` starts none")]
     NeedsCommand { name: String, pin: Pin },
-    #[error("its `source` has a file with the SHA-256 {digest}, and its policy pins {pin}")]
+    #[error("its `source` has a file with the SHA-256 {digest}, and its policy pins {}", pin.digests().join(" or "))]
     NotPinned { digest: String, pin: Pin },
     #[error("cannot reach `{from}`")]
     Unreachable { from: String, source: FetchError },
@@ -53,22 +55,26 @@ pub(crate) struct Missing {
     /// Its variables are not looked up, since a machine that is being set up may have none.
     policy: Policy,
     reviewed: Reviewed,
+    pub needs_network: bool,
 }
 
 impl Missing {
-    /// As the policy has it, so with no secret from a variable.
-    pub fn source(&self) -> &str {
-        self.policy.source.as_ref().map_or("", |source| &source.text)
+    /// As the policy has it, so with no secret from a variable, and less any login.
+    pub fn source(&self) -> String {
+        let text = self.policy.source.as_ref().map_or("", |source| &source.text);
+        match Url::parse(text) {
+            Ok(url) if url.authority().contains('@') => without_secrets(&url).into(),
+            _ => text.into(),
+        }
     }
 
-    pub fn needs_network(&self) -> bool {
-        let source = self.source();
-        let is_remote = source.contains("://") || source.starts_with("${");
-        is_remote && !source.starts_with("sample://") && self.policy.command().is_none()
+    /// Another file is in its place.
+    pub fn replaces_a_file(&self) -> bool {
+        self.reviewed.has_plugin()
     }
 
     fn fetch_error(&self, error: FetchError) -> SyncError {
-        let from = self.source().into();
+        let from = self.source();
         match error {
             FetchError::WrongDigest { digest, .. } => {
                 SyncError::NotPinned { digest, pin: self.policy.pin.clone() }
@@ -97,7 +103,22 @@ impl PluginFolder {
             return Ok(None);
         }
         Self::check_new_name(name)?;
-        Ok(Some(Missing { name: name.into(), policy, reviewed }))
+        let needs_network = match &policy.source {
+            Some(source) if source.text == SERVER => policy.command().is_none(),
+            Some(source) => {
+                matches!(self.origin_of(source), Ok(Origin::Url(_) | Origin::Registry(_)))
+            }
+            None => false,
+        };
+        Ok(Some(Missing { name: name.into(), policy, reviewed, needs_network }))
+    }
+
+    /// A message about its download, which may quote a URL, with no secret from a variable.
+    pub fn masked(&self, missing: &Missing, message: &str) -> String {
+        match &missing.policy.source {
+            Some(source) => self.with_variables_of(source, message),
+            None => message.into(),
+        }
     }
 
     /// Fetches the pinned file, and puts it in the folder.
@@ -107,7 +128,7 @@ impl PluginFolder {
         network: &Network,
         authorities: Option<&[u8]>,
     ) -> Result<(), SyncError> {
-        let Missing { name, policy, reviewed } = missing;
+        let Missing { name, policy, reviewed, .. } = missing;
         let download = match &policy.source {
             None => return Err(SyncError::NoSource),
             Some(source) if source.text == SERVER => self.ask_again(missing, network).await?,
@@ -118,9 +139,6 @@ impl PluginFolder {
             }
         };
         let lock = self.lock_unchanged(name, reviewed)?;
-        if let Some(Origin::Sample(sample)) = &download.origin {
-            sample.copy_data(policy, &self.policies)?;
-        }
         self.keep_bundled(&lock, name, &download)?;
         let (old, new) = (self.plugin_file(name), download.file_type.path(&self.plugins, name));
         lock.stage(&download.bytes, &new)?.commit()?;
@@ -148,9 +166,15 @@ impl PluginFolder {
         })
     }
 
-    /// Compiles an installed plugin into the cache, and checks that its policy fits it.
-    pub async fn compile(&self, name: &str) -> Result<(), InstallError> {
+    /// Compiles an installed plugin into the cache, and checks that its policy fits it. A sample
+    /// also gets its data.
+    pub async fn make_ready(&self, name: &str) -> Result<(), InstallError> {
         let policy = self.policy_as_written(name, &self.policy_text(name)?)?;
+        if let Some(Ok(Origin::Sample(sample))) =
+            policy.source.as_ref().map(|it| self.origin_of(it))
+        {
+            sample.copy_data(&policy, &self.policies)?;
+        }
         let file = self.open(name, &policy.pin).await?;
         // Its tools may be known from a cache that no longer has its code.
         let prepared = file.backend.prepare().await;

@@ -11,12 +11,17 @@ pub(super) fn read(item: Item<'_>, pin: &Pin) -> Result<Template> {
     if source.text.trim().is_empty() {
         return Err(item.fault("is empty"));
     }
-    if let Some((scheme, _)) = source.text.split_once("://")
-        && !scheme.contains("${")
-        && !SCHEMES.contains(&scheme)
-    {
-        return Err(item
-            .fault("must be a path, or start with `https://`, `oci://`, `sample://` or `mcp://`"));
+    if let Some((scheme, rest)) = source.text.split_once("://") {
+        if !scheme.contains("${") && !SCHEMES.contains(&scheme) {
+            let forms =
+                "must be a path, or start with `https://`, `oci://`, `sample://` or `mcp://`";
+            return Err(item.fault(forms));
+        }
+        if scheme == "mcp" && !rest.is_empty() {
+            return Err(
+                item.fault("can have nothing after `mcp://`; `[service]` says where the server is")
+            );
+        }
     }
     if pin.digests().is_empty() {
         return Err(item.fault("needs `sha256`, or whoever holds the source could choose the code"));

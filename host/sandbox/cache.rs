@@ -62,6 +62,12 @@ impl Cache {
         stored.is_ok()
     }
 
+    /// Whether any entry could not be stored.
+    #[cfg(feature = "cli")]
+    pub fn has_failed(&self) -> bool {
+        self.warned.is_completed()
+    }
+
     /// Moves an entry to another key, if there is one.
     #[cfg(feature = "cli")]
     pub fn rename(&self, from: &str, to: &str) {

@@ -60,6 +60,11 @@ impl Runtime {
         self.0.cache.dir()
     }
 
+    #[cfg(feature = "cli")]
+    pub(crate) fn cache_has_failed(&self) -> bool {
+        self.0.cache.has_failed()
+    }
+
     pub(crate) fn compiler_program(&self) -> Option<&std::path::Path> {
         self.0.compiler.program.as_deref()
     }

@@ -93,12 +93,13 @@ fn with_no_network_it_names_what_is_missing_and_changes_nothing() {
         .policy("web", &pin(&plugin, &format!("http://{address}/web.wasm")))
         .policy("registry", &pin(&plugin, &format!("oci://{address}/tools/p:1")))
         .policy("server", &(pin(&plugin, "mcp://") + &service))
-        .policy("local", &pin(&plugin, "../local.wasm"));
+        .policy("unset", &pin(&plugin, "${NOWHERE}/p.wasm"))
+        .policy("local", &pin(&plugin, "${VENDOR:-..}/local.wasm"));
     project.write("local.wasm", &plugin);
     std::fs::remove_dir(project.path("plugins")).unwrap();
     let ran =
         project.run(&["sync"]).exits(1).says(&format!("cannot reach `oci://{address}/tools/p:1`"));
-    ran.says("nothing was changed; missing: registry, server, web, local");
+    ran.says("nothing was changed; missing: registry, server, web, local, unset");
     assert!(!project.path("plugins").exists());
 }
 
@@ -143,6 +144,43 @@ fn a_secret_in_a_url_is_not_recorded_and_may_come_from_a_variable() {
     published.lock().unwrap().clone_from(&new);
     with_key(&["add", &format!("{bare}?key=hush"), "--yes"]).exits(0);
     assert_eq!(project.read("policies/p.toml"), pin(&new, &source));
+    project.run(&["add", &format!("{bare}?key=hush"), "--yes"]).exits(0);
+    assert_eq!(project.read("policies/p.toml"), pin(&new, &source));
+}
+
+#[test]
+fn a_variables_value_reaches_no_policy_message_or_other_host() {
+    let plugin = version("Runs.", "");
+    let (target, _) = publisher(&plugin);
+    let location = target.url.clone();
+    let server = Server::start(move |_| axum::response::Redirect::temporary(&location));
+    let source = |key: &str, version: &str| format!("{}/{key}/{version}/p.wasm", server.url);
+    let project = Project::with(&[]).policy("p", &pin(b"", &source("${KEY}", "v1")));
+    let with_key = |args: &[&str]| {
+        let ran = Running::start(project.command(args).env("KEY", "hush-hush")).finish();
+        assert!(!ran.stderr.contains("hush"), "{}", ran.stderr);
+        ran
+    };
+    with_key(&["add", &source("hush-hush", "v2"), "--yes"]).exits(0);
+    assert_eq!(project.read("policies/p.toml"), pin(&plugin, &source("${KEY}", "v2")));
+    assert_eq!(target.received()[0].header("referer"), None);
+
+    let address = server.url.trim_start_matches("http://");
+    project.write("policies/p.toml", pin(b"", &format!("oci://{address}/${{KEY}}/p:1")));
+    project.write("policies/q.toml", pin(b"", &format!("http://me:hush@{address}/q.wasm")));
+    drop(target);
+    with_key(&["sync"]).exits(1);
+}
+
+#[test]
+fn it_says_what_the_policies_do_not_cover_and_fails_if_nothing_can_be_kept() {
+    let project = Project::with(&[]).policy("unpinned", "");
+    project.write("plugins/left.wasm", version("Runs.", ""));
+    let ran = project.run(&["sync"]).exits(0).says("run `toolcell remove left`");
+    ran.says("unpinned.toml` governs no plugin, and has no `source`");
+    let mut sync = project.command(&["sync"]);
+    sync.env("TOOLCELL_CACHE", project.path("policies/unpinned.toml/cache"));
+    Running::start(&mut sync).finish().exits(1).says("could not be kept");
 }
 
 #[test]
@@ -158,6 +196,9 @@ fn the_source_follows_the_pinned_file() {
     };
     let copy = copy.to_str().unwrap();
     assert_eq!(add(copy), pin(&old, copy));
+    project.write("policies/vendor/p.wasm", &old);
+    assert_eq!(add("policies/vendor/p.wasm"), pin(&old, "./vendor/p.wasm"));
+    assert_eq!(add(copy), pin(&old, "./vendor/p.wasm"));
     assert_eq!(add(&url), pin(&old, &url));
     // Neither of these would serve anyone else.
     assert_eq!(add(copy), pin(&old, &url));

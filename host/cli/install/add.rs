@@ -27,7 +27,7 @@ pub(in crate::cli) struct AddArgs {
     /// Install only a file with this digest
     #[arg(long, value_name = "HEX")]
     sha256: Option<String>,
-    /// Ask nothing, and grant no request; a plugin that has a grant is replaced only with --sha256
+    /// Ask nothing, and grant no request; a plugin that has a grant is replaced only with --sha256. A sample gets its own policy
     #[arg(long, short)]
     yes: bool,
     /// Certificate authorities, in PEM, to trust beside the system's
@@ -79,17 +79,11 @@ pub(in crate::cli) async fn add(setup: &Setup, args: AddArgs) -> Result<Status> 
     // It came in the same package as this program, and so did its policy.
     let is_sample = plan.is_sample_with_own_policy();
     let is_vouched_for = !args.yes || args.sha256.is_some() || is_sample;
-    let cut_source = plan.cut_source().map(str::to_owned);
+    if let Some(source) = plan.new_source() {
+        note_source(source, download.origin.as_ref().is_some_and(Origin::has_login_or_query));
+    }
     if let Some(status) = install(&folder, &name, plan, args.yes, is_vouched_for).await? {
         return Ok(status);
-    }
-    if let Some(source) = cut_source {
-        terminal::note(with_hint(
-            format!(
-                "its `source` is `{source}`, without the login or the query, which may be secret"
-            ),
-            "if `toolcell sync` needs them, put them back there, with `${NAME}` for a secret",
-        ));
     }
     if !is_sample && download.asks_for_grants(&folder) {
         let choices = Choices::default();
@@ -100,6 +94,19 @@ pub(in crate::cli) async fn add(setup: &Setup, args: AddArgs) -> Result<Status> 
         }
     }
     Ok(Status::Done)
+}
+
+/// It is shown before it is written, since a policy may be shared and a URL may hold a secret.
+fn note_source(source: &str, is_cut: bool) {
+    let message = format!("its policy's `source` will be `{source}`");
+    if is_cut {
+        terminal::note(with_hint(
+            message + ", without the login or the query, which may be secret",
+            "if `toolcell sync` needs them, put them back there, with `${NAME}` for a secret",
+        ));
+    } else if !source.starts_with("sample://") {
+        terminal::note(message);
+    }
 }
 
 async fn add_server(setup: &Setup, args: AddArgs) -> Result<Status> {

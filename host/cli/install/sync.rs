@@ -45,6 +45,7 @@ pub(in crate::cli) async fn sync(setup: &Setup, args: SyncArgs) -> Result<Status
             "name the folder beside your policies with `--plugins DIR`"
         )
     );
+    terminal::note(format!("syncing `{}`", folder.plugins.display()));
     let network = network(args.proxy.as_deref(), args.ca_file.as_deref())?;
     let authorities = read_ca_file(args.ca_file.as_deref())?;
     let mut run = Run { folder, network, authorities, fetched: 0, failed: Vec::new() };
@@ -52,7 +53,7 @@ pub(in crate::cli) async fn sync(setup: &Setup, args: SyncArgs) -> Result<Status
     let (mut remote, mut local) = (Vec::new(), Vec::new());
     for name in &names {
         match run.folder.missing(name).await {
-            Ok(Some(missing)) if missing.needs_network() => remote.push(missing),
+            Ok(Some(missing)) if missing.needs_network => remote.push(missing),
             Ok(Some(missing)) => local.push(missing),
             Ok(None) => {}
             Err(error) => run.fail(name, error),
@@ -70,17 +71,30 @@ pub(in crate::cli) async fn sync(setup: &Setup, args: SyncArgs) -> Result<Status
 
     let mut ready = 0;
     for name in &names {
-        if run.failed.contains(name) || !run.folder.plugin_file(name).exists() {
+        if run.failed.contains(name) {
             continue;
         }
-        match run.folder.compile(name).await {
+        let policy = run.folder.policy_file(name);
+        if !run.folder.plugin_file(name).exists() {
+            let message = format!("`{}` governs no plugin, and has no `source`", policy.display());
+            terminal::warning(with_hint(
+                message,
+                "`toolcell add` its file, which records the source",
+            ));
+            continue;
+        }
+        if !policy.exists() {
+            let message = format!("`{name}` has no policy, so it is on this machine alone");
+            let hint = format!("if its policy was deleted, run `toolcell remove {name}`");
+            terminal::warning(with_hint(message, hint));
+        }
+        match run.folder.make_ready(name).await {
             Ok(()) => ready += 1,
             Err(error) => run.fail(name, error),
         }
     }
-    // Until then, the errors have named the policies that have no plugin.
-    if run.failed.is_empty() {
-        setup.warn_of_stray_policies();
+    if run.folder.runtime.cache_has_failed() {
+        return Ok(Status::failed("what was compiled could not be kept"));
     }
     let (ready, fetched, failed) = (counted(ready, "plugin"), run.fetched, run.failed.len());
     terminal::out_line(&format!("{ready} ready, {fetched} fetched, {failed} failed"));
@@ -99,14 +113,21 @@ impl Run {
         while let Some((missing, result)) = restored.next().await {
             let name = &missing.name;
             let Err(error) = result else {
-                terminal::note(format!("fetched `{name}` from `{}`", missing.source()));
+                let place = if missing.replaces_a_file() {
+                    ", in place of a file that is not pinned"
+                } else {
+                    ""
+                };
+                terminal::note(format!("fetched `{name}` from `{}`{place}", missing.source()));
                 self.fetched += 1;
                 continue;
             };
             unreachable += usize::from(matches!(error, SyncError::Unreachable { .. }));
             let error =
                 anyhow::Error::from(error).context(format!("the pinned `{name}` is missing"));
-            terminal::error(describe(error));
+            let mut error = describe(error);
+            error.message = folder.masked(missing, &error.message);
+            terminal::error(error);
             self.failed.push(name.clone());
         }
         unreachable
