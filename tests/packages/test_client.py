@@ -203,6 +203,21 @@ def test_closing_cancels_an_async_approver():
     asyncio.run(main())
 
 
+def test_ctrl_c_ends_an_async_program_at_a_plain_approvers_prompt():
+    program = """
+import asyncio, signal, toolcell
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job inherits none.
+toolbox = toolcell.AsyncToolbox("plugins", approve=lambda _: input("Allow it?\\n") == "y")
+asyncio.run(toolbox.call("destroy", {"target": "it"}))
+"""
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-u", "-c", program], **pipes) as child:
+        assert child.stdout.readline() == b"Allow it?\n"
+        until(lambda: "sleeping" in Path(f"/proc/{child.pid}/status").read_text())
+        child.send_signal(signal.SIGINT)
+        assert child.wait() == -signal.SIGINT
+
+
 def test_an_interrupt_during_a_large_request_leaves_the_toolbox_working(toolbox):
     def interrupt(*_):
         raise KeyboardInterrupt

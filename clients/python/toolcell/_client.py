@@ -6,9 +6,10 @@ import inspect
 import json
 import os
 import queue
+import signal
 import threading
 import weakref
-from collections.abc import Awaitable, Callable, Iterable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 from ._process import Message, Process
@@ -115,7 +116,8 @@ class Client:
 
     async def _answer_async(self, message: Message) -> None:
         question = read_question(message["question"])
-        answer = self._ask(question)
+        with _interruptible():
+            answer = self._ask(question)
         if inspect.isawaitable(answer):
             answer = await answer
         self._answer(message["number"], question, answer)
@@ -144,6 +146,20 @@ class Client:
         if "error" in reply:
             raise ToolError(**reply["error"])
         return reply["result"]
+
+
+@contextlib.contextmanager
+def _interruptible() -> Iterator[None]:
+    """asyncio's handler of Ctrl-C needs the event loop, which a plain approver has stopped."""
+    handler = signal.getsignal(signal.SIGINT)
+    if threading.current_thread() is not threading.main_thread() or not callable(handler):
+        yield
+        return
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, handler)
 
 
 def call_fields(tool: str, arguments: Arguments, for_model: bool) -> Message:
