@@ -63,8 +63,10 @@ def gather(binary: Path, plugins: Path, to: Path) -> None:
 def pack_archive(common: Path, work: Path, platform: Platform, out: Path) -> None:
     name = f"toolcell-{VERSION}-{platform.label}"
     shutil.copytree(common, work / name)
-    shutil.copytree(ROOT / "docs", work / name / "docs")
-    shutil.copy(ROOT / "README.md", work / name)
+    for folder in ["docs", "deploy", "examples", "wit"]:
+        shutil.copytree(ROOT / folder, work / name / folder)
+    for page in ["README.md", "SECURITY.md"]:
+        shutil.copy(ROOT / page, work / name)
     shutil.make_archive(str(out / name), "gztar", work, name, owner="root", group="root")
 
 

@@ -15,6 +15,7 @@ fn the_archive_installs_samples_with_their_policies_and_data() {
     let link = project.path("home/.local/bin/toolcell");
     std::os::unix::fs::symlink(project.path("opt/bin/toolcell"), link).unwrap();
     user.installs_and_calls_a_sample();
+    user.run("toolcell add files").exits(1).says("`toolcell add sample://files`");
     user.run("toolcell add sample://nothing").exits(2).says("the samples are calculate, files");
     user.run("toolcell add sample://../plugins/files").exits(2).says("there is no sample");
 
@@ -43,7 +44,8 @@ fn the_archive_installs_samples_with_their_policies_and_data() {
     for folder in ["plugins", "data"] {
         std::fs::remove_dir_all(project.path(&format!("{CONFIG}/{folder}"))).unwrap();
     }
-    assert_eq!(user.run("toolcell sync").exits(0).stdout, "2 plugins ready, 2 fetched, 0 failed\n");
+    let synced = user.run("toolcell sync").exits(0).says("for the policies here, pass");
+    assert_eq!(synced.stdout, "2 plugins ready, 2 fetched, 0 failed\n");
     mentions(&user.run("toolcell call list_files").exits(0).stdout, "welcome.txt");
 
     // Another plugin's grants do not go to a sample of the same name.

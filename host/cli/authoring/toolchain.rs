@@ -38,7 +38,7 @@ fn output(command: &mut Command, install: &str) -> Result<Output> {
     let program = name(command);
     match command.output() {
         Err(error) if error.kind() == ErrorKind::NotFound => bail!(with_hint(
-            format!("`{program}` is not installed"),
+            format!("`{program}` is not installed, or is not on PATH"),
             format!("install it with: {install}")
         )),
         ran => ran.with_context(|| format!("cannot run `{program}`")),

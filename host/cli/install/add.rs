@@ -13,7 +13,7 @@ use crate::cli::error::{describe, with_hint};
 use crate::cli::setup::{Setup, network, read_ca_file};
 use crate::cli::status::Status;
 use crate::cli::terminal::{self, one_line};
-use crate::install::{AddPlan, Origin, PluginFolder, ServerArgs};
+use crate::install::{AddPlan, Origin, PluginFolder, Sample, ServerArgs};
 
 #[derive(Args)]
 pub(in crate::cli) struct AddArgs {
@@ -63,6 +63,10 @@ pub(in crate::cli) async fn add(setup: &Setup, args: AddArgs) -> Result<Status> 
         (Some(source), _) | (None, [source]) => source,
         _ => bail!(with_hint("there is more than one source", "for a command, pass `--mcp`")),
     };
+    if !Path::new(source).exists() && Sample::all().iter().any(|sample| sample.name == *source) {
+        let hint = format!("for the sample, run `toolcell add sample://{source}`");
+        return Ok(Status::failed(with_hint(format!("there is no file `{source}`"), hint)));
+    }
     let origin = Origin::parse(source, "".as_ref())?;
     let name = args.name.unwrap_or_else(|| origin.name());
     PluginFolder::check_new_name(&name)?;

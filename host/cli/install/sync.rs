@@ -1,6 +1,6 @@
 //! `toolcell sync`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::pin::pin;
 
 use anyhow::{Result, ensure};
@@ -46,6 +46,9 @@ pub(in crate::cli) async fn sync(setup: &Setup, args: SyncArgs) -> Result<Status
         )
     );
     terminal::note(format!("syncing `{}`", folder.plugins.display()));
+    if setup.args.plugins.is_none() && is_another_folder("policies".as_ref(), &folder.policies) {
+        terminal::note("for the policies here, pass `--plugins plugins`");
+    }
     let network = network(args.proxy.as_deref(), args.ca_file.as_deref())?;
     let authorities = read_ca_file(args.ca_file.as_deref())?;
     let mut run = Run { folder, network, authorities, fetched: 0, failed: Vec::new() };
@@ -63,8 +66,9 @@ pub(in crate::cli) async fn sync(setup: &Setup, args: SyncArgs) -> Result<Status
     if !remote.is_empty() && unreachable == remote.len() {
         let missing: Vec<_> = remote.iter().chain(&local).map(|it| it.name.as_str()).collect();
         let missing = missing.join(", ");
-        let message =
-            format!("no source could be reached, so nothing was changed; missing: {missing}");
+        let message = format!(
+            "no source on the network could be reached, so nothing was changed; missing: {missing}"
+        );
         return Ok(Status::failed(message));
     }
     run.restore(&local).await;
@@ -99,6 +103,10 @@ pub(in crate::cli) async fn sync(setup: &Setup, args: SyncArgs) -> Result<Status
     let (ready, fetched, failed) = (counted(ready, "plugin"), run.fetched, run.failed.len());
     terminal::out_line(&format!("{ready} ready, {fetched} fetched, {failed} failed"));
     Ok(if failed == 0 { Status::Done } else { Status::Failed })
+}
+
+fn is_another_folder(path: &Path, than: &Path) -> bool {
+    path.is_dir() && path.canonicalize().ok() != than.canonicalize().ok()
 }
 
 impl Run {
