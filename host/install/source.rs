@@ -31,15 +31,30 @@ impl PluginFolder {
     ) -> Option<String> {
         let new = origin.and_then(|origin| self.written(name, origin));
         let Some(old) = &policy.source else { return new };
-        let new = new.map(|new| self.with_variables_of(old, &new));
-        let is_cut = origin.is_some_and(Origin::has_login_or_query);
-        let is_the_same = origin.is_some() && self.origin_of(old).ok().as_ref() == origin;
-        let is_better = match &new {
-            None => policy.pin.allows(digest),
-            Some(new) if is_cut && old.text.starts_with(&format!("{new}?")) => true,
-            Some(new) => policy.pin.allows(digest) && (is_cut || reach(new) < reach(&old.text)),
-        };
-        if is_the_same || is_better { Some(old.text.clone()) } else { new }
+        let kept = Some(old.text.clone());
+        // It may be written with a variable.
+        if origin.is_some() && self.origin_of(old).ok().as_ref() == origin {
+            return kept;
+        }
+        let is_same_file = policy.pin.allows(digest);
+        let Some(new) = new else { return kept.filter(|_| is_same_file) };
+        let new = self.with_variables_of(old, &new);
+        let lost = old.variables().find(|name| !new.contains(&format!("${{{name}}}")));
+        // For the same file the old source still serves, and the new one may serve fewer people.
+        let lacks_a_part = lost.is_some() || origin.is_some_and(Origin::has_login_or_query);
+        let (old_reach, new_reach) = (reach(&old.text), reach(&new));
+        if is_same_file && (new_reach < old_reach || (new_reach == old_reach && lacks_a_part)) {
+            return kept;
+        }
+        if let Some(name) = lost.filter(|_| !is_same_file) {
+            let hint = tracing::field::display("write the new `source` yourself");
+            tracing::warn!(
+                hint,
+                "`source` will be left out, since it could hold what `${{{name}}}` stood for"
+            );
+            return None;
+        }
+        Some(new)
     }
 
     /// The text, with `${NAME}` for each value of the source's variables that could be a secret.

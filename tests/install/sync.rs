@@ -165,6 +165,14 @@ fn a_variables_value_reaches_no_policy_message_or_other_host() {
     assert_eq!(project.read("policies/p.toml"), pin(&plugin, &source("${KEY}", "v2")));
     assert_eq!(target.received()[0].header("referer"), None);
 
+    // Without the variable, nothing tells its value from the rest of the URL.
+    let add = ["add", &source("rotated", "v3"), "--yes"];
+    project.run(&add).exits(0);
+    assert_eq!(project.read("policies/p.toml"), pin(&plugin, &source("${KEY}", "v2")));
+    project.write("policies/p.toml", pin(b"", &source("${KEY}", "v2")));
+    project.run(&add).exits(0).says("`source` will be left out");
+    assert!(!project.read("policies/p.toml").contains("source"));
+
     let address = server.url.trim_start_matches("http://");
     project.write("policies/p.toml", pin(b"", &format!("oci://{address}/${{KEY}}/p:1")));
     project.write("policies/q.toml", pin(b"", &format!("http://me:hush@{address}/q.wasm")));

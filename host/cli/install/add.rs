@@ -83,13 +83,14 @@ pub(in crate::cli) async fn add(setup: &Setup, args: AddArgs) -> Result<Status> 
     // It came in the same package as this program, and so did its policy.
     let is_sample = plan.is_sample_with_own_policy();
     let is_vouched_for = !args.yes || args.sha256.is_some() || is_sample;
+    let has_its_grants = is_sample && plan.has_new_policy();
     if let Some(source) = plan.new_source() {
         note_source(source, download.origin.as_ref().is_some_and(Origin::has_login_or_query));
     }
     if let Some(status) = install(&folder, &name, plan, args.yes, is_vouched_for).await? {
         return Ok(status);
     }
-    if !is_sample && download.asks_for_grants(&folder) {
+    if !has_its_grants && download.asks_for_grants(&folder) {
         let choices = Choices::default();
         let is_reviewed =
             !args.yes && review_own_request(&folder, &name, &download.file, &choices).await?;
