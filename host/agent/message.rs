@@ -141,7 +141,8 @@ impl Usage {
     }
 
     /// The part of the input that was not read from the cache.
-    pub fn new_tokens(self) -> u64 {
+    #[cfg(feature = "cli")]
+    pub(crate) fn uncached_tokens(self) -> u64 {
         self.input_tokens.saturating_sub(self.cached_tokens)
     }
 

@@ -21,6 +21,6 @@ fn about(usage: Usage) -> &'static str {
 fn cache(usage: Usage) -> String {
     match usage.cached_tokens {
         0 => String::new(),
-        cached => format!("; {cached} of the input cached, {} new", usage.new_tokens()),
+        cached => format!("; {cached} of the input cached, {} new", usage.uncached_tokens()),
     }
 }

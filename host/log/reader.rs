@@ -1,6 +1,5 @@
 //! Reads a log a line at a time.
 
-use std::borrow::Cow;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
@@ -51,7 +50,8 @@ impl Reader {
     }
 
     /// The last record as it stands in the file, with any field that this release does not know.
-    pub fn last_line(&self) -> Cow<'_, str> {
+    #[cfg(feature = "cli")]
+    pub(crate) fn last_line(&self) -> std::borrow::Cow<'_, str> {
         String::from_utf8_lossy(self.text.trim_ascii())
     }
 

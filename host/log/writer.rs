@@ -130,7 +130,8 @@ impl Log {
     }
 
     /// Whether the log would redact any of this text.
-    pub fn would_redact(&self, text: &str) -> bool {
+    #[cfg(feature = "cli")]
+    pub(crate) fn would_redact(&self, text: &str) -> bool {
         !self.0.secrets.redactor().is_ok_and(|redactor| redactor.text(text) == text)
     }
 
