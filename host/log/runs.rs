@@ -52,7 +52,7 @@ pub(crate) fn find_conversation(run: &str) -> Result<PathBuf, LogError> {
     }
     let mut latest_first =
         files(&runs_folder()?).into_iter().rev().map(|(id, path)| describe(id, path));
-    let found = latest_first.find(|run| !["serve", "call"].contains(&&*run.command));
+    let found = latest_first.find(|run| !["serve", "call", "client"].contains(&&*run.command));
     found.map(|run| run.path).ok_or_else(|| LogError::NoSuchRun(run.into()))
 }
 
