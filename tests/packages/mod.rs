@@ -65,9 +65,11 @@ impl User {
         Running::start(&mut self.shell(script)).finish()
     }
 
-    fn copy_in(&self, name: &str) {
-        let file = repository(&format!("tests/packages/{name}"));
-        self.project.write(name, std::fs::read(file).unwrap());
+    /// `path` starts in `tests/packages`.
+    fn copy_in(&self, path: &str) {
+        let file = repository("tests/packages").join(path);
+        let name = file.file_name().unwrap().to_str().unwrap();
+        self.project.write(name, std::fs::read(&file).unwrap());
     }
 
     fn installs_and_calls_a_sample(&self) {

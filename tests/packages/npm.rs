@@ -12,6 +12,8 @@ fn the_npm_package_installs_and_its_client_serves_the_ai_sdk() {
     user.run(&format!("npm install --no-audit --no-fund '{}'", tarball.display())).exits(0);
     assert!(!user.project.path("node_modules/ai").exists());
     user.installs_and_calls_a_sample();
+    user.copy_in("../frozen/clients-1/program.js");
+    assert_eq!(user.run("node program.js").exits(0).stdout, "true invalid_arguments true\n");
     user.copy_in("client.test.js");
     user.run("node --expose-gc client.test.js").exits(0);
 

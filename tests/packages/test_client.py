@@ -60,7 +60,7 @@ def test_output_is_whole_and_exact(toolbox):
     text = "é\u2028\n😀" * 100_000
     assert toolbox.call("echo", {"text": text}).text == text
     picture = toolbox.call("picture", {"media_type": "image/png"})
-    assert picture.blobs == [Blob("image/png", b"\x89PNG\r\n\x1a\n")]
+    assert picture.blobs == [Blob(media_type="image/png", data=b"\x89PNG\r\n\x1a\n")]
 
 
 def test_a_model_gets_pages_and_error_objects(toolbox):

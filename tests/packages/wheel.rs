@@ -15,6 +15,8 @@ fn the_wheel_installs_and_its_client_serves_each_framework() {
         "import toolcell; print(toolcell.Toolbox().call('calculate', {'expression': '6*7'}))";
     assert_eq!(user.run(&format!("python -c \"{program}\"")).exits(0).stdout, "42\n");
     user.run("python -c 'import toolcell.langchain'").exits(1).says("langchain_core");
+    user.copy_in("../frozen/clients-1/program.py");
+    assert_eq!(user.run("python program.py").exits(0).stdout, "invalid_arguments True\ndone\n");
 
     // From here on, pytest and the frameworks come from the tests' own tools.
     let site = "import site; print(site.getsitepackages()[0])";

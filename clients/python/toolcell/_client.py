@@ -127,8 +127,12 @@ class Client:
 
     def _ask(self, question: Question) -> object:
         approver = self._approver_for(question)
+        if approver is None:
+            return None
+        if inspect.iscoroutinefunction(approver):
+            return approver(question)
         with self._asking:
-            return None if approver is None else approver(question)
+            return approver(question)
 
     def _answer(self, number: int, question: Question, answer: object) -> None:
         reply: Message

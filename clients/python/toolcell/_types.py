@@ -39,7 +39,7 @@ def toolbox_error(message: str) -> ToolboxError:
     return ToolboxError("host_error", message, False)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Blob:
     """Bytes that a tool returned, such as an image."""
 
@@ -47,7 +47,7 @@ class Blob:
     data: bytes
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Output:
     """All that a call returned."""
 
@@ -66,11 +66,13 @@ class Output:
 
 def read_output(sent: dict[str, Any]) -> Output:
     pieces = (piece["blob"] for piece in sent["blobs"])
-    blobs = [Blob(blob["media_type"], base64.b64decode(blob["bytes"])) for blob in pieces]
-    return Output(sent["text"], blobs, sent["json"])
+    blobs = [
+        Blob(media_type=blob["media_type"], data=base64.b64decode(blob["bytes"])) for blob in pieces
+    ]
+    return Output(text=sent["text"], blobs=blobs, _json=sent["json"])
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Place:
     """One grant of one plugin, such as a folder or a host."""
 
@@ -78,7 +80,7 @@ class Place:
     name: str
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Action:
     """What a running call is about to send or write."""
 
@@ -92,7 +94,7 @@ class Action:
     content_bytes: int
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Question:
     """A call that waits for approval. A model or a plugin chose much of its text."""
 
