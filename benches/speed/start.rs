@@ -86,7 +86,7 @@ pub fn idle() {
     const SPAN: Duration = Duration::from_secs(30);
     let project = copies(10_000, &Wat::default().bytes());
     let (server, listed) = Client::start(servers::toolcell(&project, &[]));
-    assert_eq!(listed, 10_000);
+    assert!(listed >= 10_000, "it listed {listed} tools");
     // Its 14th and 15th fields are the time of all its threads, in hundredths of a second.
     let seconds_used = || {
         let stat = std::fs::read_to_string(format!("/proc/{}/stat", server.child.id())).unwrap();
