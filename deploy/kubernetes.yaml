@@ -29,7 +29,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: toolcell
-          image: toolcell:0.1.0
+          image: registry.example.com/toolcell:0.1.0
           args:
             - serve
             - --stateless
@@ -113,7 +113,7 @@ spec:
             seccompProfile: {type: RuntimeDefault}
           containers:
             - name: prune
-              image: toolcell:0.1.0
+              image: registry.example.com/toolcell:0.1.0
               args:
                 - log
                 - --prune=90d
