@@ -14,7 +14,7 @@ use crate::util::{lock, paths_in};
 
 const INTERVAL: Duration = Duration::from_millis(200);
 /// Looking at a file takes about a hundredth of this, which bounds what an idle server costs.
-const WAIT_PER_FILE: Duration = Duration::from_micros(200);
+const WAIT_PER_FILE: Duration = Duration::from_micros(400);
 /// An editor may empty a policy, or move it away, before it writes the new one.
 const SETTLE_TIME: Duration = Duration::from_millis(50);
 const MAX_SETTLE_ROUNDS: usize = 8;
